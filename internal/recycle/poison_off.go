@@ -1,0 +1,5 @@
+//go:build !assert
+
+package recycle
+
+func poison([]byte) {}

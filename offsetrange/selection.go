@@ -1,0 +1,107 @@
+package offsetrange
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Selection says which partitions to read. Make one with [Topics], [Pattern]
+// or [Partitions].
+type Selection struct {
+	topics     []string
+	partitions []TopicPartition
+	pattern    string
+	matcher    *regexp.Regexp
+	err        error
+}
+
+// Topics selects every partition of the named topics, like Spark's subscribe.
+func Topics(names ...string) Selection {
+	s := Selection{topics: slices.Compact(slices.Sorted(slices.Values(names)))}
+	for _, name := range s.topics {
+		if s.err = ValidateTopic(name); s.err != nil {
+			break
+		}
+	}
+	return s
+}
+
+// Pattern selects the topics whose whole name matches a regular expression,
+// like Spark's subscribePattern. Internal topics never match.
+func Pattern(expr string) Selection {
+	// Compiled alone first, so that a stray ")" cannot pair with the anchoring group.
+	_, err := regexp.Compile(expr)
+	if err != nil {
+		return Selection{err: Invalidf("topic pattern %q: %w", expr, err)}
+	}
+	matcher, err := regexp.Compile(`^(?:` + expr + `)$`)
+	if err != nil {
+		return Selection{err: Invalidf("topic pattern %q: %w", expr, err)}
+	}
+	return Selection{pattern: expr, matcher: matcher}
+}
+
+// Partitions selects exactly the given partitions, like Spark's assign.
+func Partitions(partitions ...TopicPartition) Selection {
+	s := Selection{partitions: slices.Compact(slices.SortedFunc(slices.Values(partitions), TopicPartition.Compare))}
+	for _, tp := range s.partitions {
+		if s.err = tp.validate(); s.err != nil {
+			break
+		}
+		s.topics = append(s.topics, tp.Topic)
+	}
+	s.topics = slices.Compact(s.topics)
+	return s
+}
+
+// Validate reports a selection that is empty or malformed.
+func (s Selection) Validate() error {
+	if s.err == nil && len(s.topics) == 0 && s.pattern == "" {
+		return Invalidf("no topic is selected")
+	}
+	return s.err
+}
+
+// TopicNames lists the topics that the selection names, in order. It is nil
+// for a pattern.
+func (s Selection) TopicNames() []string { return slices.Clone(s.topics) }
+
+// Assigned lists the partitions given to [Partitions], in order.
+func (s Selection) Assigned() []TopicPartition { return slices.Clone(s.partitions) }
+
+// Contains reports whether the selection covers a partition.
+func (s Selection) Contains(tp TopicPartition) (found bool) {
+	switch {
+	case s.matcher != nil:
+		found = s.matcher.MatchString(tp.Topic)
+	case s.partitions != nil:
+		_, found = slices.BinarySearchFunc(s.partitions, tp, TopicPartition.Compare)
+	default:
+		_, found = slices.BinarySearch(s.topics, tp.Topic)
+	}
+	return found
+}
+
+// String describes the selection. Equal selections give equal text.
+func (s Selection) String() string {
+	switch {
+	case s.matcher != nil:
+		return fmt.Sprintf("pattern %q", s.pattern)
+	case s.partitions != nil:
+		return "partitions " + listPartitions(s.partitions, len(s.partitions))
+	}
+	return "topics " + strings.Join(s.topics, ", ")
+}
+
+func listPartitions(partitions []TopicPartition, most int) string {
+	var names []string
+	for _, tp := range partitions[:min(most, len(partitions))] {
+		names = append(names, tp.String())
+	}
+	if rest := len(partitions) - most; rest > 0 {
+		names = append(names, fmt.Sprintf("and %d more", rest))
+	}
+	return strings.Join(names, ", ")
+}
