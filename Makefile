@@ -1,0 +1,50 @@
+# Go is all that `test` needs. `race` also needs a C compiler, and `interop`
+# and `bench` need Java 17 and Maven, with which they fetch Apache Kafka.
+#
+#   make test PKGS=./reader RUN=Compact
+#   make interop KARROW_KAFKA_VERSION=3.9.2
+#   make interop KARROW_TEST_BROKERS=localhost:9092    (creates and deletes topics)
+#   make bench ARGS=-h
+
+PKGS ?= ./...
+RUN ?=
+TESTFLAGS ?=
+GOTEST = go test $(if $(RUN),-run '$(RUN)') $(TESTFLAGS)
+
+# The root module and every nested one.
+MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*'))
+
+# Those of PKGS whose tests can use a real broker.
+BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/testbroker/ {print $$1}')
+
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
+GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
+
+.PHONY: test race vet lint interop bench
+
+test:
+	$(GOTEST) $(PKGS)
+
+# The assert tag turns on Arrow's reference-count checks and poisons recycled buffers.
+race:
+	$(GOTEST) -race -tags assert $(PKGS)
+
+vet:
+	@set -e; for module in $(MODULES); do echo "go vet $$module"; (cd $$module && go vet ./...); done
+
+lint: vet $(GOLANGCI)
+	@set -e; for module in $(MODULES); do echo "golangci-lint $$module"; (cd $$module && $(GOLANGCI) run ./...); done
+
+# Tests that run only on kfake are skipped here, as `test` has run them.
+interop:
+	KARROW_TEST_REAL_ONLY=1 go run ./internal/cmd/withkafka $(GOTEST) -count=1 $(BROKER_PKGS)
+
+bench:
+	cd bench && go run . $(ARGS)
+
+# A prebuilt linter takes seconds to install, and compiling one takes minutes.
+$(GOLANGCI):
+	{ command -v micromamba >/dev/null && \
+	  micromamba create -y -q -p $(GOLANGCI_HOME) --override-channels -c conda-forge golangci-lint=$(GOLANGCI_VERSION); } || \
+	GOBIN=$(GOLANGCI_HOME)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
