@@ -1,0 +1,56 @@
+package columns
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/recordbatch"
+)
+
+// headersColumn is a list of key and value pairs; null for a record without headers.
+type headersColumn struct {
+	offsets      numbers[int32]
+	nulls        nullRows
+	keys, values binaryColumn
+	count        int
+}
+
+func (c *headersColumn) begin(mem memory.Allocator, rows int) {
+	c.offsets.reserve(mem, rows+1)
+	c.offsets.values[0] = 0
+	// The last batch's sizes are the best guess at this one's.
+	c.keys.begin(mem, c.count, c.keys.used)
+	c.values.begin(mem, c.count, c.values.used)
+	c.count = 0
+}
+
+func (c *headersColumn) set(mem memory.Allocator, row int, record *recordbatch.Record) error {
+	before := c.count
+	err := record.Headers.Each(record.Offset, func(key, value []byte) {
+		if !utf8.Valid(key) {
+			key = bytes.ToValidUTF8(key, []byte("\uFFFD")) // as the Java client does; Arrow's text must be valid
+		}
+		c.keys.push(mem, c.count, key)
+		c.values.push(mem, c.count, value)
+		c.count++
+	})
+	if err == nil && c.count == before {
+		c.nulls = append(c.nulls, int32(row))
+	}
+	c.offsets.values[row+1] = int32(c.count)
+	return err
+}
+
+func (c *headersColumn) finish(mem memory.Allocator, rows int) *array.Data {
+	count := int(c.offsets.values[rows])
+	pairs := newData(headerType, count, 0, []arrow.ArrayData{
+		c.keys.finish(mem, arrow.BinaryTypes.String, count),
+		c.values.finish(mem, arrow.BinaryTypes.Binary, count),
+	}, nil)
+	bitmap, nullCount := c.nulls.finish(mem, rows)
+	return newData(headersType, rows, nullCount, []arrow.ArrayData{pairs}, bitmap, c.offsets.finish(mem, rows+1))
+}

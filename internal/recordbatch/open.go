@@ -1,0 +1,52 @@
+package recordbatch
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Verify checks the batch's checksum.
+func (r Raw) Verify() error {
+	if stored, actual := uint32(r.int32(crcAt)), crc32.Checksum(r[attributesAt:], castagnoli); stored != actual {
+		return corruptf(r.BaseOffset(), "its CRC is %08x, but its bytes give %08x", stored, actual)
+	}
+	return nil
+}
+
+// IsCompressed reports whether [Opener.Open] will decompress the batch.
+func (r Raw) IsCompressed() bool { return r.attributes()&codecMask != codecNone }
+
+// Open points batch at the records of raw, which has been verified. If raw is
+// compressed, they are borrowed from the Opener until its next use.
+func (o *Opener) Open(raw Raw, batch *Batch) error {
+	*batch = Batch{
+		Data:          raw[headerSize:],
+		Until:         math.MaxInt64,
+		LogAppendTime: raw.attributes()&logAppendTimeBit != 0,
+		remaining:     raw.Count(),
+		baseOffset:    raw.BaseOffset(),
+		endOffset:     raw.EndOffset(),
+		nextOffset:    raw.BaseOffset(),
+		baseTimestamp: raw.int64(baseTimestampAt),
+	}
+	if batch.LogAppendTime {
+		batch.baseTimestamp = raw.int64(maxTimestampAt)
+	}
+	if raw.IsCompressed() && len(batch.Data) > 0 {
+		var err error
+		batch.Data, err = o.decompress(raw.attributes()&codecMask, batch.Data)
+		if err == errOverLimit { //nolint:errorlint // never wrapped
+			return fmt.Errorf("%w at offset %d: it decompresses to more than the limit of %d bytes",
+				ErrTooLarge, batch.baseOffset, o.limit)
+		} else if err != nil {
+			return corruptf(batch.baseOffset, "cannot decompress: %v", err)
+		}
+	}
+	if batch.remaining == 0 && len(batch.Data) > 0 {
+		return corruptf(batch.baseOffset, "it holds records but counts none")
+	}
+	return nil
+}
