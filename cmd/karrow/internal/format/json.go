@@ -1,0 +1,121 @@
+package format
+
+import (
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+)
+
+func newJSONL(out io.Writer) Writer {
+	json := newJSONStyle(appendQuotedBase64)
+	return &lineWriter{out: out, compile: func(rec arrow.Record) appender {
+		return json.object(rec.Schema().Fields(), rec.Column)
+	}}
+}
+
+// jsonStyle is also how CSV and the table show nested values.
+type jsonStyle struct{ style }
+
+func newJSONStyle(binary func(dst, b []byte) []byte) *jsonStyle {
+	json := &jsonStyle{style{null: "null", quote: `"`, text: appendJSONString, binary: binary}}
+	json.nested = json.container
+	return json
+}
+
+func (j *jsonStyle) container(arr arrow.Array) appender {
+	switch a := arr.(type) {
+	case *array.Struct:
+		return j.object(a.DataType().(*arrow.StructType).Fields(), a.Field)
+	case *array.Map:
+		return sequence(a, '{', '}', j.mapEntry(a))
+	}
+	list := arr.(array.ListLike)
+	return sequence(list, '[', ']', j.compile(list.ListValues()))
+}
+
+func (j *jsonStyle) object(fields []arrow.Field, column func(int) arrow.Array) appender {
+	type member struct {
+		label []byte
+		value appender
+	}
+	members := make([]member, len(fields))
+	for i, field := range fields {
+		var label []byte
+		if i > 0 {
+			label = append(label, ',')
+		}
+		members[i] = member{append(appendJSONString(label, field.Name), ':'), j.compile(column(i))}
+	}
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, '{')
+		for _, m := range members {
+			dst = m.value(append(dst, m.label...), row)
+		}
+		return append(dst, '}')
+	}
+}
+
+// mapEntry quotes keys of other types, since JSON's keys are strings.
+func (j *jsonStyle) mapEntry(m *array.Map) appender {
+	key, item := j.compile(m.Keys()), j.compile(m.Items())
+	var unquoted []byte
+	return func(dst []byte, entry int) []byte {
+		start := len(dst)
+		if dst = key(dst, entry); dst[start] != '"' {
+			unquoted = append(unquoted[:0], dst[start:]...)
+			dst = appendJSONString(dst[:start], asText(unquoted))
+		}
+		return item(append(dst, ':'), entry)
+	}
+}
+
+func sequence(list array.ListLike, opening, closing byte, element appender) appender {
+	return func(dst []byte, row int) []byte {
+		dst = append(dst, opening)
+		start, end := list.ValueOffsets(row)
+		for i := start; i < end; i++ {
+			if i > start {
+				dst = append(dst, ',')
+			}
+			dst = element(dst, int(i))
+		}
+		return append(dst, closing)
+	}
+}
+
+var plainInJSON = func() (plain [256]bool) {
+	for c := ' '; c < 0x7f; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
+// appendJSONString escapes more than JSON demands: whatever a terminal would
+// act on. A parser still gets the same text.
+func appendJSONString(dst []byte, s string) []byte {
+	dst = append(slices.Grow(dst, len(s)+2), '"')
+	copied := 0
+	for i := 0; i < len(s); {
+		c := s[i]
+		if plainInJSON[c] {
+			i++
+			continue
+		}
+		if c == '"' || c == '\\' {
+			dst, copied = append(append(dst, s[copied:i]...), '\\'), i
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if safetext.Unsafe(r) || (r == utf8.RuneError && size == 1) {
+			dst, copied = safetext.AppendEscape(append(dst, s[copied:i]...), r), i+size
+		}
+		i += size
+	}
+	return append(append(dst, s[copied:]...), '"')
+}
