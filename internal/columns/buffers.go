@@ -7,54 +7,27 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/recordbatch"
 )
 
 // Memory from the allocator may hold anything: every byte in use is written.
-
-// seal hands the first used bytes of an allocation over to Arrow. A mostly
-// empty allocation is swapped for a smaller one, since callers may keep batches.
-func seal(mem memory.Allocator, allocation []byte, used int) *memory.Buffer {
-	const tolerated = 4 << 10
-	if len(allocation) > 2*used+tolerated {
-		smaller := mem.Allocate(max(used, 1))
-		copy(smaller, allocation[:used])
-		mem.Free(allocation)
-		allocation = smaller
-	}
-	buffer := memory.NewBufferWithAllocator(allocation, mem)
-	buffer.ResizeNoShrink(used)
-	return buffer
-}
-
-// newData takes over the buffers and children.
-func newData(dataType arrow.DataType, rows, nullCount int, children []arrow.ArrayData, buffers ...*memory.Buffer) *array.Data {
-	data := array.NewData(dataType, rows, buffers, children, nullCount, 0)
-	for _, buffer := range buffers {
-		if buffer != nil {
-			buffer.Release()
-		}
-	}
-	for _, child := range children {
-		child.Release()
-	}
-	return data
-}
 
 // nullRows lists the null rows of a column. Most columns have none, and then
 // get no bitmap.
 type nullRows []int32
 
-func (n *nullRows) finish(mem memory.Allocator, rows int) (bitmap *memory.Buffer, count int) {
+func (n *nullRows) finish(parts *dataParts, mem memory.Allocator, rows int) {
 	if len(*n) == 0 {
-		return nil, 0
+		return
 	}
 	bits := mem.Allocate(int(bitutil.BytesForBits(int64(rows))))
 	memory.Set(bits, 0xff)
 	for _, row := range *n {
 		bitutil.ClearBit(bits, int(row))
 	}
-	count, *n = len(*n), (*n)[:0]
-	return seal(mem, bits, len(bits)), count
+	parts.setBitmap(mem, bits, len(*n))
+	*n = (*n)[:0]
 }
 
 // numbers is a fixed-width buffer.
@@ -78,10 +51,9 @@ func (n *numbers[T]) reserve(mem memory.Allocator, count int) {
 	n.values = arrow.GetData[T](n.allocation)
 }
 
-func (n *numbers[T]) finish(mem memory.Allocator, count int) *memory.Buffer {
-	buffer := seal(mem, n.allocation, count*n.width())
+func (n *numbers[T]) finish(parts *dataParts, mem memory.Allocator, count int) {
+	parts.addBuffer(mem, n.allocation, count*n.width())
 	*n = numbers[T]{}
-	return buffer
 }
 
 // repeat fills values with its first period elements.
@@ -105,32 +77,74 @@ func (c *binaryColumn) begin(mem memory.Allocator, rows, bytes int) {
 	c.data, c.used = mem.Allocate(max(bytes, 1)), 0
 }
 
-func (c *binaryColumn) set(mem memory.Allocator, row int, value []byte) {
-	if value == nil {
-		c.nulls = append(c.nulls, int32(row))
-	}
-	end := c.used + len(value)
-	if end > len(c.data) {
+// reserve makes room for bytes more.
+func (c *binaryColumn) reserve(mem memory.Allocator, bytes int) {
+	if end := c.used + bytes; end > len(c.data) {
 		c.data = mem.Reallocate(max(end, len(c.data)*3/2), c.data)
 	}
-	copy(c.data[c.used:end], value)
-	c.used = end
-	c.offsets.values[row+1] = int32(end)
 }
 
-// push is set for a column whose number of rows is not known beforehand.
+// gather copies fields of source to the rows from firstRow on, and returns their size.
+func (c *binaryColumn) gather(mem memory.Allocator, firstRow int, source []byte, fields []recordbatch.Field) (bytes int) {
+	ends := c.offsets.values[firstRow+1:][:len(fields)]
+	before := c.used
+	for done := 0; ; {
+		count, used := pack(c.data, c.used, ends[done:], source, fields[done:])
+		c.used, done = used, done+count
+		if done == len(fields) {
+			break
+		}
+		c.reserve(mem, int(fields[done].Len))
+	}
+	for i, field := range fields {
+		if field.Len < 0 {
+			c.nulls = append(c.nulls, int32(firstRow+i))
+		}
+	}
+	return c.used - before
+}
+
+// pack copies fields of source to dst, end to end from used on, until dst is
+// full. It notes where each ends, and may scribble on the rest of dst.
+func pack(dst []byte, used int, ends []int32, source []byte, fields []recordbatch.Field) (count, end int) {
+	// Moving a fixed size takes no call, and the next field overwrites the excess.
+	const short = 16
+	ends = ends[:len(fields)]
+	for i, field := range fields {
+		start, size := int(field.Start), int(max(field.Len, 0))
+		switch {
+		case size <= short && used+short <= len(dst) && start+short <= len(source):
+			*(*[short]byte)(dst[used : used+short]) = [short]byte(source[start : start+short])
+		case used+size <= len(dst):
+			copy(dst[used:used+size], source[start:start+size])
+		default:
+			return i, used
+		}
+		used += size
+		ends[i] = int32(used)
+	}
+	return len(fields), used
+}
+
+// push sets the next row of a column whose number of rows is not known beforehand.
 func (c *binaryColumn) push(mem memory.Allocator, row int, value []byte) {
 	if row+1 >= len(c.offsets.values) {
 		c.offsets.reserve(mem, 2*(row+1))
 	}
-	c.set(mem, row, value)
+	if value == nil {
+		c.nulls = append(c.nulls, int32(row))
+	}
+	c.reserve(mem, len(value))
+	c.used += copy(c.data[c.used:], value)
+	c.offsets.values[row+1] = int32(c.used)
 }
 
-func (c *binaryColumn) finish(mem memory.Allocator, dataType arrow.DataType, rows int) *array.Data {
+func (c *binaryColumn) finish(parts *dataParts, mem memory.Allocator, dataType arrow.DataType, rows int) *array.Data {
 	used := int(c.offsets.values[rows])
 	c.nulls = slices.DeleteFunc(c.nulls, func(row int32) bool { return int(row) >= rows })
-	bitmap, nullCount := c.nulls.finish(mem, rows)
-	data := seal(mem, c.data, used)
+	c.nulls.finish(parts, mem, rows)
+	c.offsets.finish(parts, mem, rows+1)
+	parts.addBuffer(mem, c.data, used)
 	c.data = nil
-	return newData(dataType, rows, nullCount, nil, bitmap, c.offsets.finish(mem, rows+1), data)
+	return parts.seal(dataType, rows)
 }

@@ -57,62 +57,91 @@ func NewBuilder(config Config) *Builder {
 }
 
 // Full reports whether the Arrow batch has reached its limits.
-func (b *Builder) Full() bool { return b.capacity > 0 && (b.rows == b.capacity || b.bytes >= b.MaxBytes) }
+func (b *Builder) Full() bool {
+	return b.capacity > 0 && (b.rows == b.capacity || b.bytes >= b.MaxBytes)
+}
 
 // Append takes records from batch until it has no more or the builder is full.
 func (b *Builder) Append(batch *recordbatch.Batch) error {
-	const noTimestamp, maxMillis = -1, math.MaxInt64 / 1000
-	var record recordbatch.Record
-	mem, firstRow := b.Allocator, b.rows
-	for !b.Full() && batch.Next(&record) {
-		if record.Timestamp < b.firstStamp || record.Timestamp > b.lastStamp {
-			continue
+	var chunk recordbatch.Chunk
+	// The first record comes alone, to size the Arrow batch.
+	for !b.Full() && batch.Scan(&chunk, max(b.capacity-b.rows, 1), b.MaxBytes-b.bytes) {
+		if b.firstStamp != math.MinInt64 {
+			if chunk.KeepStamped(b.firstStamp, b.lastStamp); chunk.Len == 0 {
+				continue
+			}
 		}
 		if b.capacity == 0 {
-			b.begin(batch, &record)
+			b.begin(batch, &chunk)
 		}
-		row := b.rows
-		if b.wants.headers {
-			if err := b.headers.set(mem, row, &record); err != nil {
-				return err
-			}
-			b.bytes += len(record.Headers)
+		err := b.appendHeaders(&chunk)
+		b.appendRows(&chunk, batch.LogAppendTime)
+		if err != nil {
+			batch.Until = chunk.Offsets[chunk.Len] // so that its position is that of the bad record
+			return err
 		}
-		if b.wants.key {
-			b.key.set(mem, row, record.Key)
-			b.bytes += len(record.Key)
-		}
-		if b.wants.value {
-			b.value.set(mem, row, record.Value)
-			b.bytes += len(record.Value)
-		}
-		if b.wants.offset {
-			b.offsets.values[row] = record.Offset
-		}
-		if b.wants.timestamp {
-			if record.Timestamp == noTimestamp || record.Timestamp > maxMillis || record.Timestamp < -maxMillis {
-				b.nullTimestamps, record.Timestamp = append(b.nullTimestamps, int32(row)), 0
-			}
-			b.timestamps.values[row] = record.Timestamp * 1000
-		}
-		b.rows++
-	}
-	if b.wants.timestampType && b.rows > firstRow {
-		types := b.timestampTypes.values[firstRow:b.rows]
-		types[0] = 0
-		if batch.LogAppendTime {
-			types[0] = 1
-		}
-		repeat(types, 1)
 	}
 	return batch.Err()
 }
 
+// appendHeaders cuts the chunk off before a record whose headers are malformed.
+func (b *Builder) appendHeaders(chunk *recordbatch.Chunk) error {
+	if !b.wants.headers {
+		return nil
+	}
+	for i, headers := range chunk.Headers[:chunk.Len] {
+		if err := b.headers.set(b.Allocator, b.rows+i, chunk.Offsets[i], headers.In(chunk.Data)); err != nil {
+			chunk.Len = i
+			return err
+		}
+		b.bytes += int(headers.Len)
+	}
+	return nil
+}
+
+func (b *Builder) appendRows(chunk *recordbatch.Chunk, logAppendTime bool) {
+	count := chunk.Len
+	if b.wants.key {
+		b.bytes += b.key.gather(b.Allocator, b.rows, chunk.Data, chunk.Keys[:count])
+	}
+	if b.wants.value {
+		b.bytes += b.value.gather(b.Allocator, b.rows, chunk.Data, chunk.Values[:count])
+	}
+	if b.wants.offset {
+		copy(b.offsets.values[b.rows:], chunk.Offsets[:count])
+	}
+	if b.wants.timestamp {
+		b.appendTimestamps(chunk.Timestamps[:count])
+	}
+	if b.wants.timestampType {
+		types := b.timestampTypes.values[b.rows:][:count]
+		clear(types)
+		if logAppendTime {
+			for i := range types {
+				types[i] = 1
+			}
+		}
+	}
+	b.rows += count
+}
+
+func (b *Builder) appendTimestamps(stamps []int64) {
+	const noTimestamp, maxMillis = -1, math.MaxInt64 / 1000
+	micros := b.timestamps.values[b.rows:][:len(stamps)]
+	for i, millis := range stamps {
+		if millis == noTimestamp || millis > maxMillis || millis < -maxMillis {
+			b.nullTimestamps, millis = append(b.nullTimestamps, int32(b.rows+i)), 0
+		}
+		micros[i] = millis * 1000
+	}
+}
+
 // begin allocates an Arrow batch, sized on the guess that later records are
 // like those of its first Kafka batch.
-func (b *Builder) begin(batch *recordbatch.Batch, first *recordbatch.Record) {
-	recordBytes := (len(first.Key)+len(first.Value)+len(batch.Data))/(1+batch.Remaining()) + 1
-	rows := int(min(int64(b.MaxRows), batch.Until-first.Offset))
+func (b *Builder) begin(batch *recordbatch.Batch, first *recordbatch.Chunk) {
+	firstKey, firstValue := int(max(first.Keys[0].Len, 0)), int(max(first.Values[0].Len, 0))
+	recordBytes := (firstKey+firstValue+len(batch.Data))/(1+batch.Remaining()) + 1
+	rows := int(min(int64(b.MaxRows), batch.Until-first.Offsets[0]))
 	if b.wants.value {
 		rows = min(rows, b.MaxBytes/recordBytes+1)
 	}
@@ -121,11 +150,11 @@ func (b *Builder) begin(batch *recordbatch.Batch, first *recordbatch.Record) {
 
 	mem := b.Allocator
 	if b.wants.key {
-		keyBytes := max(b.keyBytesPerRow, min(len(first.Key), recordBytes))
+		keyBytes := max(b.keyBytesPerRow, min(firstKey, recordBytes))
 		b.key.begin(mem, rows, min(rows*keyBytes, b.MaxBytes))
 	}
 	if b.wants.value {
-		b.value.begin(mem, rows, max(rows*recordBytes, len(first.Value)))
+		b.value.begin(mem, rows, max(rows*recordBytes, firstValue))
 	}
 	if b.wants.offset {
 		b.offsets.reserve(mem, rows)
@@ -150,11 +179,10 @@ func (b *Builder) Flush() arrow.Record {
 	b.keyBytesPerRow = (b.key.used + rows - 1) / max(rows, 1)
 	b.rows, b.capacity, b.bytes = 0, 0, 0
 
-	arrays := make([]arrow.Array, b.Schema.NumFields())
-	for i := range arrays {
-		data := b.finish(b.Schema.Field(i), rows)
-		arrays[i] = array.MakeFromData(data)
-		data.Release()
+	parts := new(recordParts)
+	arrays := make([]arrow.Array, 0, maxColumns)
+	for i := range b.Schema.NumFields() {
+		arrays = append(arrays, b.finish(parts, b.Schema.Field(i), rows))
 	}
 	record := array.NewRecord(b.Schema, arrays, int64(rows))
 	for _, column := range arrays {
@@ -167,34 +195,40 @@ func (b *Builder) Flush() arrow.Record {
 	return record
 }
 
-func (b *Builder) finish(field arrow.Field, rows int) *array.Data {
+func (b *Builder) finish(parts *recordParts, field arrow.Field, rows int) arrow.Array {
 	mem := b.Allocator
 	switch field.Name {
 	case Key:
-		return b.key.finish(mem, field.Type, rows)
+		return parts.key.hold(array.NewBinaryData(b.key.finish(&parts.key.dataParts, mem, field.Type, rows)))
 	case Value:
-		return b.value.finish(mem, field.Type, rows)
+		return parts.value.hold(array.NewBinaryData(b.value.finish(&parts.value.dataParts, mem, field.Type, rows)))
 	case Topic:
-		return b.topicColumn(rows)
+		return parts.topic.hold(array.NewStringData(b.topicColumn(&parts.topic.dataParts, rows)))
 	case Partition:
 		var partitions numbers[int32]
 		partitions.reserve(mem, max(rows, 1))
 		partitions.values[0] = b.Partition.Partition
 		repeat(partitions.values, 1)
-		return newData(field.Type, rows, 0, nil, nil, partitions.finish(mem, rows))
+		partitions.finish(&parts.partition.dataParts, mem, rows)
+		return parts.partition.hold(array.NewInt32Data(parts.partition.seal(field.Type, rows)))
 	case Offset:
-		return newData(field.Type, rows, 0, nil, nil, b.offsets.finish(mem, rows))
+		b.offsets.finish(&parts.offset.dataParts, mem, rows)
+		return parts.offset.hold(array.NewInt64Data(parts.offset.seal(field.Type, rows)))
 	case Timestamp:
-		bitmap, nullCount := b.nullTimestamps.finish(mem, rows)
-		return newData(field.Type, rows, nullCount, nil, bitmap, b.timestamps.finish(mem, rows))
+		b.nullTimestamps.finish(&parts.timestamp.dataParts, mem, rows)
+		b.timestamps.finish(&parts.timestamp.dataParts, mem, rows)
+		return parts.timestamp.hold(array.NewTimestampData(parts.timestamp.seal(field.Type, rows)))
 	case TimestampType:
-		return newData(field.Type, rows, 0, nil, nil, b.timestampTypes.finish(mem, rows))
+		b.timestampTypes.finish(&parts.timestampType.dataParts, mem, rows)
+		return parts.timestampType.hold(array.NewInt32Data(parts.timestampType.seal(field.Type, rows)))
 	default:
-		return b.headers.finish(mem, rows)
+		data := b.headers.finish(mem, rows)
+		defer data.Release()
+		return array.NewListData(data)
 	}
 }
 
-func (b *Builder) topicColumn(rows int) *array.Data {
+func (b *Builder) topicColumn(parts *dataParts, rows int) *array.Data {
 	name := b.Partition.Topic
 	var topics binaryColumn
 	topics.begin(b.Allocator, rows, rows*len(name))
@@ -203,5 +237,5 @@ func (b *Builder) topicColumn(rows int) *array.Data {
 	for row := range topics.offsets.values {
 		topics.offsets.values[row] = int32(row * len(name))
 	}
-	return topics.finish(b.Allocator, arrow.BinaryTypes.String, rows)
+	return topics.finish(parts, b.Allocator, arrow.BinaryTypes.String, rows)
 }

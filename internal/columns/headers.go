@@ -28,9 +28,9 @@ func (c *headersColumn) begin(mem memory.Allocator, rows int) {
 	c.count = 0
 }
 
-func (c *headersColumn) set(mem memory.Allocator, row int, record *recordbatch.Record) error {
+func (c *headersColumn) set(mem memory.Allocator, row int, offset int64, headers recordbatch.Headers) error {
 	before := c.count
-	err := record.Headers.Each(record.Offset, func(key, value []byte) {
+	err := headers.Each(offset, func(key, value []byte) {
 		if !utf8.Valid(key) {
 			key = bytes.ToValidUTF8(key, []byte("\uFFFD")) // as the Java client does; Arrow's text must be valid
 		}
@@ -47,10 +47,11 @@ func (c *headersColumn) set(mem memory.Allocator, row int, record *recordbatch.R
 
 func (c *headersColumn) finish(mem memory.Allocator, rows int) *array.Data {
 	count := int(c.offsets.values[rows])
-	pairs := newData(headerType, count, 0, []arrow.ArrayData{
-		c.keys.finish(mem, arrow.BinaryTypes.String, count),
-		c.values.finish(mem, arrow.BinaryTypes.Binary, count),
-	}, nil)
-	bitmap, nullCount := c.nulls.finish(mem, rows)
-	return newData(headersType, rows, nullCount, []arrow.ArrayData{pairs}, bitmap, c.offsets.finish(mem, rows+1))
+	var parts struct{ keys, values, pairs, list dataParts }
+	pairs := parts.pairs.seal(headerType, count,
+		c.keys.finish(&parts.keys, mem, arrow.BinaryTypes.String, count),
+		c.values.finish(&parts.values, mem, arrow.BinaryTypes.Binary, count))
+	c.nulls.finish(&parts.list, mem, rows)
+	c.offsets.finish(&parts.list, mem, rows+1)
+	return parts.list.seal(headersType, rows, pairs)
 }

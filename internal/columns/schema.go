@@ -15,6 +15,8 @@ const (
 	Headers       = "headers"
 )
 
+const maxColumns = 8
+
 var (
 	timestampType = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
 	headerType    = arrow.StructOf(field(Key, arrow.BinaryTypes.String), field(Value, arrow.BinaryTypes.Binary))

@@ -18,7 +18,7 @@ type Record struct {
 type Batch struct {
 	// Data is the records that have not been read. It may be replaced by a copy.
 	Data []byte
-	// From and Until bound the offsets that Next yields to [From, Until).
+	// From and Until bound the offsets that Next and Scan yield to [From, Until).
 	From, Until int64
 	// LogAppendTime says that the broker stamped the records.
 	LogAppendTime bool
@@ -45,17 +45,34 @@ func (b *Batch) Position() int64 {
 // EndOffset is the offset after the last one that the batch covers.
 func (b *Batch) EndOffset() int64 { return b.endOffset }
 
-// Err says why Next stopped, if the batch is malformed.
+// Err says why Next or Scan stopped, if the batch is malformed.
 func (b *Batch) Err() error { return b.err }
 
 // Next reads the next record in bounds. It leaves a record at or after Until
 // unread, so that a later range can go on from there.
 func (b *Batch) Next(r *Record) bool {
+	data, start := b.Data, 0
+	s, ok := b.read(data, &start)
+	b.Data = data[start:]
+	if ok {
+		*r = Record{s.offset, s.timestamp, s.key.In(data), s.value.In(data), s.headers.In(data)}
+	}
+	return ok
+}
+
+// span is a record as places in its batch's data.
+type span struct {
+	offset, timestamp   int64
+	key, value, headers Field
+}
+
+// read parses data from *start up to and including the next record in bounds,
+// and moves *start past what it has consumed.
+func (b *Batch) read(data []byte, start *int) (s span, ok bool) {
 	for b.remaining > 0 {
-		data := b.Data
-		length, at := varint(data, 0)
+		length, at := varint(data, *start)
 		if length <= 0 || length > int64(len(data)-at) {
-			return b.fail("a record's length is out of bounds")
+			return s, b.fail("a record's length is out of bounds")
 		}
 		end := at + int(length)
 		record := data[:end]
@@ -64,32 +81,31 @@ func (b *Batch) Next(r *Record) bool {
 		offsetDelta, at := varint(record, at)
 		offset := b.baseOffset + offsetDelta
 		if offset < b.nextOffset || offset >= b.endOffset {
-			return b.fail("a record's offset is out of order")
+			return s, b.fail("a record's offset is out of order")
 		}
 		if offset >= b.Until {
 			b.nextOffset = offset
-			return false
+			return s, false
 		}
-		r.Key, at = nullableBytes(record, at)
-		r.Value, at = nullableBytes(record, at)
+		key, at := nullableField(record, at)
+		value, at := nullableField(record, at)
 		if at >= end {
-			return b.fail("a record's fields overrun its length")
+			return s, b.fail("a record's fields overrun its length")
 		}
-		b.Data, b.nextOffset = data[end:], offset+1
+		if b.remaining == 1 && end < len(data) {
+			return s, b.fail("it holds more records than it counts")
+		}
+		*start, b.nextOffset = end, offset+1
 		b.remaining--
-		if b.remaining == 0 && len(b.Data) > 0 {
-			return b.fail("it holds more records than it counts")
-		}
 		if offset < b.From {
 			continue
 		}
-		r.Offset, r.Timestamp, r.Headers = offset, b.baseTimestamp, record[at:]
-		if !b.LogAppendTime {
-			r.Timestamp += timestampDelta
+		if b.LogAppendTime {
+			timestampDelta = 0
 		}
-		return true
+		return span{offset, b.baseTimestamp + timestampDelta, key, value, Field{int32(at), int32(end - at)}}, true
 	}
-	return false
+	return s, false
 }
 
 func (b *Batch) fail(reason string) bool {
@@ -120,16 +136,26 @@ func varint(data []byte, at int) (value int64, next int) {
 	return 0, overrun
 }
 
-func nullableBytes(data []byte, at int) (value []byte, next int) {
-	length, at := varint(data, at)
-	switch {
-	case length == -1:
-		return nil, at
-	case length < 0 || length > int64(len(data)-at):
-		return nil, overrun
+// Field is where one part of a record lies.
+type Field struct {
+	Start int32
+	Len   int32 // -1 for null
+}
+
+// In returns the field's bytes, nil only if it is null.
+func (f Field) In(data []byte) []byte {
+	if f.Len < 0 {
+		return nil
 	}
-	next = at + int(length)
-	return data[at:next:next], next
+	return data[f.Start : f.Start+f.Len : f.Start+f.Len]
+}
+
+func nullableField(data []byte, at int) (f Field, next int) {
+	length, at := varint(data, at)
+	if length < -1 || length > int64(len(data)-at) {
+		return Field{Len: -1}, overrun
+	}
+	return Field{Start: int32(at), Len: int32(length)}, at + int(max(length, 0))
 }
 
 // Headers is a record's headers, still encoded.
@@ -139,13 +165,13 @@ type Headers []byte
 func (h Headers) Each(offset int64, yield func(key, value []byte)) error {
 	count, at := varint(h, 0)
 	for ; count > 0; count-- {
-		var key, value []byte
-		key, at = nullableBytes(h, at)
-		value, at = nullableBytes(h, at)
-		if key == nil || at == overrun {
+		var key, value Field
+		key, at = nullableField(h, at)
+		value, at = nullableField(h, at)
+		if key.Len < 0 || at == overrun {
 			break
 		}
-		yield(key, value)
+		yield(key.In(h), value.In(h))
 	}
 	if count != 0 || at != len(h) {
 		return corruptf(offset, "a record's headers are malformed")

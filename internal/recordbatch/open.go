@@ -50,3 +50,8 @@ func (o *Opener) Open(raw Raw, batch *Batch) error {
 	}
 	return nil
 }
+
+// Hidden gives a cursor that covers the batch's offsets but yields no record.
+func (r Raw) Hidden() Batch {
+	return Batch{Until: math.MaxInt64, baseOffset: r.BaseOffset(), endOffset: r.EndOffset()}
+}
