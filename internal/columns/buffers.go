@@ -18,6 +18,7 @@ import (
 type nullRows []int32
 
 func (n *nullRows) finish(parts *dataParts, mem memory.Allocator, rows int) {
+	*n = slices.DeleteFunc(*n, func(row int32) bool { return int(row) >= rows }) // taken back
 	if len(*n) == 0 {
 		return
 	}
@@ -141,7 +142,6 @@ func (c *binaryColumn) push(mem memory.Allocator, row int, value []byte) {
 
 func (c *binaryColumn) finish(parts *dataParts, mem memory.Allocator, dataType arrow.DataType, rows int) *array.Data {
 	used := int(c.offsets.values[rows])
-	c.nulls = slices.DeleteFunc(c.nulls, func(row int32) bool { return int(row) >= rows })
 	c.nulls.finish(parts, mem, rows)
 	c.offsets.finish(parts, mem, rows+1)
 	parts.addBuffer(mem, c.data, used)

@@ -1,0 +1,166 @@
+package batch
+
+import (
+	"context"
+	"time"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Plan is a query resolved into offsets. It is plain data: print it, store it as
+// JSON, or send its ranges to other processes.
+type Plan struct {
+	// Ranges has the ranges that are not empty, by partition and offset.
+	Ranges []offsetrange.Range `json:"ranges"`
+	// End is where each selected partition stands once the plan has been read.
+	End offsetrange.Positions `json:"end"`
+	// Gaps is the loss that AllowDataLoss tolerated while planning.
+	Gaps []offsetrange.Gap `json:"gaps,omitempty"`
+	// OpenTransactions lists the partitions whose end is held back.
+	OpenTransactions []OpenTransaction `json:"openTransactions,omitempty"`
+}
+
+// OpenTransaction says that under read_committed a partition cannot be read
+// past Offset yet, though its log goes on to HighWatermark.
+type OpenTransaction struct {
+	offsetrange.TopicPartition
+	Offset        int64 `json:"offset"`
+	HighWatermark int64 `json:"highWatermark"`
+}
+
+// Offsets counts the plan's offsets. Compaction and transactions make the rows fewer.
+func (p Plan) Offsets() (total int64) {
+	for _, r := range p.Ranges {
+		total += r.Size()
+	}
+	return total
+}
+
+// Plan resolves a query. Loss that is already evident, such as a start before
+// the log's or an end after it, follows AllowDataLoss.
+func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
+	if err := q.validate(); err != nil {
+		return Plan{}, err
+	}
+	client := s.pool.Client()
+	partitions, err := client.Select(ctx, q.Topics)
+	if err != nil {
+		return Plan{}, err
+	}
+	ranges, logs, err := s.resolveBounds(ctx, q, partitions)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{End: make(offsetrange.Positions, len(ranges))}
+	for _, r := range ranges {
+		if log := logs[r.TopicPartition]; log.End < log.HighWatermark && (r.Until == offsetrange.Latest || r.Until > log.End) {
+			plan.OpenTransactions = append(plan.OpenTransactions, OpenTransaction{r.TopicPartition, log.End, log.HighWatermark})
+		}
+	}
+	if ranges, plan.Gaps, err = client.Fit(ctx, ranges, logs); err != nil {
+		return Plan{}, err
+	}
+	if err := s.tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
+		return Plan{}, err
+	}
+	for _, r := range ranges {
+		plan.End[r.TopicPartition] = r.End()
+	}
+	plan.Ranges = offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition)
+	return plan, nil
+}
+
+// tolerate applies failOnDataLoss.
+func (s *Source) tolerate(gaps []offsetrange.Gap, allowed bool) error {
+	for _, gap := range gaps {
+		if !allowed {
+			return &offsetrange.DataLossError{Gap: gap}
+		}
+		s.pool.Client().Logger().Warn("data loss", "gap", gap)
+	}
+	return nil
+}
+
+type (
+	logs   = map[offsetrange.TopicPartition]offsetrange.Log
+	points = map[offsetrange.TopicPartition]offsetrange.Point
+)
+
+// resolveBounds turns the query's times into offsets. Placeholders remain.
+func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offsetrange.TopicPartition) ([]offsetrange.Range, logs, error) {
+	from, err := q.From.Points(partitions, offsetrange.Earliest)
+	if err != nil {
+		return nil, nil, offsetrange.Invalidf("start: %w", err)
+	}
+	until, err := q.Until.Points(partitions, offsetrange.Latest)
+	if err != nil {
+		return nil, nil, offsetrange.Invalidf("end: %w", err)
+	}
+	// The logs are looked up before the times: if a time then matches nothing, no
+	// record before the log's end can be stamped at or after it.
+	logs, err := s.pool.Client().Logs(ctx, partitions)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.resolveTimes(ctx, from, 0, q.From.RequiresMatch(), logs); err != nil {
+		return nil, nil, err
+	}
+	if err := s.resolveTimes(ctx, until, q.Lateness, q.Until.RequiresMatch(), logs); err != nil {
+		return nil, nil, err
+	}
+
+	ranges := make([]offsetrange.Range, len(partitions))
+	for i, tp := range partitions {
+		start, end := from[tp], until[tp]
+		r := offsetrange.Between(tp, start.Position, end.Position)
+		if r.From == offsetrange.Latest {
+			r.From = logs[tp].End
+		}
+		if r.Until == offsetrange.Earliest {
+			return nil, nil, offsetrange.Invalidf("%v: a read cannot end at earliest", tp)
+		}
+		if r.Resolved() && r.From > r.Until && !start.Time.IsZero() && start.Offset == offsetrange.Latest {
+			r.From = r.Until // nothing is stamped that late, so there is nothing to read
+		}
+		if q.ExactTime {
+			if r.Window = (offsetrange.TimeWindow{From: start.Time, Until: end.Time}); r.Window.IsZero() {
+				return nil, nil, offsetrange.Invalidf("exact time needs a time as the start or the end")
+			}
+		}
+		if err := r.Validate(); err != nil {
+			return nil, nil, err
+		}
+		ranges[i] = r
+	}
+	return ranges, logs, nil
+}
+
+// resolveTimes gives each point that is a time its offset, or Latest if no
+// record is stamped that late.
+func (s *Source) resolveTimes(ctx context.Context, bound points, shift time.Duration, mustMatch bool, logs logs) error {
+	times := map[offsetrange.TopicPartition]time.Time{}
+	for tp, point := range bound {
+		if !point.Time.IsZero() {
+			times[tp] = point.Time.Add(shift)
+		}
+	}
+	offsets, err := s.pool.Client().OffsetsAt(ctx, times)
+	if err != nil {
+		return err
+	}
+	for tp, t := range times {
+		offset, answered := offsets[tp]
+		if !answered {
+			offset = offsetrange.Latest
+			delete(logs, tp)
+		} else if offset == offsetrange.Latest && mustMatch {
+			return offsetrange.Invalidf("%v has no record stamped at or after %s", tp, t.UTC().Format(time.RFC3339Nano))
+		}
+		if log, ok := logs[tp]; ok && offset > log.End { // it arrived between the two look-ups
+			log.End, log.HighWatermark = offset, max(log.HighWatermark, offset)
+			logs[tp] = log
+		}
+		bound[tp] = offsetrange.Point{Position: offsetrange.Position{Offset: offset}, Time: bound[tp].Time}
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package batch
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
+)
+
+// Query says what to read, and how.
+type Query struct {
+	Topics offsetrange.Selection
+	// From and Until (exclusive) default to earliest and latest.
+	From, Until offsetrange.Bound
+
+	// ExactTime keeps only the rows stamped inside the window that time bounds
+	// give. Without it a window is a range of offsets, which also holds whatever
+	// was stamped out of order.
+	ExactTime bool
+	// Lateness is how far past the window's end ExactTime looks for such rows.
+	Lateness time.Duration
+
+	// MinPartitions and MaxRecordsPerPartition cut a plan into more ranges, as in
+	// Spark, for engines that spread them over workers. See [offsetrange.Split].
+	MinPartitions          int
+	MaxRecordsPerPartition int64
+
+	reader.Options
+}
+
+func (q Query) validate() error {
+	_, convertErr := converter.New(q.Convert)
+	switch {
+	case q.MinPartitions < 0 || q.MaxRecordsPerPartition < 0:
+		return offsetrange.Invalidf("minPartitions and maxRecordsPerPartition must not be negative")
+	case q.Lateness < 0:
+		return offsetrange.Invalidf("the lateness must not be negative")
+	case q.Lateness > 0 && !q.ExactTime:
+		return offsetrange.Invalidf("a lateness needs exact time")
+	}
+	from, hasFrom := q.From.Time()
+	if until, hasUntil := q.Until.Time(); hasFrom && hasUntil && from.After(until) {
+		return offsetrange.Invalidf("the start, %s, is after the end, %s", from.Format(time.RFC3339Nano), until.Format(time.RFC3339Nano))
+	}
+	return cmp.Or(q.Topics.Validate(), q.Validate(), convertErr)
+}

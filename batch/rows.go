@@ -1,0 +1,133 @@
+package batch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
+)
+
+// Rows is the batches of a plan. Partitions are read in parallel and arrive
+// interleaved; each batch is from one partition, and each partition is in order.
+//
+// It belongs to one goroutine at a time; cancel its context to interrupt it.
+type Rows struct {
+	plan   Plan
+	schema *arrow.Schema
+	fan    *fanIn // nil once the read has ended
+	refs   atomic.Int64
+
+	record    arrow.Record
+	positions offsetrange.Positions
+	gaps      []offsetrange.Gap
+	done      atomic.Int64
+	complete  bool
+	err       error
+}
+
+var _ array.RecordReader = (*Rows)(nil)
+
+// Read plans a query and starts reading it. The context governs the whole read.
+func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
+	plan, err := s.Plan(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	return s.ReadPlan(ctx, plan, q.Options)
+}
+
+// ReadPlan starts reading a plan, which may have been made earlier or elsewhere.
+func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
+	convert, err := converter.New(options.Convert)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	rows := &Rows{plan: plan, schema: convert.Schema(), positions: offsetrange.Positions{}, gaps: slices.Clone(plan.Gaps)}
+	maps.Copy(rows.positions, plan.End)
+	for _, r := range slices.Backward(plan.Ranges) {
+		if err := r.Validate(); err != nil {
+			return nil, err
+		}
+		rows.positions[r.TopicPartition] = r.Start()
+	}
+	rows.refs.Store(1)
+	rows.fan = startFanIn(ctx, s.pool, plan.Ranges, options)
+	return rows, nil
+}
+
+// Next advances to the next batch, which is never empty. At the end, or on an
+// error, it closes the rows and returns false.
+func (r *Rows) Next() bool {
+	r.releaseRecord()
+	for r.fan != nil && r.record == nil {
+		step, ok := r.fan.next()
+		if !ok {
+			r.err = r.fan.err()
+			r.complete = r.err == nil
+			r.Close()
+			break
+		}
+		r.record, r.positions[step.partition], r.gaps = step.record, step.position, append(r.gaps, step.gaps...)
+		r.done.Add(step.offsets)
+	}
+	return r.record != nil
+}
+
+// Record is the current batch. It is borrowed until the next call of Next or
+// Close; Retain it to keep it.
+func (r *Rows) Record() arrow.Record { return r.record }
+
+// Schema never changes.
+func (r *Rows) Schema() *arrow.Schema { return r.schema }
+
+// Err says why Next returned false, and is nil if everything was read.
+func (r *Rows) Err() error { return r.err }
+
+// Plan is what is being read.
+func (r *Rows) Plan() Plan { return r.plan }
+
+// Gaps lists what AllowDataLoss has let the plan and the read skip so far.
+func (r *Rows) Gaps() []offsetrange.Gap { return slices.Clone(r.gaps) }
+
+// Positions is where to go on after the current batch, for each partition of the plan.
+func (r *Rows) Positions() offsetrange.Positions { return maps.Clone(r.positions) }
+
+// Progress counts offsets. Any goroutine may call it.
+func (r *Rows) Progress() (done, total int64) { return r.done.Load(), r.plan.Offsets() }
+
+// Close stops the read, and waits until its consumers are back in the pool. It
+// can be repeated.
+func (r *Rows) Close() {
+	r.releaseRecord()
+	if r.fan != nil {
+		r.fan.stop()
+		r.fan = nil
+	}
+}
+
+// Retain adds a reference. Read returns the first.
+func (r *Rows) Retain() { r.refs.Add(1) }
+
+// Release drops a reference; the last one closes the rows.
+func (r *Rows) Release() {
+	if r.refs.Add(-1) == 0 {
+		r.Close()
+	}
+}
+
+func (r *Rows) releaseRecord() {
+	if r.record != nil {
+		r.record.Release()
+		r.record = nil
+	}
+}

@@ -1,0 +1,168 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// maxResponseBytes bounds every response but a fetch's, which has its own limits.
+const maxResponseBytes = 100 << 20
+
+type versionRange struct{ min, max int16 }
+
+// spoken is the versions that we can use of each request. The minimums are
+// Kafka 2.1's, the first with leader epochs in them.
+var spoken = map[kmsg.Key]versionRange{
+	kmsg.Fetch:                {9, 13},
+	kmsg.ListOffsets:          {4, 7},
+	kmsg.Metadata:             {7, 12},
+	kmsg.OffsetForLeaderEpoch: {2, 4},
+}
+
+// broker is the connections to one address.
+type broker struct {
+	client    *Client
+	addr      string
+	transport *kafka.Transport
+	// versions is forgotten when a connection fails: the broker may come back upgraded.
+	versions   atomic.Pointer[map[kmsg.Key]versionRange]
+	quietUntil atomic.Int64 // nanoseconds since the client started
+}
+
+func newBroker(c *Client, addr string) *broker {
+	// A Transport polls for metadata in the background for as long as its
+	// context lasts. We have no use for that, and it would keep idle sockets open.
+	ended, end := context.WithCancel(context.Background())
+	end()
+	return &broker{client: c, addr: addr, transport: &kafka.Transport{
+		Context:     ended,
+		Dial:        c.dial,
+		DialTimeout: c.config.DialTimeout,
+		IdleTimeout: c.config.IdleTimeout,
+		ClientID:    c.config.ClientID,
+		TLS:         c.config.TLS,
+		SASL:        c.config.SASL,
+	}}
+}
+
+// negotiate picks the newest version of a request that both sides speak.
+func (b *broker) negotiate(ctx context.Context, key kmsg.Key) (int16, error) {
+	offered := b.versions.Load()
+	if offered == nil {
+		request, response := kmsg.NewPtrApiVersionsRequest(), kmsg.NewPtrApiVersionsResponse()
+		if err := b.exchange(ctx, request, 0, readInto(response)); err != nil {
+			return 0, err
+		}
+		if err := ErrorOf(response.ErrorCode); err != nil {
+			return 0, fmt.Errorf("broker %s: %w", b.addr, err)
+		}
+		offered = &map[kmsg.Key]versionRange{}
+		for _, api := range response.ApiKeys {
+			(*offered)[kmsg.Key(api.ApiKey)] = versionRange{api.MinVersion, api.MaxVersion}
+		}
+		b.versions.Store(offered)
+	}
+	theirs, ours := (*offered)[key], spoken[key]
+	version := min(theirs.max, ours.max)
+	if version < max(theirs.min, ours.min) {
+		return 0, fmt.Errorf("broker %s offers %s versions %d to %d, but karrow needs one of %d to %d (Kafka 2.1 or later): %w",
+			b.addr, key.Name(), theirs.min, theirs.max, ours.min, ours.max, UnsupportedVersion)
+	}
+	return version, nil
+}
+
+// call sends a request that the broker may hold for wait, and decodes the response.
+func call[Response kmsg.Response](ctx context.Context, b *broker, request kmsg.Request, wait time.Duration) (Response, error) {
+	version, err := b.negotiate(ctx, kmsg.Key(request.Key()))
+	request.SetVersion(version)
+	response := request.ResponseKind()
+	if err == nil {
+		err = b.exchange(ctx, request, wait, readInto(response))
+	}
+	if throttled, ok := response.(kmsg.ThrottleResponse); ok && err == nil {
+		millis, _ := throttled.Throttle()
+		b.throttle(millis)
+	}
+	typed, _ := response.(Response)
+	return typed, err
+}
+
+func readInto(response kmsg.Response) func(*frame) error {
+	return func(f *frame) error {
+		if f.left > maxResponseBytes {
+			return fmt.Errorf("%w: %d bytes is over the limit of %d", errMalformed, f.left, maxResponseBytes)
+		}
+		body := make([]byte, f.left)
+		if f.fill(body); f.err != nil {
+			return f.err
+		}
+		if err := response.ReadFrom(body); err != nil {
+			return fmt.Errorf("%w: %w", errMalformed, err)
+		}
+		return nil
+	}
+}
+
+func (b *broker) exchange(parent context.Context, request kmsg.Request, wait time.Duration, read func(*frame) error) error {
+	c := b.client
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+	if quiet := time.Duration(b.quietUntil.Load()) - time.Since(c.started); quiet > 0 {
+		sleep(ctx, quiet)
+	}
+	e := &exchange{
+		ctx: ctx, formatter: c.formatter, request: request, correlationID: c.correlation.Add(1),
+		patience: c.config.RequestTimeout + wait, read: read,
+	}
+	err := ErrClosed
+	if c.ctx.Err() == nil {
+		_, err = b.transport.RoundTrip(ctx, kafka.TCP(b.addr), e)
+	}
+	started, exchangeErr := e.finish()
+	switch {
+	case c.ctx.Err() != nil:
+		b.transport.CloseIdleConnections()
+		return ErrClosed
+	case err == nil:
+		return nil
+	case parent.Err() != nil:
+		return parent.Err()
+	case errors.Is(exchangeErr, offsetrange.ErrInvalid):
+		return exchangeErr
+	}
+	// Whatever closed this socket has probably closed the idle ones too.
+	b.transport.CloseIdleConnections()
+	b.versions.Store(nil)
+	switch {
+	case !started:
+		return explainHandshake(b.addr, c.config.TLS != nil, err)
+	case isTimeout(err):
+		return &ConnectError{b.addr, NoAnswer, err}
+	}
+	return &ConnectError{b.addr, ConnectionLost, err}
+}
+
+// throttle holds back further requests, as a broker asks of a client over its quota (KIP-219).
+func (b *broker) throttle(millis int32) {
+	if millis > 0 {
+		pause := time.Duration(millis) * time.Millisecond
+		b.quietUntil.Store(int64(time.Since(b.client.started) + pause))
+		b.client.config.Logger.Debug("throttled", "broker", b.addr, "pause", pause)
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Fit resolves ranges, one per partition, against logs from [Client.Logs]. It
+// returns what can still be read of each, in the same order, and what cannot.
+func (c *Client) Fit(
+	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]offsetrange.Log,
+) ([]offsetrange.Range, []offsetrange.Gap, error) {
+	// Only a position from before the last change of leader can have been truncated.
+	truncations := func(end func(offsetrange.Range) offsetrange.Position) (map[offsetrange.TopicPartition]int64, error) {
+		suspects := offsetrange.Positions{}
+		for _, r := range ranges {
+			if position := end(r); position.Offset > 0 && position.Epoch.Before(logs[r.TopicPartition].Epoch) {
+				suspects[r.TopicPartition] = position
+			}
+		}
+		return c.truncations(ctx, suspects)
+	}
+	startCuts, err := truncations(offsetrange.Range.Start)
+	if err != nil {
+		return nil, nil, err
+	}
+	endCuts, err := truncations(offsetrange.Range.End)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	fitted := make([]offsetrange.Range, len(ranges))
+	var gaps []offsetrange.Gap
+	for i, r := range ranges {
+		var lost []offsetrange.Gap
+		if log, exists := logs[r.TopicPartition]; exists {
+			r, gaps = truncate(r, startCuts, endCuts, gaps)
+			fitted[i], lost = log.Clip(r)
+		} else {
+			fitted[i], lost = r.Lose(offsetrange.PartitionDeleted)
+		}
+		gaps = append(gaps, lost...)
+	}
+	return fitted, gaps, nil
+}
+
+// truncate takes off r what a new leader discarded. The offsets from the cut on
+// now belong to other records: a range that was planned before ends there, and
+// one planned after goes back to read them.
+func truncate(
+	r offsetrange.Range, startCuts, endCuts map[offsetrange.TopicPartition]int64, gaps []offsetrange.Gap,
+) (offsetrange.Range, []offsetrange.Gap) {
+	startCut, startLost := startCuts[r.TopicPartition]
+	endCut, endLost := endCuts[r.TopicPartition]
+	gap := offsetrange.Gap{TopicPartition: r.TopicPartition, Cause: offsetrange.LogTruncated}
+	if startLost {
+		gap.From, gap.Until = startCut, r.From
+		r.From, r.FromEpoch, endCut = startCut, offsetrange.Epoch{}, startCut
+	}
+	if endLost {
+		gap.From, gap.Until = max(endCut, r.From), r.Until
+		r.Until, r.UntilEpoch = gap.From, offsetrange.Epoch{}
+	}
+	if gap.From < gap.Until {
+		gaps = append(gaps, gap)
+	}
+	return r, gaps
+}

@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// target is a partition as its leader is asked about it.
+type target struct {
+	offsetrange.TopicPartition
+	topicID offsetrange.TopicID
+	epoch   offsetrange.Epoch
+}
+
+// askLeaders puts one question to the leaders of all the partitions at once,
+// and again after failures. Partitions that do not exist get no answer.
+func askLeaders[Answer any](
+	ctx context.Context, c *Client, partitions []offsetrange.TopicPartition,
+	ask func(*broker, []target) (map[offsetrange.TopicPartition]Answer, error),
+) (map[offsetrange.TopicPartition]Answer, error) {
+	answers := make(map[offsetrange.TopicPartition]Answer, len(partitions))
+	if len(partitions) == 0 {
+		return answers, nil
+	}
+	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), offsetrange.TopicPartition.Compare))
+	absences := 0
+	return retry(ctx, c, func() (map[offsetrange.TopicPartition]Answer, error) {
+		partitions = slices.DeleteFunc(partitions, func(tp offsetrange.TopicPartition) bool {
+			_, answered := answers[tp]
+			return answered
+		})
+		metadata, err := c.MetadataOnce(ctx, topicNames(partitions))
+		if err != nil {
+			return nil, err
+		}
+		var failures []error
+		var absence error
+		byLeader := map[string][]target{}
+		for _, tp := range partitions {
+			switch leader, err := metadata.Leader(tp); {
+			case err == nil:
+				byLeader[leader.Addr] = append(byLeader[leader.Addr], target{tp, metadata.Topics[tp.Topic].ID, leader.Epoch})
+			case errors.Is(err, UnknownTopicOrPartition):
+				absence = err
+			default:
+				failures = append(failures, err)
+			}
+		}
+		var mu sync.Mutex
+		var asking sync.WaitGroup
+		for addr, targets := range byLeader {
+			asking.Go(func() {
+				some, err := ask(c.broker(addr), targets)
+				mu.Lock()
+				defer mu.Unlock()
+				maps.Copy(answers, some)
+				failures = append(failures, err)
+			})
+		}
+		asking.Wait()
+		if absences++; absence != nil && absences < confirmations {
+			failures = append(failures, absence)
+			sleep(ctx, confirmationPause)
+		}
+		return answers, worst(failures...)
+	})
+}
+
+// worst picks the first error that is final, or else the first.
+func worst(failures ...error) (picked error) {
+	for _, err := range failures {
+		if err != nil && (picked == nil || Retriable(picked) && !Retriable(err)) {
+			picked = err
+		}
+	}
+	return picked
+}
+
+// topicNames lists the topics of sorted partitions.
+func topicNames(partitions []offsetrange.TopicPartition) []string {
+	names := make([]string, len(partitions))
+	for i, tp := range partitions {
+		names[i] = tp.Topic
+	}
+	return slices.Compact(names)
+}
+
+// replies collects a response's answers by partition.
+type replies[Answer any] struct {
+	answers map[offsetrange.TopicPartition]Answer
+	err     error
+}
+
+func (r *replies[Answer]) add(topic string, partition int32, code int16, answer Answer) {
+	tp := offsetrange.TopicPartition{Topic: topic, Partition: partition}
+	if code != 0 {
+		r.err = worst(r.err, fmt.Errorf("%v: %w", tp, ErrorCode(code)))
+		return
+	}
+	if r.answers == nil {
+		r.answers = map[offsetrange.TopicPartition]Answer{}
+	}
+	r.answers[tp] = answer
+}
+
+// covering returns the answers, with an error unless every target has one.
+func (r *replies[Answer]) covering(targets []target) (map[offsetrange.TopicPartition]Answer, error) {
+	for _, t := range targets {
+		if _, ok := r.answers[t.TopicPartition]; !ok && r.err == nil {
+			r.err = fmt.Errorf("%v: its leader did not answer for it: %w", t.TopicPartition, LeaderNotAvailable)
+		}
+	}
+	return r.answers, r.err
+}

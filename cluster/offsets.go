@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Logs looks up what each partition holds now, with one round of requests per
+// leader. A partition that does not exist is left out.
+func (c *Client) Logs(ctx context.Context, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
+	return askLeaders(ctx, c, partitions, func(b *broker, targets []target) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
+		var starts, ends, watermarks map[offsetrange.TopicPartition]int64
+		var failures [3]error
+		var asking sync.WaitGroup
+		asking.Go(func() { starts, failures[0] = listOffsets(ctx, b, targets, ReadUncommitted, all(offsetrange.Earliest)) })
+		watermarks, failures[1] = listOffsets(ctx, b, targets, ReadUncommitted, all(offsetrange.Latest))
+		// The stable offset is asked for last, so that records which arrive in
+		// between do not look like an open transaction.
+		if ends = watermarks; c.config.Isolation == ReadCommitted && failures[1] == nil {
+			ends, failures[2] = listOffsets(ctx, b, targets, ReadCommitted, all(offsetrange.Latest))
+		}
+		asking.Wait()
+		if err := worst(failures[:]...); err != nil {
+			return nil, err
+		}
+		logs := make(map[offsetrange.TopicPartition]offsetrange.Log, len(targets))
+		for _, t := range targets {
+			start := starts[t.TopicPartition]
+			end := max(ends[t.TopicPartition], start)
+			logs[t.TopicPartition] = offsetrange.Log{
+				TopicID: t.topicID, Epoch: t.epoch, Start: start, End: end, HighWatermark: max(watermarks[t.TopicPartition], end),
+			}
+		}
+		return logs, nil
+	})
+}
+
+// OffsetsAt finds each partition's first offset stamped at or after its time:
+// [offsetrange.Latest] if there is none. A partition that does not exist is left out.
+func (c *Client) OffsetsAt(ctx context.Context, times map[offsetrange.TopicPartition]time.Time) (map[offsetrange.TopicPartition]int64, error) {
+	millis := func(tp offsetrange.TopicPartition) int64 { return max(offsetrange.Millis(times[tp]), 0) }
+	return askLeaders(ctx, c, slices.Collect(maps.Keys(times)), func(b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+		return listOffsets(ctx, b, targets, c.config.Isolation, millis)
+	})
+}
+
+func all(timestamp int64) func(offsetrange.TopicPartition) int64 {
+	return func(offsetrange.TopicPartition) int64 { return timestamp }
+}
+
+func listOffsets(
+	ctx context.Context, b *broker, targets []target, isolation Isolation, timestamp func(offsetrange.TopicPartition) int64,
+) (map[offsetrange.TopicPartition]int64, error) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.ReplicaID, request.IsolationLevel = -1, isolation.wire()
+	for i, t := range targets {
+		if i == 0 || t.Topic != targets[i-1].Topic {
+			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: t.Topic})
+		}
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+			Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), Timestamp: timestamp(t.TopicPartition),
+		})
+	}
+	response, err := call[*kmsg.ListOffsetsResponse](ctx, b, request, 0)
+	if err != nil {
+		return nil, err
+	}
+	var offsets replies[int64]
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			offsets.add(topic.Topic, p.Partition, p.ErrorCode, max(p.Offset, offsetrange.Latest))
+		}
+	}
+	return offsets.covering(targets)
+}
+
+// truncations checks positions against their leaders' history (KIP-320). For
+// each log that no longer leads up to its position, it gives the first offset
+// that differs. Positions without an epoch, or of another topic ID, pass.
+func (c *Client) truncations(ctx context.Context, positions offsetrange.Positions) (map[offsetrange.TopicPartition]int64, error) {
+	ends, err := askLeaders(ctx, c, positions.Partitions(), func(b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+		targets = slices.DeleteFunc(targets, func(t target) bool {
+			position := positions[t.TopicPartition]
+			return !position.Epoch.Before(t.epoch) || position.TopicID.Conflicts(t.topicID)
+		})
+		return epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return positions[tp].Epoch })
+	})
+	maps.DeleteFunc(ends, func(tp offsetrange.TopicPartition, end int64) bool { return !truncates(end, positions[tp].Offset) })
+	return ends, err
+}
+
+// truncates reports whether an epoch that ends at end cannot have reached
+// offset. A leader that has no record of the epoch answers -1, which proves nothing.
+func truncates(end, offset int64) bool { return end >= 0 && end < offset }
+
+// epochEnds asks where an earlier leader epoch of each partition ended.
+func epochEnds(
+	ctx context.Context, b *broker, targets []target, epoch func(offsetrange.TopicPartition) offsetrange.Epoch,
+) (map[offsetrange.TopicPartition]int64, error) {
+	if len(targets) == 0 {
+		return nil, nil
+	}
+	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	request.ReplicaID = -1
+	slices.SortFunc(targets, func(a, b target) int { return a.Compare(b.TopicPartition) })
+	for i, t := range targets {
+		if i == 0 || t.Topic != targets[i-1].Topic {
+			request.Topics = append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: t.Topic})
+		}
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
+			Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), LeaderEpoch: epoch(t.TopicPartition).Int32(),
+		})
+	}
+	response, err := call[*kmsg.OffsetForLeaderEpochResponse](ctx, b, request, 0)
+	if err != nil {
+		return nil, err
+	}
+	var ends replies[int64]
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			ends.add(topic.Topic, p.Partition, p.ErrorCode, p.EndOffset)
+		}
+	}
+	return ends.covering(targets)
+}

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"maps"
+	"sync"
+)
+
+// Stats is a snapshot of one client's counters.
+type Stats struct {
+	ClientID string
+	Version  string
+	Total    Traffic
+	// Brokers is keyed by host:port, and Topics by name.
+	Brokers, Topics map[string]Traffic
+	Connections     ConnectionStats
+}
+
+// Traffic counts what was fetched, including what was prefetched and never read.
+type Traffic struct {
+	// Bytes is record batches as they were sent, so compressed.
+	Bytes int64
+	// Records includes aborted records, but not transaction markers.
+	Records int64
+	// Fetches counts answered fetch requests.
+	Fetches int64
+}
+
+// ConnectionStats counts sockets. Closed includes the three causes below it;
+// the rest were closed by karrow for another reason.
+type ConnectionStats struct {
+	Opened int64
+	Closed int64
+	// ClosedIdle went unused for [Config.IdleTimeout].
+	ClosedIdle int64
+	// ClosedByPeer were closed or reset by the broker.
+	ClosedByPeer int64
+	// Failed timed out or had another network error.
+	Failed int64
+}
+
+func (t Traffic) plus(other Traffic) Traffic {
+	return Traffic{t.Bytes + other.Bytes, t.Records + other.Records, t.Fetches + other.Fetches}
+}
+
+type counters struct {
+	mu    sync.Mutex
+	stats Stats
+}
+
+func (c *counters) update(change func(*Stats)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.stats)
+}
+
+// Stats returns a snapshot, which the caller owns.
+func (c *Client) Stats() (snapshot Stats) {
+	c.counters.update(func(s *Stats) {
+		snapshot = *s
+		snapshot.Brokers, snapshot.Topics = maps.Clone(s.Brokers), maps.Clone(s.Topics)
+	})
+	return snapshot
+}

@@ -1,0 +1,22 @@
+package cluster
+
+import (
+	"runtime/debug"
+	"sync"
+)
+
+const modulePath = "github.com/karrow-go/karrow"
+
+// Version is karrow's version in this build, or "devel" if it has none.
+func Version() string { return version() }
+
+var version = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == modulePath && module.Version != "" && module.Version != "(devel)" {
+				return module.Version
+			}
+		}
+	}
+	return "devel"
+})

@@ -1,0 +1,79 @@
+package reader
+
+import (
+	"errors"
+	"time"
+
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// resolve fits a range that did not come from a plan to the partition's log.
+func (r *Reader) resolve() error {
+	if r.rest.TopicID.IsZero() {
+		// Nothing says that the partition ever existed, so its absence is a mistake, not a loss.
+		if _, err := r.pool.Client().Select(r.ctx, offsetrange.Partitions(r.rest.TopicPartition)); err != nil {
+			return err
+		}
+	}
+	rest, gaps, err := r.fit()
+	if err != nil {
+		return err
+	}
+	return r.skip(rest, gaps)
+}
+
+// fit asks the leader what is left of the range.
+func (r *Reader) fit() (offsetrange.Range, []offsetrange.Gap, error) {
+	client := r.pool.Client()
+	logs, err := client.Logs(r.ctx, []offsetrange.TopicPartition{r.rest.TopicPartition})
+	if err != nil {
+		return r.rest, nil, err
+	}
+	fitted, gaps, err := client.Fit(r.ctx, []offsetrange.Range{r.rest}, logs)
+	if err != nil {
+		return r.rest, nil, err
+	}
+	return fitted[0], gaps, nil
+}
+
+// skip applies failOnDataLoss.
+func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
+	for _, gap := range gaps {
+		if !r.options.AllowDataLoss {
+			return &offsetrange.DataLossError{Gap: gap}
+		}
+		r.pool.Client().Logger().Warn("data loss", "gap", gap)
+	}
+	r.rest, r.gaps = rest, append(r.gaps, gaps...)
+	return nil
+}
+
+// recover finds out what a consumer's complaint about the log amounts to, and
+// goes on if it may. The complaint alone may be a broker's passing confusion.
+func (r *Reader) recover(complaint error) error {
+	rest, gaps, err := r.fit()
+	if err != nil {
+		return err
+	}
+	if proof, ok := errors.AsType[*offsetrange.DataLossError](complaint); ok && len(gaps) == 0 && proof.Until == r.rest.Until {
+		// The leader denies a truncation that its own record batches show.
+		rest.Until, gaps = max(proof.From, rest.From), []offsetrange.Gap{proof.Gap}
+	}
+	if len(gaps) == 0 {
+		if r.doubtedSince.IsZero() {
+			r.doubtedSince = time.Now()
+		} else if time.Since(r.doubtedSince) > r.options.PollTimeout {
+			return &consumerpool.TimeoutError{
+				TopicPartition: rest.TopicPartition, Offset: rest.From, Timeout: r.options.PollTimeout, Cause: complaint,
+			}
+		}
+	}
+	if err := r.skip(rest, gaps); err != nil {
+		return err
+	}
+	if rest.Size() > 0 {
+		r.consumer.Seek(rest)
+	}
+	return nil
+}

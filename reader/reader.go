@@ -1,0 +1,195 @@
+// Package reader reads one offset range of one partition as Arrow batches:
+// every committed record in it, once and in order, or an error that names what
+// is missing.
+//
+// It is for engines that schedule ranges themselves. Package batch reads many
+// partitions at once.
+package reader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/columns"
+	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Row is one record of [Reader.Rows].
+type Row = converter.Row
+
+// Header is one header of a [Row].
+type Header = converter.Header
+
+// Reader reads one range. It belongs to one goroutine at a time; cancel its
+// context to interrupt it.
+type Reader struct {
+	ctx       context.Context
+	pool      *consumerpool.Pool
+	options   Options
+	converter *converter.Converter
+	builder   *columns.Builder
+	refs      atomic.Int64
+
+	whole offsetrange.Range
+	// rest is what has not been delivered yet.
+	rest     offsetrange.Range
+	consumer *consumerpool.Consumer // nil once the reader has ended
+	record   arrow.Record
+	gaps     []offsetrange.Gap
+	err      error
+	// doubtedSince is when the broker first disputed the position without proof of loss.
+	doubtedSince time.Time
+}
+
+var _ array.RecordReader = (*Reader)(nil)
+
+// Open resolves the range's placeholders, borrows a consumer and starts
+// fetching. A range from a plan is opened without asking a broker. The context
+// governs the whole read.
+func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Range, options Options) (*Reader, error) {
+	if err := cmp.Or(offsets.Validate(), options.Validate()); err != nil {
+		return nil, err
+	}
+	convert, err := converter.New(options.Convert)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{ctx: ctx, pool: pool, options: options.withDefaults(), converter: convert, rest: offsets}
+	if planned := offsets.Resolved() && !offsets.UntilEpoch.IsZero(); !planned {
+		if err := r.resolve(); err != nil {
+			return nil, err
+		}
+	}
+	r.whole = r.rest
+
+	mem := options.Allocator
+	if mem == nil {
+		mem, r.options.Allocator = memory.DefaultAllocator, memory.DefaultAllocator
+		if options.ReuseBuffers {
+			mem = recycle.Allocator{}
+		}
+	}
+	r.builder = columns.NewBuilder(columns.Config{
+		Schema: convert.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
+		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem,
+	})
+	r.refs.Store(1)
+	if r.rest.Size() > 0 {
+		r.consumer = pool.Borrow(r.rest, !options.DisableConsumerReuse)
+	}
+	return r, nil
+}
+
+// Next advances to the next batch, which is never empty. At the range's end, or
+// on an error, it closes the reader and returns false.
+func (r *Reader) Next() bool {
+	r.releaseRecord()
+	for r.record == nil && r.err == nil && r.consumer != nil && r.rest.Size() > 0 {
+		r.err = r.poll()
+	}
+	if r.record == nil {
+		r.Close()
+	}
+	return r.record != nil
+}
+
+// poll may set both a batch and an error: the rows before a fault are sound.
+func (r *Reader) poll() error {
+	pollErr := r.consumer.Poll(r.ctx, r.options.PollTimeout, r.builder)
+	if raw := r.builder.Flush(); raw != nil {
+		defer raw.Release()
+		var err error
+		if r.record, err = r.converter.Convert(r.ctx, r.options.Allocator, raw); err != nil {
+			return err
+		}
+	}
+	if position := r.consumer.Position(); position.Offset > r.rest.From {
+		r.rest.From, r.rest.FromEpoch, r.doubtedSince = position.Offset, position.Epoch, time.Time{}
+	}
+	if _, lost := errors.AsType[*offsetrange.DataLossError](pollErr); lost || errors.Is(pollErr, consumerpool.ErrLogChanged) {
+		return r.recover(pollErr)
+	}
+	return pollErr
+}
+
+// Record is the current batch. It is borrowed until the next call of Next or
+// Close; Retain it to keep it.
+func (r *Reader) Record() arrow.Record { return r.record }
+
+// Schema never changes.
+func (r *Reader) Schema() *arrow.Schema { return r.converter.Schema() }
+
+// Err says why Next returned false, and is nil at the range's end.
+func (r *Reader) Err() error {
+	if r.record != nil {
+		return nil
+	}
+	return r.err
+}
+
+// Rows reads the rest of the range row by row. Check Err afterwards. Breaking
+// out of the loop closes the reader.
+func (r *Reader) Rows() iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		defer r.Close()
+		for r.Next() {
+			for row := range converter.Rows(r.record) {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Ready reports whether Next has something to do without waiting for a broker.
+func (r *Reader) Ready() bool {
+	return r.consumer == nil || r.err != nil || r.rest.Size() == 0 || r.consumer.Buffered()
+}
+
+// Range is the range as Open resolved it.
+func (r *Reader) Range() offsetrange.Range { return r.whole }
+
+// Position is where to go on after the current batch.
+func (r *Reader) Position() offsetrange.Position { return r.rest.Start() }
+
+// Gaps lists what [Options.AllowDataLoss] has let the reader skip so far.
+func (r *Reader) Gaps() []offsetrange.Gap { return r.gaps[:len(r.gaps):len(r.gaps)] }
+
+// Close releases the current batch and returns the consumer to the pool. It can
+// be repeated.
+func (r *Reader) Close() {
+	r.releaseRecord()
+	if r.consumer != nil {
+		r.consumer.Return()
+		r.consumer = nil
+	}
+}
+
+// Retain adds a reference. Open returns the first.
+func (r *Reader) Retain() { r.refs.Add(1) }
+
+// Release drops a reference; the last one closes the reader.
+func (r *Reader) Release() {
+	if r.refs.Add(-1) == 0 {
+		r.Close()
+	}
+}
+
+func (r *Reader) releaseRecord() {
+	if r.record != nil {
+		r.record.Release()
+		r.record = nil
+	}
+}
