@@ -1,0 +1,30 @@
+module github.com/karrow-go/karrow/bench
+
+go 1.26.8
+
+require (
+	github.com/cenkalti/backoff/v5 v5.0.3 // indirect
+	github.com/goccy/go-json v0.10.3 // indirect
+	github.com/google/flatbuffers v24.3.25+incompatible // indirect
+	github.com/pierrec/lz4/v4 v4.2.0 // indirect
+	github.com/zeebo/xxh3 v1.0.2 // indirect
+	golang.org/x/exp v0.0.0-20240222234643-814bf88cf225 // indirect
+	golang.org/x/mod v0.18.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/tools v0.22.0 // indirect
+	golang.org/x/xerrors v0.0.0-20231012003039-104605ab7028 // indirect
+)
+
+require (
+	github.com/apache/arrow/go/v17 v17.0.0
+	github.com/karrow-go/karrow v0.0.0
+	github.com/klauspost/compress v1.21.0
+	github.com/klauspost/cpuid/v2 v2.2.8
+	github.com/segmentio/kafka-go v0.4.51
+	github.com/twmb/franz-go v1.22.4
+	github.com/twmb/franz-go/pkg/kadm v1.20.1
+	github.com/twmb/franz-go/pkg/kmsg v1.15.3
+	golang.org/x/sync v0.25.0
+)
+
+replace github.com/karrow-go/karrow => ../

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+)
+
+var memorySuite = suite{name: "memory", about: "Peak memory of `karrow read`", contestants: []contestant{karrowCommand}, run: runMemory}
+
+// karrowCommand starts the command from a fresh child, because Linux counts
+// the size of the process that forks into the peak of the one it starts.
+var karrowCommand = contestant{name: "karrow read", countsOnly: true, run: runCommand}
+
+// A command is one way to run `karrow read`.
+type command struct {
+	Path      string
+	BudgetMiB int64
+	Format    string // arrow or jsonl
+	Slow      bool   // the consumer of stdout stalls, then trickles
+}
+
+const (
+	mib           = 1 << 20
+	allowanceMiB  = 64
+	defaultBudget = 256
+	smallBudget   = 16
+)
+
+var memoryCases = []struct {
+	topic    topic
+	commands []command
+}{
+	{
+		topic{Name: "bench-1gb", Partitions: 4, PerPartition: 250_000, ValueBytes: 1000},
+		[]command{
+			{BudgetMiB: defaultBudget, Format: "arrow"},
+			{BudgetMiB: defaultBudget, Format: "jsonl"},
+			{BudgetMiB: defaultBudget, Format: "arrow", Slow: true},
+			{BudgetMiB: smallBudget, Format: "arrow"},
+		},
+	},
+	{
+		topic{Name: "bench-backlog", Partitions: 1000, PerPartition: 1000, ValueBytes: 1000},
+		[]command{
+			{BudgetMiB: defaultBudget, Format: "arrow"},
+			{BudgetMiB: defaultBudget, Format: "arrow", Slow: true},
+			{BudgetMiB: smallBudget, Format: "arrow", Slow: true},
+		},
+	},
+	{
+		topic{Name: "bench-10gb", Partitions: 100, PerPartition: 100_000, ValueBytes: 1000},
+		[]command{{BudgetMiB: defaultBudget, Format: "arrow"}},
+	},
+}
+
+func runMemory(ctx context.Context, l *lab) (err error) {
+	dir, err := os.MkdirTemp("", "karrow-bench")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	path, err := buildCommand(ctx, dir)
+	if err != nil {
+		return err
+	}
+
+	report := table{{"read", "partitions", "format", "consumer", "budget", "wall, s", "peak RSS"}}
+	for _, c := range memoryCases {
+		t := l.scaled(c.topic)
+		if err := l.fill(ctx, t); err != nil {
+			return err
+		}
+		log.Printf("measuring %s", t.Name)
+		for _, cmd := range c.commands {
+			cmd.Path = path
+			r, err := l.measure(ctx, karrowCommand, job{Topic: t, Command: cmd})
+			if err != nil {
+				return err
+			}
+			report.add(memoryRow(t, cmd, r)...)
+		}
+		if err := l.dropTopics(ctx); err != nil {
+			return err
+		}
+	}
+	report.print()
+	return nil
+}
+
+func memoryRow(t topic, cmd command, r result) []string {
+	consumer := "fast"
+	if cmd.Slow {
+		consumer = "slow"
+	}
+	allowed := cmd.BudgetMiB + allowanceMiB
+	return []string{
+		fmt.Sprintf("%.3g GB", float64(t.records())*float64(t.ValueBytes)/1e9),
+		fmt.Sprint(t.Partitions), cmd.Format, consumer,
+		fmt.Sprintf("%d MiB", cmd.BudgetMiB),
+		fmt.Sprintf("%.1f", r.Wall.Seconds()),
+		judged(fmt.Sprintf("%d MiB", r.PeakRSS/mib), fmt.Sprint("under ", allowed), r.PeakRSS < allowed*mib),
+	}
+}
+
+// buildCommand builds karrow in its own module, as users do.
+func buildCommand(ctx context.Context, dir string) (string, error) {
+	path := filepath.Join(dir, "karrow")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", path, "./cmd/karrow").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build karrow: %w\n%s", err, out)
+	}
+	return path, nil
+}
+
+func runCommand(ctx context.Context, j job, m *meter) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, j.Command.Path, "read",
+		"--brokers", strings.Join(j.Brokers, ","), "--topic", j.Topic.Name,
+		"--format", j.Command.Format, "--memory", fmt.Sprintf("%dMiB", j.Command.BudgetMiB))
+	cmd.Stderr = os.Stderr
+	pipe, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	var stdout io.Reader = pipe
+	if j.Command.Slow {
+		stdout = &slowReader{Reader: pipe, start: time.Now()}
+	}
+	countRows := countArrowRows
+	if j.Command.Format == "jsonl" {
+		countRows = countLines
+	}
+	rows, err := countRows(stdout)
+	if err != nil {
+		cancel()
+	}
+	if err := errors.Join(err, cmd.Wait()); err != nil {
+		return err
+	}
+	m.count(rows)
+	m.result.PeakRSS = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" {
+		m.result.PeakRSS <<= 10 // others count KiB
+	}
+	return nil
+}
+
+func countArrowRows(r io.Reader) (rows int64, err error) {
+	stream, err := ipc.NewReader(r, ipc.WithAllocator(new(recycler)))
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Release()
+	for stream.Next() {
+		rows += stream.Record().NumRows()
+	}
+	return rows, stream.Err()
+}
+
+func countLines(r io.Reader) (rows int64, err error) {
+	lines := bufio.NewScanner(bufio.NewReaderSize(r, mib))
+	for lines.Scan() {
+		rows++
+	}
+	return rows, lines.Err()
+}
+
+// A slowReader reads nothing at first, so that prefetch fills all that it may,
+// and then keeps to a pace well below karrow's.
+type slowReader struct {
+	io.Reader
+	start time.Time
+	bytes int64
+}
+
+func (r *slowReader) Read(p []byte) (int, error) {
+	const stall, perByte = 2 * time.Second, 5 * time.Nanosecond // 200 MB/s
+	time.Sleep(time.Until(r.start.Add(stall + time.Duration(r.bytes)*perByte)))
+	n, err := r.Reader.Read(p)
+	r.bytes += int64(n)
+	return n, err
+}
