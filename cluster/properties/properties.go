@@ -1,0 +1,85 @@
+// Package properties turns the settings of Java and librdkafka clients into a
+// [cluster.Config].
+//
+//	list, err := properties.Load("client.properties")
+//	...
+//	config, err := list.Config()
+//
+// Every error matches [offsetrange.ErrInvalid].
+package properties
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+
+	javaprops "github.com/magiconair/properties"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// MaxBytes is the size of the largest file that is read.
+const MaxBytes = 1 << 20
+
+// Property is one setting. Its key may be in any letter case, and may have
+// Spark's prefix "kafka.".
+type Property struct{ Key, Value string }
+
+// List is settings in order. A later one beats an earlier one, also under
+// another of its names, so append overrides to a file's list.
+type List []Property
+
+// Load reads a properties file, as [Parse] does.
+func Load(path string) (List, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, offsetrange.Invalidf("%w", err)
+	}
+	defer file.Close()
+	list, err := Parse(file)
+	if err != nil {
+		return nil, offsetrange.Invalidf("%s: %w", path, err)
+	}
+	return list, nil
+}
+
+// Parse reads Java's properties format. The text is UTF-8, or UTF-16 with a
+// byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
+func Parse(r io.Reader) (List, error) {
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
+	switch {
+	case err != nil:
+		return nil, offsetrange.Invalidf("%w", err)
+	case len(text) > MaxBytes:
+		return nil, offsetrange.Invalidf("a properties file may have at most %d bytes", MaxBytes)
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, offsetrange.Invalidf("this is not a properties file in UTF-8: it holds NUL bytes")
+	}
+
+	// The parser would end a continued line at the LF of a CRLF.
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes(append(text, '\n'))
+	if err != nil {
+		return nil, offsetrange.Invalidf("%w", err)
+	}
+	var list List
+	for _, key := range parsed.Keys() {
+		value, _ := parsed.Get(key)
+		list = append(list, Property{strings.TrimSpace(key), strings.TrimSpace(value)})
+	}
+	return list, nil
+}
+
+// ParsePair reads "key=value" as typed on a command line, without escapes.
+func ParsePair(text string) (Property, error) {
+	key, value, ok := strings.Cut(text, "=")
+	if key = strings.TrimSpace(key); !ok || key == "" {
+		return Property{}, offsetrange.Invalidf("%q is not key=value", key)
+	}
+	return Property{key, strings.TrimSpace(value)}, nil
+}
