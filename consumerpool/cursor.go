@@ -88,9 +88,7 @@ func (k *cursor) openNext(c *Consumer, opener *recordbatch.Opener) error {
 
 func (k *cursor) readOpen(c *Consumer, sink Sink) error {
 	k.batch.From, k.batch.Until = c.position.Offset, c.until
-	if err := sink.Append(&k.batch); err != nil {
-		return err
-	}
+	err := sink.Append(&k.batch)
 	if reached := k.batch.Position(); reached > c.position.Offset {
 		c.position.Offset, c.position.Epoch = reached, k.batchEpoch
 	}
@@ -98,5 +96,5 @@ func (k *cursor) readOpen(c *Consumer, sink Sink) error {
 		recycle.Put(k.spill)
 		k.isOpen, k.spill = false, nil
 	}
-	return nil
+	return err
 }

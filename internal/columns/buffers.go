@@ -18,7 +18,7 @@ import (
 type nullRows []int32
 
 func (n *nullRows) finish(parts *dataParts, mem memory.Allocator, rows int) {
-	*n = slices.DeleteFunc(*n, func(row int32) bool { return int(row) >= rows }) // taken back
+	*n = slices.DeleteFunc(*n, func(row int32) bool { return int(row) >= rows }) // of a malformed record
 	if len(*n) == 0 {
 		return
 	}

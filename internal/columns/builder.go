@@ -62,7 +62,7 @@ func (b *Builder) Full() bool {
 }
 
 // Append takes records from batch until it has no more or the builder is full.
-// After an error it has taken none.
+// After an error it has taken those before the batch's position.
 func (b *Builder) Append(batch *recordbatch.Batch) error {
 	var chunk recordbatch.Chunk
 	// The first record comes alone, to size the Arrow batch.

@@ -29,12 +29,6 @@ func class(size int) (index, capacity int) {
 	return (shift-minShift)*stepsPerSize + steps, 1<<shift + steps*step
 }
 
-// Capacity is the capacity of the buffer that [Get] returns for size.
-func Capacity(size int) int {
-	_, capacity := class(size)
-	return capacity
-}
-
 // Get returns a buffer of the given length, with arbitrary contents.
 func Get(size int) []byte {
 	index, capacity := class(size)
