@@ -130,8 +130,10 @@ func TestTypesThatParquetLacksAreConverted(t *testing.T) {
 		field("s", arrow.StructOf(field("colour", colour), field("wait", arrow.FixedWidthTypes.Duration_ms))),
 		arrow.Field{Name: "required", Type: integer})
 
-	assert.Equal(t, `{"required":null,"s":{"colour":"red","wait":1500}}`+"\n"+`{"required":1,"s":{"colour":null,"wait":null}}`+"\n",
-		asJSON(t, written(t, parquetfile.Options{}, rec)))
+	rows := strings.Fields(asJSON(t, written(t, parquetfile.Options{}, rec)))
+
+	assert.JSONEq(t, `[{"s":{"colour":"red","wait":1500}, "required":null}, {"s":{"colour":null,"wait":null}, "required":1}]`,
+		"["+strings.Join(rows, ",")+"]")
 }
 
 func TestRefusals(t *testing.T) {

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+const (
+	exitDone        = 0
+	exitFailure     = 1
+	exitUsage       = 2
+	exitDataLoss    = 3
+	exitBadRecord   = 4
+	exitUnreachable = 5
+	exitNotYet      = 6
+	exitInterrupted = 130
+)
+
+// finish tells the cause of a command's failure on one line, and returns the exit code.
+func (p *process) finish(ctx context.Context, err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case ctx.Err() != nil:
+		p.tellf("interrupted")
+		return exitInterrupted
+	case errors.Is(err, destination.ErrReaderGone):
+		return exitDone
+	}
+	code, advice := classify(err)
+	p.tellf("%v%s", err, advice)
+	return code
+}
+
+func classify(err error) (code int, advice string) {
+	_, lost := errors.AsType[*offsetrange.DataLossError](err)
+	_, bad := errors.AsType[*converter.BadRecordError](err)
+	switch {
+	case lost:
+		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
+	case bad:
+		return exitBadRecord, ""
+	case errors.Is(err, consumerpool.ErrOpenTransaction):
+		return exitNotYet, ""
+	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied):
+		return exitUnreachable, ""
+	case errors.Is(err, offsetrange.ErrInvalid):
+		return exitUsage, ""
+	}
+	return exitFailure, ""
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
+	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+type outputFlags struct {
+	Output      string       `short:"o" placeholder:"FILE" help:"Write to FILE, which appears whole or not at all."`
+	Format      *format.Name `enum:"table,jsonl,csv,arrow,parquet" placeholder:"FORMAT" help:"table, jsonl, csv, arrow or parquet. Default: by FILE's ending, else table on a terminal, else jsonl."`
+	Limit       *int64       `short:"n" placeholder:"ROWS" help:"Stop after this many rows."`
+	CSVVerbatim bool         `name:"csv-verbatim" help:"Put no apostrophe before CSV text that a spreadsheet would run as a formula."`
+}
+
+// output is an open destination and the way to write to it.
+type output struct {
+	*destination.Destination
+	format   format.Name
+	options  format.Options
+	formulas int64 // CSV fields that were given an apostrophe
+}
+
+func (f *outputFlags) open(proc *process) (*output, error) {
+	if f.Limit != nil && *f.Limit < 0 {
+		return nil, offsetrange.Invalidf("--limit must not be negative")
+	}
+	dest, err := destination.Open(f.Output, proc.stdout)
+	if err != nil {
+		return nil, offsetrange.Invalidf("%w", err)
+	}
+	width, terminal := terminalWidth(dest.Underlying())
+	out := &output{Destination: dest, format: f.choose(terminal)}
+	if terminal && out.format.Binary() {
+		dest.Abandon()
+		return nil, offsetrange.Invalidf("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
+	}
+	out.options = format.Options{
+		Terminal: terminal, Width: width, ArrowFile: !dest.IsStdout(),
+		VerbatimCSV: f.CSVVerbatim, OnFormula: func() { out.formulas++ },
+	}
+	return out, nil
+}
+
+func (f *outputFlags) choose(terminal bool) format.Name {
+	switch {
+	case f.Format != nil:
+		return *f.Format
+	case terminal:
+		return cmp.Or(format.ForPath(f.Output), format.Table)
+	}
+	return cmp.Or(format.ForPath(f.Output), format.JSONL)
+}

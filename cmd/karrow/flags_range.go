@@ -1,0 +1,42 @@
+package main
+
+import (
+	"time"
+	_ "time/tzdata" // --timezone must work in containers that have no zone files.
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+type rangeFlags struct {
+	// The bounds are pointers so that an empty shell variable is an error, not the default.
+	From      *string        `placeholder:"earliest" help:"Where to start: earliest, latest, an age (20m, 7d), a date or time (2026-12-24, 2026-12-24T08:00:00Z), @EPOCH_MS, an offset (of a single partition), or offsets as JSON ({\"orders\":{\"0\":23,\"1\":-2}})."`
+	Until     *string        `placeholder:"latest" help:"Where to stop, exclusive. Written like --from."`
+	Timezone  string         `default:"UTC" help:"The zone of dates and times that name none, such as Europe/Berlin or Local."`
+	ExactTime *time.Duration `placeholder:"LATENESS" help:"Keep only records stamped inside the time window, reading this far past its end for late ones (0s, 5m)."`
+}
+
+func (f *rangeFlags) apply(query *batch.Query) error {
+	zone, err := time.LoadLocation(f.Timezone)
+	if err != nil {
+		return offsetrange.Invalidf("--timezone: %q is not a zone name such as Europe/Berlin", f.Timezone)
+	}
+	now := time.Now()
+	if f.From != nil {
+		if query.From, err = offsetrange.ParseBound(*f.From, now, zone); err != nil {
+			return offsetrange.Invalidf("--from: %w", err)
+		}
+	}
+	if f.Until != nil {
+		if query.Until, err = offsetrange.ParseBound(*f.Until, now, zone); err != nil {
+			return offsetrange.Invalidf("--until: %w", err)
+		}
+	}
+	if f.ExactTime != nil {
+		if *f.ExactTime < 0 {
+			return offsetrange.Invalidf("--exact-time must not be negative")
+		}
+		query.ExactTime, query.Lateness = true, *f.ExactTime
+	}
+	return nil
+}

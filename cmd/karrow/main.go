@@ -1,0 +1,78 @@
+// Command karrow reads Kafka topics as a table, JSON lines, CSV, Arrow or
+// Parquet. docs/command.md is its manual.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// stopGrace is how long a command may take to clean up after a signal.
+const stopGrace = 5 * time.Second
+
+type commandLine struct {
+	Demo    demoCommand    `cmd:"" help:"Try karrow on an embedded broker with a sample topic."`
+	Read    readCommand    `cmd:"" help:"Read a range of records, then exit."`
+	Plan    planCommand    `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
+	Version versionCommand `cmd:"" help:"Print karrow's version."`
+}
+
+const description = `karrow reads Kafka as Apache Arrow: every committed record in the range, once, or an error that names what is missing.
+
+New here? Run "karrow demo". It needs no Kafka.`
+
+func main() {
+	// A closed pipe then fails the write, and the command ends in good order.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
+	// Cancelling cannot interrupt a write to a pipe that nobody reads.
+	context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { os.Exit(exitInterrupted) }) })
+
+	code := run(ctx, os.Args[1:], &process{stdout: os.Stdout, stderr: os.Stderr, setMemoryLimit: debug.SetMemoryLimit})
+	stop()
+	os.Exit(code)
+}
+
+func stopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // Asking for it would undo nohup.
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}
+
+// run runs a command line and returns its exit code.
+func run(ctx context.Context, args []string, proc *process) int {
+	return proc.finish(ctx, dispatch(ctx, args, proc))
+}
+
+func dispatch(ctx context.Context, args []string, proc *process) error {
+	if len(args) == 0 || args[0] == "help" {
+		args = append([]string{"--help"}, args[min(1, len(args)):]...)
+	}
+	var helped bool
+	parser := kong.Must(new(commandLine),
+		kong.Name("karrow"),
+		kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}),
+		kong.Writers(proc.stdout, proc.stderr),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(proc),
+	)
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return nil
+	case err != nil:
+		return offsetrange.Invalidf("%w (see --help)", err)
+	}
+	return command.Run()
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/consumerpool"
+)
+
+// queryFlags say what to read. Each group has a file of its own.
+type queryFlags struct {
+	Connection connectionFlags `embed:"" group:"Connection:"`
+	Selection  selectionFlags  `embed:"" group:"Topics:"`
+	Range      rangeFlags      `embed:"" group:"Range:"`
+	Columns    columnFlags     `embed:"" group:"Columns:"`
+	Reading    readingFlags    `embed:"" group:"Reading:"`
+}
+
+// job is the flags in the library's terms, checked as far as is possible without a broker.
+type job struct {
+	config cluster.Config
+	query  batch.Query
+}
+
+func (f *queryFlags) job(proc *process) (j job, err error) {
+	// -X comes first, so that the flags overwrite what it set.
+	if j.config, err = f.Connection.config(proc, &j.query); err != nil {
+		return job{}, err
+	}
+	for _, apply := range []func(*batch.Query) error{f.Selection.apply, f.Range.apply, f.Columns.apply, f.Reading.apply} {
+		if err := apply(&j.query); err != nil {
+			return job{}, err
+		}
+	}
+	return j, nil
+}
+
+func (j job) open(budget memoryBudget) (*batch.Source, error) {
+	pool, err := consumerpool.Open(j.config, consumerpool.Config{Memory: int64(budget)})
+	if err != nil {
+		return nil, err
+	}
+	return batch.NewSource(pool), nil
+}
+
+// planNotes says where a plan holds less than the user may expect.
+func planNotes(plan batch.Plan) (notes []string) {
+	if len(plan.End) == 0 {
+		notes = append(notes, "no topic matches the pattern, which must match a whole name")
+	}
+	for _, open := range plan.OpenTransactions {
+		outcome := "the read ends before them"
+		if plan.End[open.TopicPartition].Offset > open.Offset {
+			outcome = "the read waits for it to end"
+		}
+		notes = append(notes, fmt.Sprintf("%v: an open transaction holds back offsets [%d, %d); %s",
+			open.TopicPartition, open.Offset, open.HighWatermark, outcome))
+	}
+	return notes
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/dustin/go-humanize"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+)
+
+type readCommand struct {
+	Query  queryFlags  `embed:""`
+	Output outputFlags `embed:"" group:"Output:"`
+}
+
+func (*readCommand) Help() string {
+	return `Examples:
+
+	karrow read -b localhost:9092 -t orders -n 10
+	karrow read -b localhost:9092 -t orders --from 20m --value string | jq .value
+	karrow read -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 -o day.parquet
+
+Exit codes: 0 done, 1 other failure, 2 usage, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
+}
+
+func (c *readCommand) Run(ctx context.Context, proc *process) error {
+	job, err := c.Query.job(proc)
+	if err != nil {
+		return err
+	}
+	out, err := c.Output.open(proc)
+	if err != nil {
+		return err
+	}
+	defer out.Abandon()
+
+	budget := c.Query.Reading.Memory
+	budget.enforce(proc)
+	source, err := job.open(budget.share(out))
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	started := time.Now()
+	job.query.ReuseBuffers = true // No format refers to a record after writing it.
+	rows, err := source.Read(ctx, job.query)
+	if err != nil {
+		return withSuggestion(ctx, source, err)
+	}
+	defer rows.Close()
+	for _, note := range planNotes(rows.Plan()) {
+		proc.warnf("%s", note)
+	}
+
+	count, err := c.write(ctx, proc, rows, out)
+	for _, gap := range rows.Gaps() {
+		proc.warnf("%v", gap)
+	}
+	if err != nil {
+		return err
+	}
+	if out.formulas > 0 {
+		proc.warnf("%s CSV fields look like formulas and now start with an apostrophe; --csv-verbatim leaves them alone", humanize.Comma(out.formulas))
+	}
+	if isTerminal(proc.stderr) && !out.IsStdout() {
+		proc.tellf("wrote %s rows to %s (%s) in %v", humanize.Comma(count), out.Name(), out.format, time.Since(started).Round(time.Millisecond))
+	}
+	return nil
+}
+
+// write writes the whole output and commits it. It returns the number of rows.
+func (c *readCommand) write(ctx context.Context, proc *process, rows *batch.Rows, out *output) (int64, error) {
+	// A bar would tear through rows or log lines on the same screen.
+	if isTerminal(proc.stderr) && !out.options.Terminal && !c.Query.Connection.Verbose {
+		defer showProgress(proc.stderr, rows.Progress)()
+	}
+	writer, err := format.New(out.format, out, rows.Schema(), out.options)
+	if err != nil {
+		return 0, err
+	}
+	limit := int64(math.MaxInt64)
+	if c.Output.Limit != nil {
+		limit = *c.Output.Limit
+	}
+	count, err := copyRows(writer, rows, limit)
+	if err != nil {
+		return count, err
+	}
+	if err := writer.Close(); err != nil {
+		return count, err
+	}
+	if err := ctx.Err(); err != nil {
+		return count, err
+	}
+	return count, out.Commit()
+}
+
+func copyRows(writer format.Writer, rows array.RecordReader, limit int64) (count int64, err error) {
+	for count < limit {
+		if !rows.Next() {
+			if rows.Err() != nil && count > 0 {
+				_ = writer.Flush() // A pipe still gets the rows before the failure, which is the error to tell.
+			}
+			return count, rows.Err()
+		}
+		wanted := rows.Record().NewSlice(0, min(rows.Record().NumRows(), limit-count))
+		count += wanted.NumRows()
+		err := writer.Write(wanted)
+		wanted.Release()
+		if err != nil {
+			return count, err
+		}
+	}
+	return count, nil
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster"
+)
+
+// suggestTimeout keeps a huge or slow cluster from delaying the error itself.
+const suggestTimeout = time.Second
+
+// withSuggestion adds the nearest existing name to the error for an unknown topic.
+func withSuggestion(ctx context.Context, source *batch.Source, err error) error {
+	if unknown, ok := errors.AsType[*cluster.UnknownTopicError](err); ok {
+		if near := nearestTopic(ctx, source.Pool().Client(), unknown.Topic); near != "" {
+			return fmt.Errorf("%w; did you mean %q?", err, near)
+		}
+	}
+	return err
+}
+
+func nearestTopic(ctx context.Context, client *cluster.Client, typed string) (nearest string) {
+	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
+	defer cancel()
+	metadata, err := client.MetadataOnce(ctx, nil)
+	if err != nil {
+		return ""
+	}
+	limit := min(len(typed)/2, 2)
+	for _, name := range slices.Sorted(maps.Keys(metadata.Topics)) {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance <= limit {
+			nearest, limit = name, distance-1
+		}
+	}
+	return nearest
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/karrow-go/karrow/cluster"
+)
+
+func TestHelpAndVersion(t *testing.T) {
+	assert.Contains(t, karrow(t).ok(t), "karrow demo")
+	assert.Contains(t, karrow(t, "read", "--help").ok(t), "--fail-on-data-loss")
+	assert.Contains(t, karrow(t, "help", "plan").ok(t), "--topic-pattern")
+	assert.Contains(t, karrow(t, "version").ok(t), "karrow "+cluster.Version())
+}
+
+// The port is closed, so each of these is found before connecting.
+func TestUsageMistakes(t *testing.T) {
+	broker, dir := closedPort(t), t.TempDir()
+	for cause, flags := range map[string][]string{
+		`did you mean "--from"`:          {"--fromm", "1"},
+		`--format must be one of`:        {"--format", "xml"},
+		`--isolation must be one of`:     {"--isolation", "all"},
+		`--value must be one of`:         {"--value", "utf7"},
+		`--from: `:                       {"--from", "yesterday"},
+		`--until: `:                      {"--until", ""},
+		`--timezone: "Mars/Olympus"`:     {"--timezone", "Mars/Olympus"},
+		`--memory: "256" is not a size`:  {"--memory", "256"},
+		`--poll-timeout must be`:         {"--poll-timeout", "0s"},
+		`--exact-time must not`:          {"--exact-time=-1s"},
+		`--limit must not`:               {"--limit=-1"},
+		`"colour"`:                       {"--columns", "key,colour"},
+		`can't be used together`:         {"--topic-pattern", "a.*"},
+		`"a/b"`:                          {"-t", "a/b"},
+		`-X: unknown setting "no.such"`:  {"-X", "no.such=1"},
+		`-X: "client.id" is not`:         {"-X", "client.id"},
+		`-X MINPARTITIONS: "0"`:          {"-X", "MINPARTITIONS=0"},
+		`security.protocol=SSL is not`:   {"-X", "security.protocol=SSL"},
+		`absent.properties`:              {"-F", filepath.Join(dir, "absent.properties")},
+		`cannot write ` + dir + `:`:      {"-o", dir},
+		filepath.Join("no", "out.csv:"):  {"-o", filepath.Join(dir, "no", "out.csv")},
+		`unknown flag --\u001b[2J\u202e`: {"--\x1b[2J\u202e"},
+	} {
+		r := karrow(t, append([]string{"read", "-b", broker, "-t", "orders"}, flags...)...)
+		r.fails(t, exitUsage, cause)
+		assert.Empty(t, r.stdout)
+	}
+	karrow(t, "read", "-t", "orders").fails(t, exitUsage, "-b HOST:PORT")
+	karrow(t, "read", "-b", broker).fails(t, exitUsage, "-t NAME")
+	karrow(t, "read", "-b", broker, "--topic-pattern", "a", "-p", "0").fails(t, exitUsage, "--partition needs --topic")
+	karrow(t, "raed").fails(t, exitUsage, `did you mean "read"`)
+}
+
+func TestClosedPort(t *testing.T) {
+	broker, path := closedPort(t), writeFile(t, "out.parquet", "earlier")
+	karrow(t, "read", "-b", broker, "-t", "orders", "-o", path).fails(t, exitUnreachable, broker)
+	assertUntouched(t, path, "earlier")
+}
+
+func TestMisspeltTopic(t *testing.T) {
+	topic := newTopic(t, 1)
+	for _, command := range []string{"read", "plan"} {
+		karrow(t, command, "-b", topic.addrs(), "-t", topic.name+"_").fails(t, exitUsage, `does not exist; did you mean "`+topic.name+`"?`)
+	}
+	assert.False(t, topic.TopicExists(topic.name+"_"))
+	topic.read("-p", "7").fails(t, exitUsage, topic.name)
+}
+
+func TestFlagsBeatXWhichBeatsTheFile(t *testing.T) {
+	topic := newTopic(t, 1)
+	aborted := topic.Begin()
+	aborted.Produce(topic.name, 0, record("aborted"))
+	aborted.Abort()
+	file := writeFile(t, "client.properties",
+		"\ufeffisolation.level=read_uncommitted\r\nbootstrap.servers="+topic.addrs()+"\r\nacks=all\r\n")
+	count := func(flags ...string) int {
+		r := karrow(t, append([]string{"read", "-F", file, "-t", topic.name}, flags...)...)
+		assert.Equal(t, exitDone, r.code)
+		assert.Equal(t, "karrow: warning: "+file+": ignoring settings that karrow does not use: acks\n", r.stderr)
+		return len(rowsOf(t, r.stdout))
+	}
+
+	assert.Equal(t, 1, count())
+	assert.Equal(t, 0, count("-X", "isolation.level=read_committed"))
+	assert.Equal(t, 1, count("--isolation", "uncommitted", "-X", "isolation.level=read_committed"))
+	assert.Equal(t, 1, count("-b", topic.addrs(), "-X", "metadata.broker.list="+closedPort(t)))
+}
