@@ -8,8 +8,10 @@ package testbroker
 
 import (
 	"context"
+	"math"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,7 +19,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/realkafka"
 	"github.com/karrow-go/karrow/internal/tcpproxy"
 )
@@ -35,6 +39,8 @@ type Broker struct {
 	shared bool // other tests use the cluster too
 	opts   []kgo.Opt
 	client *kgo.Client
+	// aborted says that a transaction has been aborted.
+	aborted atomic.Bool
 }
 
 // FakeBroker is a kfake cluster with its control hooks.
@@ -99,7 +105,31 @@ func Fake(t testing.TB, opts ...kfake.Opt) *FakeBroker {
 	fake, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(1)}, opts...)...)
 	require.NoError(t, err)
 	t.Cleanup(fake.Close)
-	return &FakeBroker{connect(t, fake.ListenAddrs(), false), fake}
+	b := connect(t, fake.ListenAddrs(), false)
+	fake.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if b.aborted.Load() {
+			limitByPartition(request.(*kmsg.FetchRequest))
+		}
+		return nil, nil, false
+	})
+	return &FakeBroker{b, fake}
+}
+
+// limitByPartition shares a fetch's size limit out among its partitions. When
+// the overall limit cuts a response short, kfake leaves out the aborted
+// transactions, so that any client would deliver their records.
+func limitByPartition(fetch *kmsg.FetchRequest) {
+	var count int32
+	for _, topic := range fetch.Topics {
+		count += int32(len(topic.Partitions))
+	}
+	for _, topic := range fetch.Topics {
+		for i := range topic.Partitions {
+			p := &topic.Partitions[i]
+			p.PartitionMaxBytes = min(p.PartitionMaxBytes, fetch.MaxBytes/count)
+		}
+	}
+	fetch.MaxBytes = math.MaxInt32
 }
 
 func connect(t testing.TB, addrs []string, shared bool) *Broker {
@@ -134,15 +164,18 @@ func (b *Broker) NewClient(opts ...kgo.Opt) *kgo.Client {
 // Addrs returns the brokers' addresses.
 func (b *Broker) Addrs() []string { return b.addrs }
 
+// Config returns the settings with which karrow reaches the cluster.
+func (b *Broker) Config() cluster.Config { return cluster.Config{Brokers: b.addrs} }
+
 // Admin returns an admin client, for what the helpers do not cover.
 func (b *Broker) Admin() *kadm.Client { return kadm.NewClient(b.client) }
 
-// Proxy returns a proxy that is closed with the test. Use its Dial method as
-// the dial function of the client under test.
-func (b *Broker) Proxy() *tcpproxy.Proxy {
+// Proxy returns a proxy that is closed with the test, and settings that reach
+// every broker through it.
+func (b *Broker) Proxy() (*tcpproxy.Proxy, cluster.Config) {
 	proxy := tcpproxy.New()
 	b.t.Cleanup(proxy.Close)
-	return proxy
+	return proxy, cluster.Config{Brokers: b.addrs, Dial: proxy.Dial}
 }
 
 // await repeats attempt until it succeeds. It also works during clean-up,

@@ -165,6 +165,7 @@ func (tx *Transaction) Commit() {
 // Abort aborts the transaction and waits for its markers.
 func (tx *Transaction) Abort() {
 	tx.b.t.Helper()
+	tx.b.aborted.Store(true)
 	tx.end(kgo.TryAbort)
 }
 
