@@ -2,6 +2,7 @@ package columns
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -181,14 +182,13 @@ func (b *Builder) Flush() arrow.Record {
 	b.rows, b.capacity, b.bytes = 0, 0, 0
 
 	parts := new(recordParts)
-	arrays := make([]arrow.Array, 0, maxColumns)
+	record := &parts.record
+	record.schema, record.rows, record.columns = b.Schema, int64(rows), parts.columns[:0]
 	for i := range b.Schema.NumFields() {
-		arrays = append(arrays, b.finish(parts, b.Schema.Field(i), rows))
+		record.columns = append(record.columns, b.finish(parts, b.Schema.Field(i), rows))
 	}
-	record := array.NewRecord(b.Schema, arrays, int64(rows))
-	for _, column := range arrays {
-		column.Release()
-	}
+	record.columns = slices.Clip(record.columns)
+	record.Retain()
 	if rows == 0 {
 		record.Release()
 		return nil

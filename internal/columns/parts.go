@@ -11,6 +11,9 @@ import (
 // recordParts holds the thirty or so small objects by which Arrow describes a
 // batch, so that they cost one allocation. Each keeps its own reference count.
 type recordParts struct {
+	record  record
+	columns [maxColumns]arrow.Array
+
 	key, value               arrayParts[array.Binary]
 	topic                    arrayParts[array.String]
 	partition, timestampType arrayParts[array.Int32]

@@ -4,16 +4,40 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Verify checks the batch's checksum.
 func (r Raw) Verify() error {
-	if stored, actual := uint32(r.int32(crcAt)), crc32.Checksum(r[attributesAt:], castagnoli); stored != actual {
+	if stored, actual := uint32(r.int32(crcAt)), checksum(r[attributesAt:]); stored != actual {
 		return corruptf(r.BaseOffset(), "its CRC is %08x, but its bytes give %08x", stored, actual)
 	}
 	return nil
+}
+
+// checksum is CRC-32C. The library reads three streams at once, which defeats
+// the processor's prefetcher, and fetched bytes are seldom in this core's cache.
+// Touching them in order first is faster.
+func checksum(data []byte) (sum uint32) {
+	const fitsInCache = 24 << 10
+	for block := range slices.Chunk(data, fitsInCache) {
+		touch(block)
+		sum = crc32.Update(sum, castagnoli, block)
+	}
+	return sum
+}
+
+// touch loads a byte of each cache line. Inlined, its loads would be optimized away.
+//
+//go:noinline
+func touch(data []byte) (sum byte) {
+	const line = 64
+	for ; len(data) >= 4*line; data = data[4*line:] {
+		sum += data[0] + data[line] + data[2*line] + data[3*line]
+	}
+	return sum
 }
 
 // IsCompressed reports whether [Opener.Open] will decompress the batch.
