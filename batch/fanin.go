@@ -2,8 +2,10 @@ package batch
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -20,6 +22,9 @@ const (
 	minLaneWeight = 8
 	windowWeight  = 32 * maxLaneWeight
 )
+
+// stallPatience is how long a worker waits for one partition.
+const stallPatience = 20 * time.Millisecond
 
 // lane is the ranges of one partition. They are read one after the other, which
 // keeps the partition in order.
@@ -48,6 +53,7 @@ type fanIn struct {
 	pool    *consumerpool.Pool
 	options reader.Options
 	lanes   []*lane
+	workers sync.WaitGroup
 	turns   chan *lane // open, and not with a worker
 	steps   chan step  // closed when the workers have ended
 
@@ -64,11 +70,10 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 	go func() {
 		defer close(f.steps)
 		f.openMore(0)
-		var workers sync.WaitGroup
 		for range min(pool.Parallelism(), len(f.lanes)) {
-			workers.Go(f.work)
+			f.workers.Go(f.work)
 		}
-		workers.Wait()
+		f.workers.Wait()
 		for _, l := range f.lanes {
 			if l.reader != nil {
 				l.reader.Close()
@@ -136,7 +141,15 @@ func (f *fanIn) work() {
 // takeTurn reads a lane for as long as it has fetched data, which is then
 // neither evicted nor cold, and puts it back in line.
 func (f *fanIn) takeTurn(l *lane) {
-	for more := true; more; more = l.reader.Ready() {
+	if !l.reader.Wait(stallPatience) {
+		// Its broker is away, or its data is held back. Others need not wait for that.
+		f.workers.Go(func() {
+			l.reader.Wait(math.MaxInt64)
+			f.turns <- l
+		})
+		return
+	}
+	for more := true; more; more = l.reader.Wait(0) {
 		ongoing := l.reader.Next()
 		if !f.send(l.step()) {
 			return

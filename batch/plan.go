@@ -43,11 +43,13 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 		return Plan{}, err
 	}
 	client := s.pool.Client()
-	partitions, err := client.Select(ctx, q.Topics)
+	// The logs are looked up before the times: if a time then matches nothing, no
+	// record before the log's end can be stamped at or after it.
+	partitions, logs, err := client.SelectLogs(ctx, q.Topics)
 	if err != nil {
 		return Plan{}, err
 	}
-	ranges, logs, err := s.resolveBounds(ctx, q, partitions)
+	ranges, err := s.resolveBounds(ctx, q, partitions, logs)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -87,26 +89,26 @@ type (
 )
 
 // resolveBounds turns the query's times into offsets. Placeholders remain.
-func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offsetrange.TopicPartition) ([]offsetrange.Range, logs, error) {
+func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offsetrange.TopicPartition, logs logs) ([]offsetrange.Range, error) {
 	from, err := q.From.Points(partitions, offsetrange.Earliest)
 	if err != nil {
-		return nil, nil, offsetrange.Invalidf("start: %w", err)
+		return nil, offsetrange.Invalidf("start: %w", err)
 	}
 	until, err := q.Until.Points(partitions, offsetrange.Latest)
 	if err != nil {
-		return nil, nil, offsetrange.Invalidf("end: %w", err)
-	}
-	// The logs are looked up before the times: if a time then matches nothing, no
-	// record before the log's end can be stamped at or after it.
-	logs, err := s.pool.Client().Logs(ctx, partitions)
-	if err != nil {
-		return nil, nil, err
+		return nil, offsetrange.Invalidf("end: %w", err)
 	}
 	if err := s.resolveTimes(ctx, from, 0, q.From.RequiresMatch(), logs); err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	atEnd := map[offsetrange.TopicPartition]int64{} // noted now, as the next look-up may move the ends
+	for tp, point := range from {
+		if point.Offset == offsetrange.Latest {
+			atEnd[tp] = logs[tp].End
+		}
 	}
 	if err := s.resolveTimes(ctx, until, q.Lateness, q.Until.RequiresMatch(), logs); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 
 	ranges := make([]offsetrange.Range, len(partitions))
@@ -114,25 +116,25 @@ func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offset
 		start, end := from[tp], until[tp]
 		r := offsetrange.Between(tp, start.Position, end.Position)
 		if r.From == offsetrange.Latest {
-			r.From = logs[tp].End
+			r.From = atEnd[tp]
 		}
 		if r.Until == offsetrange.Earliest {
-			return nil, nil, offsetrange.Invalidf("%v: a read cannot end at earliest", tp)
+			return nil, offsetrange.Invalidf("%v: a read cannot end at earliest", tp)
 		}
 		if r.Resolved() && r.From > r.Until && !start.Time.IsZero() && start.Offset == offsetrange.Latest {
 			r.From = r.Until // nothing is stamped that late, so there is nothing to read
 		}
 		if q.ExactTime {
 			if r.Window = (offsetrange.TimeWindow{From: start.Time, Until: end.Time}); r.Window.IsZero() {
-				return nil, nil, offsetrange.Invalidf("exact time needs a time as the start or the end")
+				return nil, offsetrange.Invalidf("exact time needs a time as the start or the end")
 			}
 		}
 		if err := r.Validate(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		ranges[i] = r
 	}
-	return ranges, logs, nil
+	return ranges, nil
 }
 
 // resolveTimes gives each point that is a time its offset, or Latest if no
@@ -157,7 +159,7 @@ func (s *Source) resolveTimes(ctx context.Context, bound points, shift time.Dura
 			return offsetrange.Invalidf("%v has no record stamped at or after %s", tp, t.UTC().Format(time.RFC3339Nano))
 		}
 		if log, ok := logs[tp]; ok && offset > log.End { // it arrived between the two look-ups
-			log.End, log.HighWatermark = offset, max(log.HighWatermark, offset)
+			log.End, log.HighWatermark, log.Epoch = offset, max(log.HighWatermark, offset), offsetrange.Epoch{}
 			logs[tp] = log
 		}
 		bound[tp] = offsetrange.Point{Position: offsetrange.Position{Offset: offset}, Time: bound[tp].Time}

@@ -90,7 +90,7 @@ func (r *Rows) Record() arrow.Record { return r.record }
 // Schema never changes.
 func (r *Rows) Schema() *arrow.Schema { return r.schema }
 
-// Err says why Next returned false, and is nil if everything was read.
+// Err says why Next returned false, and is nil if that was the end or a Close.
 func (r *Rows) Err() error { return r.err }
 
 // Plan is what is being read.

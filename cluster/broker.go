@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -31,10 +32,12 @@ var spoken = map[kmsg.Key]versionRange{
 type broker struct {
 	client    *Client
 	addr      string
+	endpoint  net.Addr
 	transport *kafka.Transport
 	// versions is forgotten when a connection fails: the broker may come back upgraded.
-	versions   atomic.Pointer[map[kmsg.Key]versionRange]
-	quietUntil atomic.Int64 // nanoseconds since the client started
+	versions          atomic.Pointer[map[kmsg.Key]versionRange]
+	refusalsToForgive atomic.Int32
+	quietUntil        atomic.Int64 // nanoseconds since the client started
 }
 
 func newBroker(c *Client, addr string) *broker {
@@ -42,7 +45,7 @@ func newBroker(c *Client, addr string) *broker {
 	// context lasts. We have no use for that, and it would keep idle sockets open.
 	ended, end := context.WithCancel(context.Background())
 	end()
-	return &broker{client: c, addr: addr, transport: &kafka.Transport{
+	return &broker{client: c, addr: addr, endpoint: kafka.TCP(addr), transport: &kafka.Transport{
 		Context:     ended,
 		Dial:        c.dial,
 		DialTimeout: c.config.DialTimeout,
@@ -125,7 +128,7 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	}
 	err := ErrClosed
 	if c.ctx.Err() == nil {
-		_, err = b.transport.RoundTrip(ctx, kafka.TCP(b.addr), e)
+		_, err = b.transport.RoundTrip(ctx, b.endpoint, e)
 	}
 	started, exchangeErr := e.finish()
 	switch {
@@ -133,6 +136,7 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 		b.transport.CloseIdleConnections()
 		return ErrClosed
 	case err == nil:
+		b.refusalsToForgive.Store(forgivenRefusals)
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
@@ -144,11 +148,24 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	b.versions.Store(nil)
 	switch {
 	case !started:
-		return explainHandshake(b.addr, c.config.TLS != nil, err)
+		return b.explain(err)
 	case isTimeout(err):
 		return &ConnectError{b.addr, NoAnswer, err}
 	}
 	return &ConnectError{b.addr, ConnectionLost, err}
+}
+
+// forgivenRefusals is how often a broker that once let us in may refuse before
+// that is believed. kafka-go reports a hang-up during SASL as a refusal, and a
+// broker that shuts down hangs up.
+const forgivenRefusals = 4
+
+func (b *broker) explain(handshakeErr error) error {
+	err := explainHandshake(b.addr, b.client.config.TLS != nil, handshakeErr)
+	if err.denied() && b.refusalsToForgive.Add(-1) >= 0 {
+		return &ConnectError{b.addr, ConnectionLost, errors.New(string(err.Reason))}
+	}
+	return err
 }
 
 // throttle holds back further requests, as a broker asks of a client over its quota (KIP-219).

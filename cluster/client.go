@@ -103,6 +103,7 @@ func retry[T any](ctx context.Context, c *Client, lookUp func() (T, error)) (T, 
 		if hopeless || !Retriable(err) {
 			return result, backoff.Permanent(err)
 		}
+		c.doubt()
 		c.config.Logger.Debug("retrying a look-up", "error", err)
 		return result, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.config.RetryTimeout))

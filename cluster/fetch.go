@@ -25,7 +25,8 @@ type Fetch struct {
 	MaxBytes int
 	// MaxBatchBytes is the most that such a batch may have.
 	MaxBatchBytes int
-	Partitions    []PartitionFetch
+	// Partitions must differ: a broker answers only once for each.
+	Partitions []PartitionFetch
 
 	// Latency is how long the response took to begin.
 	Latency time.Duration
@@ -101,11 +102,11 @@ func (f *Fetch) checkEpochs(ctx context.Context, b *broker) error {
 		}
 	}
 	ends, err := epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return unchecked[tp].From.Epoch })
-	if err != nil && (ends == nil || !Retriable(err)) {
+	if err != nil {
 		return err
 	}
 	for tp, p := range unchecked {
-		if end, ok := ends[tp]; !ok {
+		if end, err := ends.of(tp); err != nil {
 			p.Answered, p.Err = true, err
 		} else if truncates(end, p.From.Offset) {
 			gap := offsetrange.Gap{TopicPartition: tp, From: end, Until: p.From.Offset, Cause: offsetrange.LogTruncated}

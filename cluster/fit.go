@@ -2,15 +2,22 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"time"
 
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Fit resolves ranges, one per partition, against logs from [Client.Logs]. It
 // returns what can still be read of each, in the same order, and what cannot.
+// It updates the logs that it has to look up again.
 func (c *Client) Fit(
 	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]offsetrange.Log,
 ) ([]offsetrange.Range, []offsetrange.Gap, error) {
+	if err := c.confirm(ctx, ranges, logs); err != nil {
+		return nil, nil, err
+	}
 	// Only a position from before the last change of leader can have been truncated.
 	truncations := func(end func(offsetrange.Range) offsetrange.Position) (map[offsetrange.TopicPartition]int64, error) {
 		suspects := offsetrange.Positions{}
@@ -43,6 +50,39 @@ func (c *Client) Fit(
 		gaps = append(gaps, lost...)
 	}
 	return fitted, gaps, nil
+}
+
+// confirm asks other brokers about logs that seem older than their ranges, or to
+// be another topic's. The first answer may have come from a broker that lags.
+func (c *Client) confirm(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]offsetrange.Log) error {
+	for asked := 1; ; asked++ {
+		var doubtful []offsetrange.TopicPartition
+		var formerLeader error
+		for _, r := range ranges {
+			log := logs[r.TopicPartition]
+			older := log.Epoch.Before(r.FromEpoch) || log.Epoch.Before(r.UntilEpoch)
+			if older || log.TopicID.Conflicts(r.TopicID) {
+				doubtful = append(doubtful, r.TopicPartition)
+			}
+			if older && !r.TopicID.IsZero() && log.TopicID == r.TopicID {
+				formerLeader = fmt.Errorf("%v: the brokers name a leader from before this range was planned (epoch %v): %w",
+					r, log.Epoch, FencedLeaderEpoch)
+			}
+		}
+		if len(doubtful) == 0 || asked == confirmations {
+			return formerLeader
+		}
+		c.doubt()
+		sleep(ctx, time.Duration(asked)*confirmationPause)
+		fresh, err := c.Logs(ctx, doubtful)
+		if err != nil {
+			return err
+		}
+		for _, tp := range doubtful {
+			delete(logs, tp)
+		}
+		maps.Copy(logs, fresh)
+	}
 }
 
 // truncate takes off r what a new leader discarded. The offsets from the cut on

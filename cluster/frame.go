@@ -55,7 +55,9 @@ func (f *frame) next(n int) []byte {
 }
 
 func (f *frame) skip(n int) {
-	if n != 0 && f.has(n) {
+	if 0 <= n && n <= len(f.scratch) {
+		f.fill(f.scratch[:n])
+	} else if f.has(n) {
 		_, f.err = io.CopyN(io.Discard, f.conn, int64(n))
 		f.left -= n
 	}

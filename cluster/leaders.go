@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,15 @@ func askLeaders[Answer any](
 	ctx context.Context, c *Client, partitions []offsetrange.TopicPartition,
 	ask func(*broker, []target) (map[offsetrange.TopicPartition]Answer, error),
 ) (map[offsetrange.TopicPartition]Answer, error) {
+	return askKnownLeaders(ctx, c, Metadata{}, partitions, ask)
+}
+
+// askKnownLeaders is askLeaders for a caller that may just have received
+// metadata, which then serves the first try.
+func askKnownLeaders[Answer any](
+	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition,
+	ask func(*broker, []target) (map[offsetrange.TopicPartition]Answer, error),
+) (map[offsetrange.TopicPartition]Answer, error) {
 	answers := make(map[offsetrange.TopicPartition]Answer, len(partitions))
 	if len(partitions) == 0 {
 		return answers, nil
@@ -35,9 +45,12 @@ func askLeaders[Answer any](
 			_, answered := answers[tp]
 			return answered
 		})
-		metadata, err := c.MetadataOnce(ctx, topicNames(partitions))
-		if err != nil {
-			return nil, err
+		metadata := fresh
+		if fresh = (Metadata{}); metadata.Topics == nil {
+			var err error
+			if metadata, err = c.metadataOnce(ctx, topicNames(partitions)); err != nil {
+				return nil, err
+			}
 		}
 		var failures []error
 		var absence error
@@ -64,7 +77,8 @@ func askLeaders[Answer any](
 			})
 		}
 		asking.Wait()
-		if absences++; absence != nil && absences < confirmations {
+		if absence != nil && absences < confirmations-1 {
+			absences++
 			failures = append(failures, absence)
 			sleep(ctx, confirmationPause)
 		}
@@ -94,27 +108,37 @@ func topicNames(partitions []offsetrange.TopicPartition) []string {
 // replies collects a response's answers by partition.
 type replies[Answer any] struct {
 	answers map[offsetrange.TopicPartition]Answer
-	err     error
+	errs    map[offsetrange.TopicPartition]error
 }
 
-func (r *replies[Answer]) add(topic string, partition int32, code int16, answer Answer) {
+func newReplies[Answer any]() replies[Answer] {
+	return replies[Answer]{map[offsetrange.TopicPartition]Answer{}, map[offsetrange.TopicPartition]error{}}
+}
+
+func (r replies[Answer]) add(topic string, partition int32, code int16, answer Answer) {
 	tp := offsetrange.TopicPartition{Topic: topic, Partition: partition}
 	if code != 0 {
-		r.err = worst(r.err, fmt.Errorf("%v: %w", tp, ErrorCode(code)))
-		return
+		r.errs[tp] = ErrorCode(code)
+	} else {
+		r.answers[tp] = answer
 	}
-	if r.answers == nil {
-		r.answers = map[offsetrange.TopicPartition]Answer{}
+}
+
+// of gives one partition's answer. Leaving a partition out is a passing error.
+func (r replies[Answer]) of(tp offsetrange.TopicPartition) (Answer, error) {
+	answer, ok := r.answers[tp]
+	if ok {
+		return answer, nil
 	}
-	r.answers[tp] = answer
+	return answer, cmp.Or(r.errs[tp], error(LeaderNotAvailable))
 }
 
 // covering returns the answers, with an error unless every target has one.
-func (r *replies[Answer]) covering(targets []target) (map[offsetrange.TopicPartition]Answer, error) {
+func (r replies[Answer]) covering(targets []target) (answers map[offsetrange.TopicPartition]Answer, failure error) {
 	for _, t := range targets {
-		if _, ok := r.answers[t.TopicPartition]; !ok && r.err == nil {
-			r.err = fmt.Errorf("%v: its leader did not answer for it: %w", t.TopicPartition, LeaderNotAvailable)
+		if _, err := r.of(t.TopicPartition); err != nil {
+			failure = worst(failure, fmt.Errorf("%v: %w", t.TopicPartition, err))
 		}
 	}
-	return r.answers, r.err
+	return r.answers, failure
 }

@@ -56,12 +56,27 @@ func (m Metadata) Leader(tp offsetrange.TopicPartition) (Leader, error) {
 // Metadata asks about the named topics, or about all if names is nil. The
 // answer is never cached, and asking never creates a topic.
 func (c *Client) Metadata(ctx context.Context, names []string) (Metadata, error) {
-	return retry(ctx, c, func() (Metadata, error) { return c.MetadataOnce(ctx, names) })
+	return retry(ctx, c, func() (Metadata, error) { return c.metadataOnce(ctx, names) })
 }
 
-// MetadataOnce is [Client.Metadata] for callers that do their own retrying. It
-// tries each known broker once.
-func (c *Client) MetadataOnce(ctx context.Context, names []string) (Metadata, error) {
+// Refresh is [Client.Metadata] for callers that doubt the last answer, and do
+// their own retrying. It prefers another broker, and tries each once.
+func (c *Client) Refresh(ctx context.Context, names []string) (Metadata, error) {
+	c.doubt()
+	return c.metadataOnce(ctx, names)
+}
+
+// doubt puts the broker that last gave metadata last in line: it may be cut off
+// from the cluster, and not know.
+func (c *Client) doubt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answered {
+		c.contacts = slices.Concat(c.contacts[1:], c.contacts[:1])
+	}
+}
+
+func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, error) {
 	c.mu.Lock()
 	contacts := c.contacts
 	c.mu.Unlock()
@@ -192,6 +207,7 @@ func (c *Client) confirmedMetadata(ctx context.Context, names []string, expected
 		if err != nil || asked == confirmations || expected(metadata) {
 			return metadata, err
 		}
+		c.doubt()
 		sleep(ctx, time.Duration(asked)*confirmationPause)
 	}
 }
@@ -199,8 +215,16 @@ func (c *Client) confirmedMetadata(ctx context.Context, names []string, expected
 // Select lists the partitions of a selection in order. A named topic or
 // partition that does not exist is an error; a pattern may match nothing.
 func (c *Client) Select(ctx context.Context, selection offsetrange.Selection) ([]offsetrange.TopicPartition, error) {
-	if err := selection.Validate(); err != nil {
+	metadata, err := c.selectedMetadata(ctx, selection)
+	if err != nil {
 		return nil, err
+	}
+	return metadata.Partitions(selection), nil
+}
+
+func (c *Client) selectedMetadata(ctx context.Context, selection offsetrange.Selection) (Metadata, error) {
+	if err := selection.Validate(); err != nil {
+		return Metadata{}, err
 	}
 	metadata, err := c.confirmedMetadata(ctx, selection.TopicNames(), func(m Metadata) bool {
 		return m.lacks(selection) == nil
@@ -208,10 +232,7 @@ func (c *Client) Select(ctx context.Context, selection offsetrange.Selection) ([
 	if err == nil {
 		err = metadata.lacks(selection)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return metadata.Partitions(selection), nil
+	return metadata, err
 }
 
 // Partitions lists the partitions of a selection that exist, in order.

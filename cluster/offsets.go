@@ -15,7 +15,24 @@ import (
 // Logs looks up what each partition holds now, with one round of requests per
 // leader. A partition that does not exist is left out.
 func (c *Client) Logs(ctx context.Context, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
-	return askLeaders(ctx, c, partitions, func(b *broker, targets []target) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
+	return c.logs(ctx, Metadata{}, partitions)
+}
+
+// SelectLogs is [Client.Select] and then [Client.Logs], with one metadata request between them.
+func (c *Client) SelectLogs(
+	ctx context.Context, selection offsetrange.Selection,
+) ([]offsetrange.TopicPartition, map[offsetrange.TopicPartition]offsetrange.Log, error) {
+	metadata, err := c.selectedMetadata(ctx, selection)
+	if err != nil {
+		return nil, nil, err
+	}
+	partitions := metadata.Partitions(selection)
+	logs, err := c.logs(ctx, metadata, partitions)
+	return partitions, logs, err
+}
+
+func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
+	return askKnownLeaders(ctx, c, fresh, partitions, func(b *broker, targets []target) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
 		var starts, ends, watermarks map[offsetrange.TopicPartition]int64
 		var failures [3]error
 		var asking sync.WaitGroup
@@ -73,7 +90,7 @@ func listOffsets(
 	if err != nil {
 		return nil, err
 	}
-	var offsets replies[int64]
+	offsets := newReplies[int64]()
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			offsets.add(topic.Topic, p.Partition, p.ErrorCode, max(p.Offset, offsetrange.Latest))
@@ -91,7 +108,11 @@ func (c *Client) truncations(ctx context.Context, positions offsetrange.Position
 			position := positions[t.TopicPartition]
 			return !position.Epoch.Before(t.epoch) || position.TopicID.Conflicts(t.topicID)
 		})
-		return epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return positions[tp].Epoch })
+		ends, err := epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return positions[tp].Epoch })
+		if err != nil {
+			return nil, err
+		}
+		return ends.covering(targets)
 	})
 	maps.DeleteFunc(ends, func(tp offsetrange.TopicPartition, end int64) bool { return !truncates(end, positions[tp].Offset) })
 	return ends, err
@@ -104,9 +125,9 @@ func truncates(end, offset int64) bool { return end >= 0 && end < offset }
 // epochEnds asks where an earlier leader epoch of each partition ended.
 func epochEnds(
 	ctx context.Context, b *broker, targets []target, epoch func(offsetrange.TopicPartition) offsetrange.Epoch,
-) (map[offsetrange.TopicPartition]int64, error) {
+) (ends replies[int64], err error) {
 	if len(targets) == 0 {
-		return nil, nil
+		return ends, nil
 	}
 	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	request.ReplicaID = -1
@@ -122,13 +143,13 @@ func epochEnds(
 	}
 	response, err := call[*kmsg.OffsetForLeaderEpochResponse](ctx, b, request, 0)
 	if err != nil {
-		return nil, err
+		return ends, err
 	}
-	var ends replies[int64]
+	ends = newReplies[int64]()
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			ends.add(topic.Topic, p.Partition, p.ErrorCode, p.EndOffset)
 		}
 	}
-	return ends.covering(targets)
+	return ends, nil
 }

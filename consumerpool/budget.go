@@ -55,7 +55,7 @@ func (p *Pool) reclaim(shortage int64, fromLoaned bool) {
 	}
 	var resting []*Consumer
 	for c := range p.loaned {
-		if c.held > 0 && !c.polling {
+		if c.held > 0 && !c.polling && !c.waiting {
 			resting = append(resting, c)
 		}
 	}

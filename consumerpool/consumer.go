@@ -19,6 +19,7 @@ type Consumer struct {
 	pool      *Pool
 	partition offsetrange.TopicPartition
 	ready     chan struct{} // signals data or an error
+	timer     *time.Timer   // for the poll timeout; made on the first wait
 
 	// The loan.
 	until      int64
@@ -61,11 +62,21 @@ type Sink interface {
 // Position is the next offset to be read.
 func (c *Consumer) Position() offsetrange.Position { return c.position }
 
-// Buffered reports whether Poll would return without waiting for a broker.
-func (c *Consumer) Buffered() bool {
+// Wait waits up to patience, and reports whether Poll would then return without
+// waiting for a broker. Waiting for all of timeout fails the consumer, as in Poll.
+func (c *Consumer) Wait(ctx context.Context, patience, timeout time.Duration) bool {
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
-	return c.held > 0 || c.err != nil
+	if patience <= 0 {
+		return c.held > 0 || c.err != nil
+	}
+	ready, err := c.awaitData(ctx, min(patience, timeout))
+	if !ready && err == nil && patience >= timeout {
+		err = c.timeOut(timeout)
+	}
+	c.lastUsed = time.Now()
+	c.pool.signal()
+	return ready || err != nil
 }
 
 // Seek forgets the consumer's error and what it has fetched, and turns to r.
@@ -88,11 +99,14 @@ func (c *Consumer) Poll(ctx context.Context, timeout time.Duration, sink Sink) e
 	defer p.mu.Unlock()
 	c.polling = true
 	defer func() {
+		p.reclaim(p.budget.held-p.budget.limit, true) // a half-read batch is held decompressed
 		c.polling, c.lastUsed = false, time.Now()
 		p.signal() // what c holds can be evicted again
 	}()
-	if err := c.awaitData(ctx, timeout); err != nil {
+	if ready, err := c.awaitData(ctx, timeout); err != nil {
 		return err
+	} else if !ready {
+		return c.timeOut(timeout)
 	}
 
 	p.mu.Unlock()
@@ -118,39 +132,51 @@ func (c *Consumer) Poll(ctx context.Context, timeout time.Duration, sink Sink) e
 }
 
 // awaitData releases the pool's lock while it waits.
-func (c *Consumer) awaitData(ctx context.Context, timeout time.Duration) error {
+func (c *Consumer) awaitData(ctx context.Context, timeout time.Duration) (ready bool, err error) {
 	p := c.pool
 	c.waiting = true
 	defer func() { c.waiting = false }()
-	var timer *time.Timer
-	for expired := false; ; {
+	for timing, expired := false, false; ; {
 		switch {
 		case ctx.Err() != nil:
-			return ctx.Err()
+			return false, ctx.Err()
 		case p.ctx.Err() != nil:
-			return cluster.ErrClosed
+			return false, cluster.ErrClosed
 		case c.held > 0:
-			return nil
+			return true, nil
 		case c.err != nil:
-			return c.err
+			return false, c.err
 		case expired:
-			c.err = &TimeoutError{c.partition, c.position.Offset, timeout, c.stallCause()}
-			return c.err
-		case timer == nil:
-			timer = time.NewTimer(timeout)
-			defer timer.Stop()
+			return false, nil
+		case !timing:
+			timing = true
+			c.startTimer(timeout)
+			defer c.timer.Stop()
 		}
 		p.want(c)
 		p.mu.Unlock()
 		select {
 		case <-c.ready:
-		case <-timer.C:
+		case <-c.timer.C:
 			expired = true
 		case <-ctx.Done():
 		case <-p.ctx.Done():
 		}
 		p.mu.Lock()
 	}
+}
+
+func (c *Consumer) startTimer(timeout time.Duration) {
+	if c.timer == nil {
+		c.timer = time.NewTimer(timeout)
+	} else {
+		c.timer.Reset(timeout)
+	}
+}
+
+func (c *Consumer) timeOut(timeout time.Duration) error {
+	c.err = &TimeoutError{c.partition, c.position.Offset, timeout, c.stallCause()}
+	return c.err
 }
 
 func (c *Consumer) stallCause() error {

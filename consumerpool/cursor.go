@@ -63,7 +63,7 @@ func (k *cursor) openNext(c *Consumer, opener *recordbatch.Opener) error {
 		return err
 	}
 	if raw.BaseOffset() >= c.until {
-		c.position.Offset = c.until // compaction took the rest of the range
+		c.position.Offset, c.position.Epoch = c.until, c.untilEpoch // compaction took the rest of the range
 		return nil
 	}
 	if err := raw.Verify(); err != nil {

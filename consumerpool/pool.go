@@ -28,11 +28,14 @@ type Pool struct {
 	openers chan *recordbatch.Opener
 
 	// mu guards the rest, and the consumers.
-	mu         sync.Mutex
-	loaned     map[*Consumer]struct{}
-	idle       map[offsetrange.TopicPartition][]*Consumer
-	idleByAge  list.List // of *Consumer, the oldest first
-	wanting    []*Consumer
+	mu        sync.Mutex
+	loaned    map[*Consumer]struct{}
+	idle      map[offsetrange.TopicPartition][]*Consumer
+	idleByAge list.List // of *Consumer, the oldest first
+	wanting   []*Consumer
+	// nextInLine is a waiting reader that found no room. Nobody may take room before it.
+	nextInLine *Consumer
+	seen       map[offsetrange.TopicPartition]bool // scratch
 	brokers    map[string]*brokerLoad
 	refreshing bool
 	budget     budget
@@ -73,6 +76,7 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 		loaned:  map[*Consumer]struct{}{},
 		idle:    map[offsetrange.TopicPartition][]*Consumer{},
 		brokers: map[string]*brokerLoad{},
+		seen:    map[offsetrange.TopicPartition]bool{},
 		budget:  budget{limit: fetched},
 	}
 	for range conversions {

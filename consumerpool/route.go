@@ -33,7 +33,7 @@ func (p *Pool) refreshRoutes(consumers []*Consumer) {
 	}
 	slices.Sort(topics)
 	p.tasks.Go(func() {
-		metadata, err := p.client.MetadataOnce(p.ctx, slices.Compact(topics))
+		metadata, err := p.client.Refresh(p.ctx, slices.Compact(topics))
 		now := time.Now()
 		p.mu.Lock()
 		defer p.mu.Unlock()

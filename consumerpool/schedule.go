@@ -1,6 +1,7 @@
 package consumerpool
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -94,7 +95,10 @@ func (p *Pool) needsFetch(c *Consumer) bool {
 	if c.sequential {
 		horizon = max(horizon, c.end)
 	}
-	return !c.caughtUp && c.fetchFrom.Offset < horizon && c.queuedBytes <= c.asked/2
+	// One that holds a single chunk asks again at once, in the same request as
+	// the others of its response: requests stay few and full.
+	runningLow := c.queuedBytes <= c.asked/2 || c.held <= withRounding(int64(c.asked))
+	return !c.caughtUp && c.fetchFrom.Offset < horizon && runningLow
 }
 
 // starving reports whether c's reader is waiting for a fetch.
@@ -103,7 +107,7 @@ func (c *Consumer) starving() bool { return c.waiting && c.held == 0 }
 // schedule starts the fetches that are due, and says when to look again.
 func (p *Pool) schedule(now time.Time) (next time.Time) {
 	var unrouted []*Consumer
-	var due map[lane][]*Consumer
+	due := map[lane][]*Consumer{}
 	for _, c := range p.wanting {
 		switch {
 		case !p.needsFetch(c):
@@ -116,9 +120,6 @@ func (p *Pool) schedule(now time.Time) (next time.Time) {
 			load := p.load(c.leader.Addr)
 			longPoll := c.caughtUp && load.longPolls < longPollLanes
 			if longPoll || load.fetches < fetchLanes {
-				if due == nil {
-					due = map[lane][]*Consumer{}
-				}
 				due[lane{c.leader.Addr, longPoll}] = append(due[lane{c.leader.Addr, longPoll}], c)
 			}
 		}
@@ -157,13 +158,10 @@ func (p *Pool) start(l lane, consumers []*Consumer) {
 	// first partition from its limits. So waiting readers go first, and among
 	// equals those who were served longest ago.
 	slices.SortStableFunc(consumers, func(a, b *Consumer) int {
-		if a.starving() == b.starving() {
-			return a.lastServed.Compare(b.lastServed)
-		} else if a.starving() {
-			return -1
-		}
-		return 1
+		return cmp.Or(p.rank(a)-p.rank(b), a.lastServed.Compare(b.lastServed))
 	})
+	candidates := len(consumers)
+	consumers = p.onePerPartition(consumers)
 	r := &request{Fetch: cluster.Fetch{Addr: l.addr, MaxBatchBytes: p.config.MaxBatchBytes}, load: p.load(l.addr)}
 	size := p.fetchBytes(r.load)
 	if l.longPoll {
@@ -186,6 +184,31 @@ func (p *Pool) start(l lane, consumers []*Consumer) {
 		}
 	}
 	p.tasks.Go(func() { p.complete(r, p.client.Fetch(p.ctx, &r.Fetch)) })
+	if len(consumers) < candidates || p.nextInLine == consumers[0] {
+		p.nextInLine = nil
+		p.signal() // others were held back for this request
+	}
+}
+
+func (p *Pool) rank(c *Consumer) int {
+	switch {
+	case c == p.nextInLine:
+		return 0
+	case c.starving():
+		return 1
+	}
+	return 2
+}
+
+// onePerPartition keeps the first consumer of each partition. A broker answers
+// once for a partition, however many offsets a request names for it.
+func (p *Pool) onePerPartition(consumers []*Consumer) []*Consumer {
+	clear(p.seen)
+	return slices.DeleteFunc(consumers, func(c *Consumer) bool {
+		repeated := p.seen[c.partition]
+		p.seen[c.partition] = true
+		return repeated
+	})
 }
 
 // Recycled buffers are up to a quarter larger than what they hold.
@@ -195,6 +218,9 @@ func withoutRounding(bytes int64) int64 { return bytes * 4 / 5 }
 // admit makes room for a request, and says how large its response may be; 0 if
 // it has to wait. Only waiting readers may evict what other readers prefetched.
 func (p *Pool) admit(consumers []*Consumer, size int) int {
+	if next := p.nextInLine; next != nil && next != consumers[0] && next.queued && next.starving() {
+		return 0
+	}
 	var urgent, total int64
 	for _, c := range consumers {
 		total += int64(max(size, c.largestBatch))
@@ -217,6 +243,8 @@ func (p *Pool) admit(consumers []*Consumer, size int) int {
 		return int(granted)
 	case urgent > 0 && b.held+b.reserved == 0:
 		return int(first) // one oversized batch may overdraw
+	case urgent > 0:
+		p.nextInLine = consumers[0]
 	}
 	return 0
 }

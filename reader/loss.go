@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -53,7 +54,9 @@ func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
 // goes on if it may. The complaint alone may be a broker's passing confusion.
 func (r *Reader) recover(complaint error) error {
 	rest, gaps, err := r.fit()
-	if err != nil {
+	if errors.Is(err, cluster.FencedLeaderEpoch) { // no proof either way, until the metadata catches up
+		complaint = err
+	} else if err != nil {
 		return err
 	}
 	if proof, ok := errors.AsType[*offsetrange.DataLossError](complaint); ok && len(gaps) == 0 && proof.Until == r.rest.Until {

@@ -153,9 +153,11 @@ func (r *Reader) Rows() iter.Seq[Row] {
 	}
 }
 
-// Ready reports whether Next has something to do without waiting for a broker.
-func (r *Reader) Ready() bool {
-	return r.consumer == nil || r.err != nil || r.rest.Size() == 0 || r.consumer.Buffered()
+// Wait waits up to patience, which may be 0, and reports whether Next then has
+// something to do without waiting for a broker. It lets a few goroutines serve
+// many readers. A patience of the poll timeout or more always ends in true.
+func (r *Reader) Wait(patience time.Duration) bool {
+	return r.consumer == nil || r.err != nil || r.rest.Size() == 0 || r.consumer.Wait(r.ctx, patience, r.options.PollTimeout)
 }
 
 // Range is the range as Open resolved it.
