@@ -31,7 +31,7 @@ func withSuggestion(ctx context.Context, source *batch.Source, err error) error 
 func nearestTopic(ctx context.Context, client *cluster.Client, typed string) (nearest string) {
 	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
-	metadata, err := client.MetadataOnce(ctx, nil)
+	metadata, err := client.Refresh(ctx, nil)
 	if err != nil {
 		return ""
 	}
