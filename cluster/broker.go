@@ -151,6 +151,8 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 		return b.explain(err)
 	case isTimeout(err):
 		return &ConnectError{b.addr, NoAnswer, err}
+	case hungUp(err) && c.config.SASL == nil && !c.hasAnswered():
+		return &ConnectError{b.addr, SignInExpected, err}
 	}
 	return &ConnectError{b.addr, ConnectionLost, err}
 }
@@ -161,7 +163,7 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 const forgivenRefusals = 4
 
 func (b *broker) explain(handshakeErr error) error {
-	err := explainHandshake(b.addr, b.client.config.TLS != nil, handshakeErr)
+	err := explainHandshake(b.addr, &b.client.config, handshakeErr)
 	if err.denied() && b.refusalsToForgive.Add(-1) >= 0 {
 		return &ConnectError{b.addr, ConnectionLost, errors.New(string(err.Reason))}
 	}

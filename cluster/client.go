@@ -84,6 +84,12 @@ func (c *Client) broker(addr string) *broker {
 	return c.brokers[addr]
 }
 
+func (c *Client) hasAnswered() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.answered
+}
+
 // retry repeats a look-up while its errors may pass, for [Config.RetryTimeout].
 func retry[T any](ctx context.Context, c *Client, lookUp func() (T, error)) (T, error) {
 	const triesBeforeFirstAnswer = 3
@@ -97,9 +103,7 @@ func retry[T any](ctx context.Context, c *Client, lookUp func() (T, error)) (T, 
 			return result, nil
 		}
 		tries++
-		c.mu.Lock()
-		hopeless := !c.answered && (tries >= triesBeforeFirstAnswer || isTimeout(err))
-		c.mu.Unlock()
+		hopeless := !c.hasAnswered() && (tries >= triesBeforeFirstAnswer || isTimeout(err))
 		if hopeless || !Retriable(err) {
 			return result, backoff.Permanent(err)
 		}

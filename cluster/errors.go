@@ -30,6 +30,8 @@ const (
 	ConnectionLost       Reason = "the connection was lost"
 	HandshakeCut         Reason = "it hung up on a plaintext greeting; if this listener uses TLS, turn TLS on"
 	NotTLS               Reason = "it did not answer the TLS handshake; if this listener is plaintext, turn TLS off"
+	SignInCut            Reason = "it hung up while signing in; check the user name, password and SASL mechanism, and whether this listener uses TLS"
+	SignInExpected       Reason = "it hung up on the first request; if this listener uses SASL, give credentials"
 	CertificateRejected  Reason = "the TLS certificate was not accepted"
 	AuthenticationFailed Reason = "SASL authentication failed; check the user name and password"
 	MechanismRefused     Reason = "it does not offer this SASL mechanism"
@@ -64,7 +66,7 @@ func (e *ConnectError) denied() bool {
 type dialError struct{ error }
 
 // explainHandshake names the cause of an error from before our request was written.
-func explainHandshake(addr string, usesTLS bool, err error) *ConnectError {
+func explainHandshake(addr string, config *Config, err error) *ConnectError {
 	if dial, ok := errors.AsType[dialError](err); ok {
 		return &ConnectError{addr, DialFailed, dial.error}
 	}
@@ -83,7 +85,9 @@ func explainHandshake(addr string, usesTLS bool, err error) *ConnectError {
 		reason = CertificateRejected
 	case isTimeout(err):
 		reason = NoAnswer
-	case notTLS, hungUp(err) && usesTLS:
+	case hungUp(err) && config.SASL != nil:
+		reason = SignInCut
+	case notTLS, hungUp(err) && config.TLS != nil:
 		reason = NotTLS
 	case hungUp(err):
 		reason = HandshakeCut
