@@ -88,7 +88,9 @@ func (c *Consumer) absorb(result *cluster.PartitionFetch, longPoll, anyData bool
 		return
 	}
 	if !result.Answered {
-		c.pause(now)
+		if !anyData { // throttled, rather than crowded out of a full response
+			c.pause(now)
+		}
 		return
 	}
 	wasCaughtUp := c.caughtUp
