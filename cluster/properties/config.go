@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,8 @@ var javaNames = map[string]string{
 	"socket.timeout.ms":    "request.timeout.ms",
 }
 
+var quoted = regexp.MustCompile(`^["'].*["']$`)
+
 func (p Property) name() string {
 	name := strings.TrimPrefix(strings.ToLower(p.Key), "kafka.")
 	if java, ok := javaNames[name]; ok {
@@ -50,6 +53,11 @@ func (l List) Config() (cluster.Config, error) {
 	last := make(map[string]Property)
 	for _, p := range l {
 		last[p.name()] = p
+	}
+	for _, p := range l {
+		if p == last[p.name()] && quoted.MatchString(p.Value) && (setters[p.name()] != nil || p.name() == protocolName) {
+			return cluster.Config{}, offsetrange.Invalidf("%s: remove the quotes, which would be part of the value", p.Key)
+		}
 	}
 	if err := checkSecurity(last); err != nil {
 		return cluster.Config{}, err

@@ -93,6 +93,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"consumer.security.protocol=SSL":                    "consumer.security.protocol=SSL",
 		"bootstrap.servers=a:1,SASL_SSL://b:2":              "SASL_SSL://",
 		"request.timeout.ms=30s":                            `request.timeout.ms: "30s"`,
+		`security.protocol="PLAINTEXT"`:                     "security.protocol: remove the quotes",
 		"request.timeout.ms=0":                              "positive",
 		"isolation.level=serializable":                      `"serializable"`,
 		"client.id=my app":                                  `client.id: client ID "my app"`,

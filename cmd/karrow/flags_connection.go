@@ -16,7 +16,7 @@ type connectionFlags struct {
 	Config     string   `short:"F" placeholder:"FILE" help:"A Java or librdkafka properties file."`
 	Properties []string `name:"property" short:"X" sep:"none" placeholder:"KEY=VALUE" help:"A Kafka property or Spark option; can be repeated. Flags beat -X, which beats -F."`
 	Isolation  *string  `enum:"committed,uncommitted" placeholder:"committed" help:"With uncommitted, the records of aborted and open transactions are read too."`
-	Verbose    bool     `short:"v" help:"Log connections, retries and fetches to stderr."`
+	Verbose    bool     `short:"v" help:"Write a debug log to stderr."`
 }
 
 // config merges -F, -X and the flags. Spark's options in -X go into the query.
