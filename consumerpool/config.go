@@ -25,7 +25,7 @@ type Config struct {
 	// Default 256 MiB, at least 1 MiB.
 	Memory int64
 	// FetchBytes is the most that one fetch asks of one partition
-	// (max.partition.fetch.bytes). By default it is 1 MiB, and grows up to 8 MiB
+	// (max.partition.fetch.bytes). By default it is 2 MiB, and grows up to 8 MiB
 	// with the round trip to the broker. Larger records are read all the same.
 	FetchBytes int
 	// MaxBatchBytes refuses a record batch that is larger, as fetched or

@@ -145,7 +145,7 @@ func (p *Pool) fetchBytes(load *brokerLoad) int {
 	size := int64(p.config.FetchBytes)
 	if size == 0 {
 		const bytesPerMillisecond = 256 << 10
-		size = min(max(load.roundTrip.Milliseconds()*bytesPerMillisecond, 1<<20), 8<<20)
+		size = min(max(load.roundTrip.Milliseconds()*bytesPerMillisecond, 2<<20), 8<<20)
 	}
 	// Each consumer holds up to two chunks: the one it reads and the next.
 	share := p.budget.limit / int64(3*max(len(p.loaned), p.budget.holders, 1))

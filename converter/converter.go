@@ -18,6 +18,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -54,14 +55,16 @@ func New(options Options) (*Converter, error) {
 	if options.Headers && !slices.Contains(names, columns.Headers) {
 		names = append(names, columns.Headers)
 	}
-	input, err := kafkaFields(names)
+	input, err := kafkaSchema(names)
 	if err != nil {
 		return nil, err
 	}
-	c := &Converter{input: arrow.NewSchema(input, nil)}
-	c.output = c.input
+	c := &Converter{input: input, output: input}
+	if options.Key == nil && options.Value == nil {
+		return c, nil
+	}
 
-	output, decoders := slices.Clone(input), make([]Decoder, len(input))
+	output, decoders := input.Fields(), make([]Decoder, len(names))
 	for i, name := range names {
 		decoders[i] = map[string]Decoder{columns.Key: options.Key, columns.Value: options.Value}[name]
 		if decoders[i] != nil {
@@ -75,10 +78,34 @@ func New(options Options) (*Converter, error) {
 				names = append(names, name)
 			}
 		}
-		input, err = kafkaFields(names)
-		c.input, c.output = arrow.NewSchema(input, nil), arrow.NewSchema(output, nil)
+		c.input, err = kafkaSchema(names)
+		c.output = arrow.NewSchema(output, nil)
 	}
 	return c, err
+}
+
+// lastSchema spares the readers of a thousand partitions a schema each.
+var lastSchema atomic.Pointer[arrow.Schema]
+
+func kafkaSchema(names []string) (*arrow.Schema, error) {
+	if last := lastSchema.Load(); last != nil && hasColumns(last, names) {
+		return last, nil
+	}
+	fields, err := kafkaFields(names)
+	if err != nil {
+		return nil, err
+	}
+	schema := arrow.NewSchema(fields, nil)
+	lastSchema.Store(schema)
+	return schema, nil
+}
+
+func hasColumns(schema *arrow.Schema, names []string) bool {
+	same := schema.NumFields() == len(names)
+	for i := 0; same && i < len(names); i++ {
+		same = schema.Field(i).Name == names[i]
+	}
+	return same
 }
 
 func kafkaFields(names []string) ([]arrow.Field, error) {
