@@ -41,7 +41,7 @@ func writerProperties(stored *arrow.Schema, compression Compression) (*parquet.W
 	props := []parquet.WriterProperty{
 		parquet.WithCompression(codec),
 		parquet.WithDataPageSize(pageBytes),
-		parquet.WithDictionaryPageSizeLimit(pageBytes / 4),
+		parquet.WithDictionaryPageSizeLimit(pageBytes),
 		parquet.WithMaxRowGroupLength(math.MaxInt64),             // Row groups end by bytes.
 		parquet.WithRootRepetition(parquet.Repetitions.Required), // Some readers refuse a repeated root.
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// DefaultRowGroupBytes is the default of Options.RowGroupBytes.
 	DefaultRowGroupBytes = 32 << 20
-	pageBytes            = 1 << 20
+	pageBytes            = 256 << 10 // Arrow regrows its buffers for each page, so small pages make less garbage.
 )
 
 var errClosed = errors.New("the Parquet file is closed")

@@ -208,7 +208,7 @@ func TestPagesAndRowGroupsEndByBytes(t *testing.T) {
 	require.NoError(t, err)
 	count := 0
 	for ; pages.Next(); count++ {
-		assert.Less(t, len(pages.Page().Data()), 2<<20)
+		assert.Less(t, len(pages.Page().Data()), 1<<20)
 	}
 	require.NoError(t, pages.Err())
 	assert.Greater(t, count, 2)
