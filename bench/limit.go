@@ -18,10 +18,11 @@ import (
 
 // limit is the least that any reader must do: fetch, check CRCs and decompress.
 // It shares no code with karrow, looks at no record, is told where partitions
-// end, and uses one goroutine and two buffers, which stay in the cache.
+// end, and uses one goroutine and two buffers.
 var limit = contestant{name: "the limit", countsOnly: true, run: readAtTheLimit}
 
-const limitFetchBytes = 1 << 20
+// limitFetchBytes cost the least of the sizes from 256 KiB to 4 MiB.
+const limitFetchBytes = 2 << 20
 
 // Where a record batch's header keeps its fields.
 const (
@@ -137,6 +138,7 @@ func (r *limitReader) discard(batches []byte, next *int64) (err error) {
 		batch := batches[:size]
 		batches = batches[size:]
 
+		touch(batch)
 		if crc32.Checksum(batch[batchAttributesAt:], castagnoli) != wire.Uint32(batch[batchCRCAt:]) {
 			return fmt.Errorf("bad CRC at offset %d", *next)
 		}
@@ -154,6 +156,17 @@ func (r *limitReader) discard(batches []byte, next *int64) (err error) {
 	}
 	r.meter.count(rows)
 	return nil
+}
+
+// touch brings data into the cache in order, which makes its CRC cheaper. Karrow does the same.
+//
+//go:noinline
+func touch(data []byte) (sum byte) {
+	const line = 64
+	for ; len(data) >= 4*line; data = data[4*line:] {
+		sum += data[0] + data[line] + data[2*line] + data[3*line]
+	}
+	return sum
 }
 
 // exchange sends a request of a version without tagged fields. The response

@@ -61,7 +61,7 @@ var memoryCases = []struct {
 		},
 	},
 	{
-		topic{Name: "bench-10gb", Partitions: 100, PerPartition: 100_000, ValueBytes: 1000},
+		topic{Name: "bench-10gb", Partitions: 100, PerPartition: 100_000, ValueBytes: 1000, BatchBytes: 512 << 10},
 		[]command{{BudgetMiB: defaultBudget, Format: "arrow"}},
 	},
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -29,6 +30,7 @@ type topic struct {
 	PerPartition int64
 	ValueBytes   int
 	Zstd         bool
+	BatchBytes   int32 // of the producer; by default producerBatchBytes
 }
 
 func (t topic) records() int64 { return int64(t.Partitions) * t.PerPartition }
@@ -77,7 +79,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(brokers...),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchMaxBytes(producerBatchBytes),
+		kgo.ProducerBatchMaxBytes(cmp.Or(t.BatchBytes, producerBatchBytes)),
 		kgo.ProducerBatchCompression(codec),
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(1<<30),
@@ -142,26 +144,27 @@ var (
 type eventSource struct {
 	random     *rand.Rand
 	valueBytes int
+	prose      []byte // notes are cut from it
 	id         int64
 }
 
 func newEventSource(valueBytes int) *eventSource {
-	return &eventSource{random: rand.New(rand.NewPCG(1, 2)), valueBytes: valueBytes}
+	s := &eventSource{random: rand.New(rand.NewPCG(1, 2)), valueBytes: valueBytes}
+	for len(s.prose) < 1<<20+valueBytes {
+		s.prose = append(append(s.prose, noteWords[s.random.IntN(len(noteWords))]...), ' ')
+	}
+	return s
 }
 
 func (s *eventSource) next() (key, value []byte) {
 	s.id++
-	const overshoot = 32 // the last word, before it is cut
-	buf := make([]byte, 0, keyBytes+s.valueBytes+overshoot)
 	var user [keyBytes / 2]byte
 	binary.BigEndian.PutUint64(user[:], s.random.Uint64())
-	key = hex.AppendEncode(buf, user[:])
+	key = hex.AppendEncode(make([]byte, 0, keyBytes+s.valueBytes), user[:])
 
+	const end = `"}`
 	value = fmt.Appendf(key[keyBytes:], `{"id":%d,"user":%d,"kind":"%s","cents":%d,"note":"`,
 		s.id, s.random.IntN(1e6), eventKinds[s.random.IntN(len(eventKinds))], s.random.IntN(1e5))
-	for len(value) < s.valueBytes {
-		value = append(append(value, noteWords[s.random.IntN(len(noteWords))]...), ' ')
-	}
-	const end = `"}`
-	return key, append(value[:s.valueBytes-len(end)], end...)
+	note := s.prose[s.random.IntN(len(s.prose)-s.valueBytes):][:s.valueBytes-len(value)-len(end)]
+	return key, append(append(value, note...), end...)
 }
