@@ -19,6 +19,7 @@ type Consumer struct {
 	pool      *Pool
 	partition offsetrange.TopicPartition
 	ready     chan struct{} // signals data or an error
+	ownReady  chan struct{} // ready, unless consumers are waited for together
 	timer     *time.Timer   // for the poll timeout; made on the first wait
 
 	// The loan.

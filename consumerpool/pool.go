@@ -143,7 +143,7 @@ func (p *Pool) lend(r offsetrange.Range, reuse bool) *Consumer {
 		}
 	} else {
 		c = &Consumer{pool: p, partition: r.TopicPartition, position: r.Start(), ready: make(chan struct{}, 1)}
-		c.fetchFrom = c.position
+		c.fetchFrom, c.ownReady = c.position, c.ready
 		c.routeByHint(r)
 	}
 	c.reuse, c.until, c.untilEpoch, c.caughtUp, c.lastUsed = reuse, r.Until, r.UntilEpoch, false, time.Now()

@@ -12,6 +12,7 @@ const (
 	TopicReplaced    Cause = "topic-replaced"    // deleted, and created again under the same name
 	PartitionDeleted Cause = "partition-deleted" // the topic or partition is gone
 	LogTruncated     Cause = "log-truncated"     // a new leader discarded the log's tail
+	Deselected       Cause = "deselected"        // a stream was restarted without a partition that it had read
 )
 
 var causeText = map[Cause]string{
@@ -20,6 +21,7 @@ var causeText = map[Cause]string{
 	TopicReplaced:    "the topic was deleted and created again",
 	PartitionDeleted: "the partition no longer exists",
 	LogTruncated:     "the log was truncated after a change of leader",
+	Deselected:       "the stream no longer selects the partition",
 }
 
 // Gap is the offsets [From, Until) of a partition that Kafka no longer holds.

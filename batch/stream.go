@@ -1,0 +1,248 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Mistakes in the use of a [Stream].
+var (
+	ErrNotCommitted = errors.New("the last micro-batch was neither committed nor abandoned")
+	ErrIncomplete   = errors.New("the micro-batch was not read to its end")
+	ErrStreamClosed = errors.New("the stream is closed")
+)
+
+// Stream hands out micro-batches one at a time. It belongs to one goroutine,
+// except for CaughtUp and Lag.
+type Stream struct {
+	source  *Source
+	query   Query
+	trigger trigger
+	backlog backlog
+	// state is what the checkpoint holds, or would.
+	state   checkpoint
+	current *MicroBatch
+	closed  bool
+
+	caughtUp chan struct{}
+	mu       sync.Mutex
+	lag      map[offsetrange.TopicPartition]int64
+}
+
+// Stream opens a stream where its checkpoint says. The first time, it resolves
+// the query's start and stores that. The context governs only this call.
+func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*Stream, error) {
+	options, err := options.withDefaults(q)
+	if err != nil {
+		return nil, err
+	}
+	stream := &Stream{
+		source: s, query: q, trigger: trigger{StreamOptions: options},
+		backlog: backlog{stopAtGoal: options.AvailableNow}, caughtUp: make(chan struct{}),
+	}
+	if err := stream.restore(ctx); err != nil {
+		return nil, err
+	}
+	// What follows a batch that is to be replayed is looked up now as well: the
+	// goal is the end as it stands at the start.
+	stream.backlog.starts = stream.state.Positions
+	if stream.state.Pending != nil {
+		stream.backlog.starts = stream.state.Pending.End
+	}
+	// A batch that can be replayed is, even if the stream cannot go on after it.
+	err = stream.lookUp(ctx, true)
+	if _, lost := errors.AsType[*offsetrange.DataLossError](err); err != nil && (!lost || stream.state.Pending == nil) {
+		return nil, err
+	}
+	return stream, nil
+}
+
+func (s *Stream) restore(ctx context.Context) (err error) {
+	var found bool
+	if s.state, found, err = loadCheckpoint(ctx, s.trigger.Checkpoint); found || err != nil {
+		return err
+	}
+	positions := maps.Clone(s.trigger.Resume)
+	if len(positions) == 0 {
+		if positions, err = s.source.startPositions(ctx, s.query); err != nil {
+			return err
+		}
+	}
+	return s.save(ctx, checkpoint{Positions: positions})
+}
+
+func (s *Stream) save(ctx context.Context, state checkpoint) error {
+	if err := saveCheckpoint(ctx, s.trigger.Checkpoint, state); err != nil {
+		return err
+	}
+	s.state = state
+	return nil
+}
+
+// Next waits for the next micro-batch. The last one must have been committed, or
+// abandoned, in which case it comes again. With AvailableNow it returns [io.EOF]
+// at the end. The context also governs the reading of the micro-batch.
+//
+// An error leaves the stream as it was, so Next can be called again.
+func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
+	switch {
+	case s.closed:
+		return nil, ErrStreamClosed
+	case s.current != nil:
+		return nil, ErrNotCommitted
+	}
+	replayed := s.state.Pending != nil
+	if !replayed {
+		if err := s.planNext(ctx); err != nil {
+			return nil, err
+		}
+	}
+	plan := *s.state.Pending
+	rows, err := s.source.ReadPlan(ctx, plan, s.query.Options)
+	if err != nil {
+		return nil, err
+	}
+	s.trigger.fired(time.Now())
+	s.current = &MicroBatch{ID: s.state.NextID, Ranges: plan.Ranges, Replayed: replayed, Lag: s.backlog.lag(plan.End), Rows: rows, stream: s}
+	return s.current, nil
+}
+
+// All yields micro-batches until the stream ends or fails. Each must be
+// committed or abandoned before the loop goes on.
+func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
+	return func(yield func(*MicroBatch, error) bool) {
+		for {
+			batch, err := s.Next(ctx)
+			if err == io.EOF || !yield(batch, err) || err != nil { //nolint:errorlint // a broker's EOF is wrapped, and is not the end
+				return
+			}
+		}
+	}
+}
+
+// planNext waits for the trigger, and records the micro-batch's ranges.
+func (s *Stream) planNext(ctx context.Context) (err error) {
+	for err == nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		switch action, until := s.trigger.decide(time.Now(), s.backlog.size(), len(s.backlog.gaps) > 0); action {
+		case handOut:
+			return s.record(ctx)
+		case lookUp:
+			err = s.lookUp(ctx, false)
+		case awaitData:
+			err = s.awaitData(ctx, until)
+		case pause:
+			sleep(ctx, time.Until(until))
+		case finish:
+			err = io.EOF
+		}
+	}
+	return err
+}
+
+func (s *Stream) record(ctx context.Context) error {
+	plan := s.backlog.take(s.trigger.MaxOffsets)
+	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
+	state := s.state
+	state.Pending = &plan
+	err := s.save(ctx, state)
+	if err != nil {
+		s.backlog.gaps = plan.Gaps
+	}
+	return err
+}
+
+func (s *Stream) lookUp(ctx context.Context, opening bool) error {
+	ranges, gaps, err := s.source.discover(ctx, s.query, s.backlog.starts, opening)
+	if err != nil {
+		return err
+	}
+	s.backlog.learn(ranges, gaps)
+	s.trigger.looked(time.Now())
+	s.publish()
+	return nil
+}
+
+func (s *Stream) awaitData(ctx context.Context, until time.Time) error {
+	ends, err := s.source.pool.Await(ctx, s.backlog.starts, time.Until(until))
+	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumerpool.ErrLogChanged) {
+		// If the look-up finds nothing amiss, the complaint may well come again.
+		sleep(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
+		s.trigger.lookedAt = time.Time{}
+		return nil
+	}
+	maps.Copy(s.backlog.ends, ends)
+	s.trigger.fresh = len(ends) > 0 && time.Now().Before(until)
+	s.publish()
+	return err
+}
+
+// commit makes positions the start of the next micro-batch.
+func (s *Stream) commit(ctx context.Context, positions offsetrange.Positions, sawGaps bool) error {
+	if err := s.save(ctx, checkpoint{NextID: s.state.NextID + 1, Positions: positions}); err != nil {
+		return err
+	}
+	// Loss, or the gaps beyond a replayed micro-batch, are looked up afresh from here.
+	if sawGaps || s.current.Replayed {
+		s.backlog.doubt(sawGaps)
+		s.trigger.lookedAt = time.Time{}
+	}
+	s.current = nil
+	s.backlog.starts = positions
+	s.publish()
+	return nil
+}
+
+func (s *Stream) publish() {
+	committed := s.backlog.starts
+	if s.state.Pending != nil {
+		committed = s.state.Positions
+	}
+	s.mu.Lock()
+	s.lag = s.backlog.lag(committed)
+	s.mu.Unlock()
+	if s.state.Pending == nil && s.backlog.caughtUp() {
+		select {
+		case <-s.caughtUp:
+		default:
+			close(s.caughtUp)
+		}
+	}
+}
+
+// CaughtUp is closed once everything that existed when the stream was opened has
+// been committed: at once, if there was nothing. Any goroutine may wait on it.
+func (s *Stream) CaughtUp() <-chan struct{} { return s.caughtUp }
+
+// Lag is how many offsets each partition's committed position is behind its end,
+// as last seen. Any goroutine may call it, and owns the result.
+func (s *Stream) Lag() map[offsetrange.TopicPartition]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.lag)
+}
+
+// Close abandons an open micro-batch. It commits nothing, and can be repeated.
+func (s *Stream) Close() {
+	if s.current != nil {
+		s.current.Abandon()
+	}
+	s.closed = true
+}
+
+func sleep(ctx context.Context, duration time.Duration) {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,60 @@
+package batch
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// StreamOptions says when a stream makes a micro-batch, how large, and where
+// its progress is kept. The zero value hands out data as soon as it arrives,
+// and keeps progress in memory only.
+type StreamOptions struct {
+	// Checkpoint keeps progress across restarts. What it holds beats Resume and
+	// the query's start. The stream does not close it.
+	Checkpoint CheckpointStore
+	// Resume is positions that the caller stored itself, from
+	// [MicroBatch.Positions]. They beat the query's start.
+	Resume offsetrange.Positions
+
+	// Interval starts micro-batches no more often than this (Spark's
+	// processing-time trigger). The default is as soon as data arrives.
+	Interval time.Duration
+	// AvailableNow reads to the end as it stood when the stream was opened, and
+	// then stops. MaxOffsets still applies; Interval and MinOffsets do not.
+	AvailableNow bool
+
+	// MaxOffsets is the most offsets in a micro-batch (maxOffsetsPerTrigger). It is
+	// met exactly, and shared as [offsetrange.Limit] describes. Default: no limit.
+	MaxOffsets int64
+	// MinOffsets holds a micro-batch back until this many offsets are waiting
+	// (minOffsetsPerTrigger), or MaxDelay has passed since the last one. As in
+	// Spark, a stream's first is never held back.
+	MinOffsets int64
+	// MaxDelay is Spark's maxTriggerDelay. Default 15 min.
+	MaxDelay time.Duration
+
+	// DiscoveryInterval is how often a stream that never pauses looks for new
+	// partitions and topics. Default 5 s.
+	DiscoveryInterval time.Duration
+}
+
+func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
+	switch {
+	case min(o.Interval, o.MaxDelay, o.DiscoveryInterval) < 0 || min(o.MaxOffsets, o.MinOffsets) < 0:
+		return o, offsetrange.Invalidf("a stream's intervals and offset limits must not be negative")
+	case o.MaxOffsets > 0 && o.MinOffsets > o.MaxOffsets:
+		return o, offsetrange.Invalidf("the minimum of %d offsets a batch is above the maximum of %d", o.MinOffsets, o.MaxOffsets)
+	case !q.Until.IsZero():
+		return o, offsetrange.Invalidf("a stream has no end; use a bounded read, or stop at what is available now")
+	case q.ExactTime:
+		return o, offsetrange.Invalidf("exact time needs a bounded read, not a stream")
+	}
+	if o.AvailableNow {
+		o.Interval, o.MinOffsets = 0, 0
+	}
+	o.MaxDelay = cmp.Or(o.MaxDelay, 15*time.Minute)
+	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, 5*time.Second)
+	return o, q.validate()
+}
