@@ -25,14 +25,61 @@ type Decoder interface {
 
 // Input is what a [Decoder] works on. It is borrowed for the call.
 type Input struct {
-	Data      *array.Binary
+	// Data is the keys or the values. It may be a slice of a larger array.
+	Data *array.Binary
+	// IsKey says which of the two.
+	IsKey bool
+	// Headers is the headers column, for a [HeaderReader]; otherwise nil.
+	Headers *array.List
+	// Allocator is for the decoded column.
 	Allocator memory.Allocator
 }
 
 // Reject is a row that a [Decoder] could not decode.
 type Reject struct {
 	Row int
-	Err error
+	// Path is the field at fault, such as user.tags[2]; empty for the whole record.
+	Path string
+	Err  error
+}
+
+// HeaderReader is a [Decoder] that needs [Input.Headers].
+type HeaderReader interface {
+	Decoder
+	// ReadsHeaders only marks the type.
+	ReadsHeaders()
+}
+
+// Learner is a [Decoder] whose type comes from the records, as with inferred
+// JSON or a schema registry. Its own Type is nil, and its Decode is never called.
+//
+// Planning surveys the records first. The type that results is part of the plan,
+// so it must hold all that decoding depends on, in field metadata if need be.
+type Learner interface {
+	Decoder
+	// Survey starts from a type that an earlier survey gave, or from nil.
+	Survey(known arrow.DataType) Survey
+	// WithType returns a decoder for a type that a survey gave. If a record has a
+	// field that the type lacks, its Decode fails with a [NewFieldError].
+	WithType(learnt arrow.DataType) (Decoder, error)
+}
+
+// Survey works out the type of a [Learner]'s column.
+type Survey interface {
+	// Observe takes note of records, and passes over bad ones. It must be safe for
+	// concurrent use, and the outcome must not depend on the order of the calls.
+	Observe(ctx context.Context, input Input) error
+	// Type is the known type with nullable fields added, and nothing else changed.
+	// It is nil if no type was known and no record has shown one.
+	Type(ctx context.Context) (arrow.DataType, error)
+}
+
+// NewFieldError stops a read whose schema is already fixed, where going on
+// would drop a field silently.
+type NewFieldError struct{ Path string }
+
+func (e *NewFieldError) Error() string {
+	return fmt.Sprintf("the records have a field %q that was not there when the schema was fixed; plan again to include it", e.Path)
 }
 
 // BadRecordError reports a record whose key or value could not be decoded.

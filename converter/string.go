@@ -22,7 +22,7 @@ func (stringDecoder) Decode(_ context.Context, input Input) (arrow.Array, []Reje
 	var rejects []Reject
 	for row := range input.Data.Len() {
 		if !utf8.Valid(input.Data.Value(row)) && input.Data.IsValid(row) {
-			rejects = append(rejects, Reject{row, errNotUTF8})
+			rejects = append(rejects, Reject{Row: row, Err: errNotUTF8})
 		}
 	}
 	if rejects != nil {

@@ -70,3 +70,20 @@ func (Allocator) Reallocate(size int, buffer []byte) []byte {
 
 // Free implements Arrow's memory.Allocator.
 func (Allocator) Free(buffer []byte) { Put(buffer) }
+
+// Cleared is an [Allocator] that Arrow's builders can use: its memory is zeroed.
+type Cleared struct{ Allocator }
+
+// Allocate implements Arrow's memory.Allocator.
+func (Cleared) Allocate(size int) []byte {
+	buffer := Get(size)
+	clear(buffer)
+	return buffer
+}
+
+// Reallocate implements Arrow's memory.Allocator.
+func (c Cleared) Reallocate(size int, buffer []byte) []byte {
+	grown := c.Allocator.Reallocate(size, buffer)
+	clear(grown[min(len(buffer), size):])
+	return grown
+}
