@@ -1,0 +1,241 @@
+// Package typed holds the column writers that all decoders share, and the loop
+// that drives them over a batch.
+package typed
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
+)
+
+// Column writes one Arrow array, batch after batch. The caller uses the appends
+// that suit ID; nothing checks that it does. Dates, times and timestamps are
+// appended as integers of their width.
+type Column struct {
+	// values is the fixed-width values, the offsets, or a byte for each boolean.
+	values []byte
+	data   []byte
+	rows   int
+	nulls  []int32
+
+	// ID is Type.ID().
+	ID arrow.Type
+	// Width is the size in bytes of a fixed-width value, and 0 for other types.
+	Width int
+	// Children is a struct's fields, a list's elements, or a map's keys and values.
+	Children []*Column
+	// Weight is the least number of bytes that a row takes, for a [Budget].
+	Weight int
+	Type   arrow.DataType
+	// Field is the column's field in its parent; the root's has no name.
+	Field arrow.Field
+
+	hasOffsets               bool
+	overflowed               bool
+	valuesMemory, dataMemory reservation
+	lastBatchRows            int
+}
+
+// New returns the tree of writers for a type.
+func New(dataType arrow.DataType) (*Column, error) {
+	columns := 0
+	return newColumn(arrow.Field{Type: dataType, Nullable: true}, 0, &columns)
+}
+
+func newColumn(field arrow.Field, depth int, columns *int) (*Column, error) {
+	if depth > MaxDepth {
+		return nil, ErrTooDeep
+	}
+	if *columns++; *columns > MaxColumns {
+		return nil, ErrTooWide
+	}
+	c := &Column{ID: field.Type.ID(), Type: field.Type, Field: field}
+	var children []arrow.Field
+	switch t := field.Type.(type) {
+	case *arrow.NullType:
+	case *arrow.StructType:
+		children = t.Fields()
+	case *arrow.MapType:
+		c.hasOffsets, children = true, []arrow.Field{t.KeyField(), t.ItemField()}
+	case *arrow.ListType:
+		c.hasOffsets, children = true, []arrow.Field{t.ElemField()}
+	case *arrow.StringType, *arrow.BinaryType:
+		c.hasOffsets = true
+	case *arrow.BooleanType:
+		c.Width = 1
+	case *arrow.Int8Type, *arrow.Int16Type, *arrow.Int32Type, *arrow.Int64Type,
+		*arrow.Uint8Type, *arrow.Uint16Type, *arrow.Uint32Type, *arrow.Uint64Type,
+		*arrow.Float32Type, *arrow.Float64Type, *arrow.Decimal128Type, *arrow.Decimal256Type,
+		*arrow.Date32Type, *arrow.Time32Type, *arrow.Time64Type, *arrow.TimestampType, *arrow.FixedSizeBinaryType:
+		c.Width = t.(arrow.FixedWidthDataType).BitWidth() / 8
+	default:
+		return nil, fmt.Errorf("cannot decode into a column of type %s", field.Type)
+	}
+	c.Weight = 4 + c.Width
+	for _, childField := range children {
+		child, err := newColumn(childField, depth+1, columns)
+		if err != nil {
+			return nil, InField(err, childField.Name)
+		}
+		c.Children = append(c.Children, child)
+		if c.ID == arrow.STRUCT {
+			c.Weight += child.Weight
+		}
+	}
+	return c, nil
+}
+
+// Len is the number of rows appended to this batch.
+func (c *Column) Len() int { return c.rows }
+
+// AppendBool appends to a boolean column.
+func (c *Column) AppendBool(v bool) {
+	var b byte
+	if v {
+		b = 1
+	}
+	c.values = append(c.values, b)
+	c.rows++
+}
+
+// AppendInt32 appends to an integer column of width 4. Unsigned values are cast.
+func (c *Column) AppendInt32(v int32) {
+	c.values = binary.LittleEndian.AppendUint32(c.values, uint32(v))
+	c.rows++
+}
+
+// AppendInt64 appends to an integer column of width 8. Unsigned values are cast.
+func (c *Column) AppendInt64(v int64) {
+	c.values = binary.LittleEndian.AppendUint64(c.values, uint64(v))
+	c.rows++
+}
+
+// AppendInt appends the low bytes of v to an integer column of any width.
+func (c *Column) AppendInt(v int64) {
+	switch c.Width {
+	case 8:
+		c.values = binary.LittleEndian.AppendUint64(c.values, uint64(v))
+	case 4:
+		c.values = binary.LittleEndian.AppendUint32(c.values, uint32(v))
+	case 2:
+		c.values = binary.LittleEndian.AppendUint16(c.values, uint16(v))
+	default:
+		c.values = append(c.values, byte(v))
+	}
+	c.rows++
+}
+
+// AppendFloat32 appends to a float32 column.
+func (c *Column) AppendFloat32(v float32) { c.AppendInt32(int32(math.Float32bits(v))) }
+
+// AppendFloat64 appends to a float64 column.
+func (c *Column) AppendFloat64(v float64) { c.AppendInt64(int64(math.Float64bits(v))) }
+
+// AppendDecimal128 appends an unscaled value to a decimal128 column.
+func (c *Column) AppendDecimal128(v decimal128.Num) {
+	c.values = binary.LittleEndian.AppendUint64(c.values, v.LowBits())
+	c.AppendInt64(v.HighBits())
+}
+
+// AppendDecimal256 appends an unscaled value to a decimal256 column.
+func (c *Column) AppendDecimal256(v decimal256.Num) {
+	for _, word := range v.Array() {
+		c.values = binary.LittleEndian.AppendUint64(c.values, word)
+	}
+	c.rows++
+}
+
+// AppendFixed appends exactly Width bytes to a fixed-width column.
+func (c *Column) AppendFixed(v []byte) {
+	c.values = append(c.values, v...)
+	c.rows++
+}
+
+// AppendBytes appends to a binary or utf8 column. The caller validates UTF-8.
+func (c *Column) AppendBytes(v []byte) {
+	c.data = append(c.data, v...)
+	c.endAt(len(c.data))
+}
+
+// AppendString is [Column.AppendBytes] for a string.
+func (c *Column) AppendString(v string) {
+	c.data = append(c.data, v...)
+	c.endAt(len(c.data))
+}
+
+// Bytes is all the bytes of a binary or utf8 column. To build a value in place,
+// append to them and pass the result to [Column.EndBytes].
+func (c *Column) Bytes() []byte { return c.data }
+
+// EndBytes ends a row with what was appended to [Column.Bytes].
+func (c *Column) EndBytes(extended []byte) {
+	c.data = extended
+	c.endAt(len(extended))
+}
+
+// BytesAt returns a row of a binary or utf8 column, valid until the next change.
+func (c *Column) BytesAt(row int) []byte { return c.data[c.offset(row):c.offset(row+1)] }
+
+// EndStruct ends a struct's row, once each child has been given one row.
+func (c *Column) EndStruct() { c.rows++ }
+
+// EndList ends a list's or map's row, which holds what its children were given since the last.
+func (c *Column) EndList() { c.endAt(c.Children[0].rows) }
+
+func (c *Column) endAt(offset int) {
+	c.values = binary.LittleEndian.AppendUint32(c.values, uint32(offset))
+	c.rows++
+}
+
+func (c *Column) offset(row int) int { return int(binary.LittleEndian.Uint32(c.values[4*row:])) }
+
+// AppendNull appends a null to a column of any type, and to a struct's children.
+func (c *Column) AppendNull() {
+	c.nulls = append(c.nulls, int32(c.rows))
+	switch {
+	case c.Width == 8:
+		c.AppendInt64(0)
+	case c.hasOffsets:
+		c.endAt(c.offset(c.rows))
+	case c.ID == arrow.STRUCT:
+		for _, child := range c.Children {
+			child.AppendNull()
+		}
+		c.rows++
+	default:
+		c.values = append(c.values, make([]byte, c.Width)...)
+		c.rows++
+	}
+}
+
+// Truncate takes back all but the first rows, and any half-written row, from the
+// column and everything under it. rows must not exceed Len.
+func (c *Column) Truncate(rows int) {
+	c.noteOverflow()
+	c.rows = rows
+	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) >= rows {
+		c.nulls = c.nulls[:len(c.nulls)-1]
+	}
+	childRows := rows
+	if c.hasOffsets {
+		c.values = c.values[:4*(rows+1)]
+		if childRows = c.offset(rows); c.Children == nil {
+			c.data = c.data[:childRows]
+		}
+	} else {
+		c.values = c.values[:rows*c.Width]
+	}
+	for _, child := range c.Children {
+		child.Truncate(childRows)
+	}
+}
+
+func (c *Column) noteOverflow() {
+	if len(c.data) > math.MaxInt32 || c.rows > math.MaxInt32 {
+		c.overflowed = true
+	}
+}

@@ -1,0 +1,45 @@
+package typed
+
+import (
+	"errors"
+	"fmt"
+)
+
+const (
+	// MaxDepth is how deeply a type or a record may nest. Arrow's IPC format
+	// allows 64 levels, of which a map takes two.
+	MaxDepth = 60
+	// MaxColumns is how many columns a type may have, nested ones included.
+	MaxColumns = 10_000
+
+	expansionAllowance = 256 << 10
+	expansionFactor    = 1024
+	maxExpansion       = 256 << 20
+)
+
+// The refusals at each limit.
+var (
+	ErrTooDeep       = fmt.Errorf("nested more than %d levels deep", MaxDepth)
+	ErrTooWide       = fmt.Errorf("more than %d columns", MaxColumns)
+	ErrTooLarge      = fmt.Errorf("the record would decode to over %d times its size, or to over %d MiB", expansionFactor, maxExpansion>>20)
+	ErrBatchTooLarge = errors.New("a decoded column of one batch exceeds 2 GiB; use smaller batches")
+)
+
+// Budget is how many bytes of list and map elements one record may still decode
+// to. It stops a small record from filling memory with empty elements.
+type Budget int64
+
+// NewBudget returns the budget of a record of the given size.
+func NewBudget(payloadSize int) Budget {
+	return Budget(min(expansionAllowance+expansionFactor*int64(payloadSize), maxExpansion))
+}
+
+// Spend pays for count rows of element. If it reports false, the record is
+// refused with [ErrTooLarge].
+func (b *Budget) Spend(count int64, element *Column) bool {
+	if uint64(count) > maxExpansion {
+		return false
+	}
+	*b -= Budget(count * int64(element.Weight))
+	return *b >= 0
+}
