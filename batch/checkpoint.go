@@ -24,7 +24,8 @@ var (
 type CheckpointStore interface {
 	// Load returns what was last saved, and nil if nothing ever was.
 	Load(ctx context.Context) ([]byte, error)
-	// Save replaces the value atomically, and returns once that is durable.
+	// Save replaces the value atomically, and returns once that is durable. A Save
+	// that fails may or may not have taken effect, but never after a later one.
 	Save(ctx context.Context, data []byte) error
 }
 

@@ -100,10 +100,8 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 		return nil, ErrNotCommitted
 	}
 	replayed := s.state.Pending != nil
-	if !replayed {
-		if err := s.planNext(ctx); err != nil {
-			return nil, err
-		}
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
 	}
 	plan := *s.state.Pending
 	rows, err := s.source.ReadPlan(ctx, plan, s.query.Options)
@@ -115,13 +113,34 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 	return s.current, nil
 }
 
+// prepare makes sure that the checkpoint durably holds the next micro-batch's ranges.
+func (s *Stream) prepare(ctx context.Context) (err error) {
+	if s.state.Pending == nil {
+		err = s.planNext(ctx)
+	} else {
+		// A commit that failed may have taken effect, and what a crashed process
+		// wrote may not be durable yet.
+		err = s.save(ctx, s.state)
+	}
+	if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // only the bare EOF is the end
+		return notTheEnd{err}
+	}
+	return err
+}
+
+// notTheEnd keeps a connection's EOF from passing for the end of the stream.
+type notTheEnd struct{ error }
+
+func (e notTheEnd) Is(target error) bool { return target != io.EOF && errors.Is(e.error, target) }
+func (e notTheEnd) As(target any) bool   { return errors.As(e.error, target) }
+
 // All yields micro-batches until the stream ends or fails. Each must be
 // committed or abandoned before the loop goes on.
 func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 	return func(yield func(*MicroBatch, error) bool) {
 		for {
 			batch, err := s.Next(ctx)
-			if err == io.EOF || !yield(batch, err) || err != nil { //nolint:errorlint // a broker's EOF is wrapped, and is not the end
+			if errors.Is(err, io.EOF) || !yield(batch, err) || err != nil {
 				return
 			}
 		}

@@ -51,6 +51,11 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 	case q.ExactTime:
 		return o, offsetrange.Invalidf("exact time needs a bounded read, not a stream")
 	}
+	for tp, position := range o.Resume {
+		if position.Offset < 0 {
+			return o, offsetrange.Invalidf("%v cannot resume at offset %d", tp, position.Offset)
+		}
+	}
 	if o.AvailableNow {
 		o.Interval, o.MinOffsets = 0, 0
 	}
