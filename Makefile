@@ -1,5 +1,6 @@
-# Go is all that `test` needs. `race` also needs a C compiler, and `interop`
-# and `bench` need Java 17 and Maven, with which they fetch Apache Kafka.
+# Go is all that `test` needs. `race` also needs a C compiler. `interop` and
+# `bench` need Java 17 and Maven, with which they fetch Apache Kafka, and like
+# `lint` they need Python 3.11 or later with its venv module.
 #
 #   make test PKGS=./reader RUN=Compact
 #   make interop KARROW_KAFKA_VERSION=3.9.2
@@ -14,6 +15,8 @@ GOTEST = go test $(if $(RUN),-run '$(RUN)') $(TESTFLAGS)
 # The root module and every nested one.
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*'))
 
+PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
+
 # Those of PKGS whose tests can use a real broker.
 BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/testbroker/ {print $$1}')
 
@@ -21,7 +24,7 @@ GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 
-.PHONY: test race vet lint interop bench
+.PHONY: test race vet lint lint-python interop bench
 
 test:
 	$(GOTEST) $(PKGS)
@@ -33,8 +36,14 @@ race:
 vet:
 	@set -e; for module in $(MODULES); do echo "go vet $$module"; (cd $$module && go vet ./...); done
 
-lint: vet $(GOLANGCI)
+lint: vet lint-python $(GOLANGCI)
 	@set -e; for module in $(MODULES); do echo "golangci-lint $$module"; (cd $$module && $(GOLANGCI) run ./...); done
+
+# mypy takes one file at a time, as scripts in different folders may share a name.
+lint-python:
+	@set -e; python=$$(go run ./internal/cmd/python); \
+	echo ruff; "$$python" -m ruff check -q .; "$$python" -m ruff format -q --diff $(PYTHON_FILES); \
+	for file in $(PYTHON_FILES); do case $$file in */testdata/*) ;; *) echo "mypy $$file"; "$$python" -m mypy $$file;; esac; done
 
 # Tests that run only on kfake are skipped here, as `test` has run them.
 interop:

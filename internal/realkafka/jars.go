@@ -20,14 +20,16 @@ var versionSyntax = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
 const pomTemplate = `<project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>karrow</groupId>
-  <artifactId>kafka-broker</artifactId>
+  <artifactId>jars</artifactId>
   <version>1</version>
-  <dependencies>
+  <dependencies>%s</dependencies>
+</project>
+`
+
+const brokerDependencies = `
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>%[1]s</version></dependency>
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>%[1]s</version></dependency>
     <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
-  </dependencies>
-</project>
 `
 
 // Version returns the Kafka version that this package runs.
@@ -41,22 +43,32 @@ func Classpath(ctx context.Context) (string, error) {
 	if !versionSyntax.MatchString(version) {
 		return "", fmt.Errorf("%s is %q, want a version such as %s", VersionEnv, version, defaultVersion)
 	}
-	cache, err := os.UserCacheDir()
+	jars, err := MavenJars(ctx, "kafka-"+version, fmt.Sprintf(brokerDependencies, version))
 	if err != nil {
 		return "", err
-	}
-	jars := filepath.Join(cache, "karrow", "kafka-"+version)
-	if !exists(jars) {
-		if err := fetchJars(ctx, version, jars); err != nil {
-			return "", fmt.Errorf("fetch Kafka %s: %w", version, err)
-		}
 	}
 	return filepath.Join(jars, "*"), nil
 }
 
+// MavenJars returns the folder of that name in the user's cache, which it
+// fills on first use with the jars of a POM's dependency elements.
+func MavenJars(ctx context.Context, name, dependencies string) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	jars := filepath.Join(cache, "karrow", name)
+	if !exists(jars) {
+		if err := fetchJars(ctx, dependencies, jars); err != nil {
+			return "", fmt.Errorf("fetch %s: %w", name, err)
+		}
+	}
+	return jars, nil
+}
+
 // fetchJars fills a scratch folder and renames it, so that neither an
 // interrupted nor a concurrent download leaves half a class path.
-func fetchJars(ctx context.Context, version, dest string) error {
+func fetchJars(ctx context.Context, dependencies, dest string) error {
 	if err := os.MkdirAll(filepath.Dir(dest), 0o750); err != nil {
 		return err
 	}
@@ -66,7 +78,7 @@ func fetchJars(ctx context.Context, version, dest string) error {
 	}
 	defer os.RemoveAll(scratch)
 
-	if err := os.WriteFile(filepath.Join(scratch, "pom.xml"), fmt.Appendf(nil, pomTemplate, version), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(scratch, "pom.xml"), fmt.Appendf(nil, pomTemplate, dependencies), 0o600); err != nil {
 		return err
 	}
 	jars := filepath.Join(scratch, "jars")
