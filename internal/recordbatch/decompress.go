@@ -94,7 +94,7 @@ func (o *Opener) readAll(r io.Reader) ([]byte, error) {
 	for used := 0; ; {
 		n, err := r.Read(o.scratch[used:cap(o.scratch)])
 		used += n
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return o.scratch[:used], nil
 		}
 		if err == nil && used == cap(o.scratch) {
