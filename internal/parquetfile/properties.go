@@ -45,10 +45,13 @@ func writerProperties(stored *arrow.Schema, compression Compression) (*parquet.W
 		parquet.WithMaxRowGroupLength(math.MaxInt64),             // Row groups end by bytes.
 		parquet.WithRootRepetition(parquet.Repetitions.Required), // Some readers refuse a repeated root.
 	}
+	// Arrow asserts that zstd is never given an empty page, as an unused dictionary
+	// is. Zstd removes the repeats by itself.
+	dictionaries := compression != Zstd
 	for i := range leaves.NumColumns() {
 		leaf := leaves.Column(i)
 		props = append(props,
-			parquet.WithDictionaryFor(leaf.Path(), likelyToRepeat(leaf)),
+			parquet.WithDictionaryFor(leaf.Path(), dictionaries && likelyToRepeat(leaf)),
 			parquet.WithStatsFor(leaf.Path(), true))
 	}
 	// These come last because a name with a dot can share a nested field's path.
