@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -37,7 +38,9 @@ type checkpoint struct {
 	NextID int64 `json:"nextId"`
 	// Positions is where that micro-batch starts.
 	Positions offsetrange.Positions `json:"positions"`
-	// Pending is its plan, once it may have been handed out.
+	// Types is what the committed micro-batches have shown. Later ones only add fields.
+	Types converter.Types `json:"types,omitzero"`
+	// Pending is the next micro-batch's plan, once it may have been handed out.
 	Pending *Plan `json:"pending,omitempty"`
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -44,6 +45,11 @@ type step struct {
 	position  offsetrange.Position
 	offsets   int64
 	gaps      []offsetrange.Gap
+
+	// From decoding. After an error, position holds only if reached is set.
+	skipped []*converter.BadRecordError
+	err     error
+	reached bool
 }
 
 // fanIn reads lanes on a few workers, which take turns on the open ones.

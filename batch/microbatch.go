@@ -12,7 +12,8 @@ import (
 // within the memory budget, so a micro-batch may be far larger than that.
 //
 // It may have no rows: its offsets may all be markers or aborted records, or it
-// may only report gaps.
+// may only report gaps. If a decoder learns its type from the records, the schema
+// may have more fields than that of the last micro-batch.
 type MicroBatch struct {
 	// ID counts from 0. With a checkpoint, an ID always stands for the same
 	// ranges, so a sink that is idempotent on it gets every record once.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -18,6 +19,8 @@ type Plan struct {
 	Gaps []offsetrange.Gap `json:"gaps,omitempty"`
 	// OpenTransactions lists the partitions whose end is held back.
 	OpenTransactions []OpenTransaction `json:"openTransactions,omitempty"`
+	// Types is what surveying the ranges learnt, if a decoder is a [converter.Learner].
+	Types converter.Types `json:"types,omitzero"`
 }
 
 // OpenTransaction says that under read_committed a partition cannot be read
@@ -37,7 +40,8 @@ func (p Plan) Offsets() (total int64) {
 }
 
 // Plan resolves a query. Loss that is already evident, such as a start before
-// the log's or an end after it, follows AllowDataLoss.
+// the log's or an end after it, follows AllowDataLoss. If a decoder is a
+// [converter.Learner], planning reads the ranges to learn their types.
 func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 	if err := q.validate(); err != nil {
 		return Plan{}, err
@@ -67,6 +71,9 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 	}
 	for _, r := range ranges {
 		plan.End[r.TopicPartition] = r.End()
+	}
+	if plan.Types, err = s.survey(ctx, offsetrange.Split(ranges, 0, 0), q.Options, q.SurveyOffsets); err != nil {
+		return Plan{}, err
 	}
 	plan.Ranges = offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition)
 	return plan, nil

@@ -27,6 +27,11 @@ type Query struct {
 	MinPartitions          int
 	MaxRecordsPerPartition int64
 
+	// SurveyOffsets lets a bounded read learn its types from only this many offsets
+	// of each partition. A field that first appears later then stops the read with
+	// a [converter.NewFieldError]. Default: all.
+	SurveyOffsets int64
+
 	reader.Options
 }
 

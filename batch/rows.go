@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/recycle"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -21,13 +22,15 @@ import (
 type Rows struct {
 	plan   Plan
 	schema *arrow.Schema
-	fan    *fanIn // nil once the read has ended
+	onSkip func(*converter.BadRecordError)
+	steps  *decoding // nil once the read has ended
 	refs   atomic.Int64
 
 	record    arrow.Record
 	positions offsetrange.Positions
 	gaps      []offsetrange.Gap
 	done      atomic.Int64
+	skipped   int64
 	complete  bool
 	err       error
 }
@@ -40,16 +43,24 @@ func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.ReadPlan(ctx, plan, q.Options)
+	return s.readSurveyed(ctx, plan, q.Options)
 }
 
 // ReadPlan starts reading a plan, which may have been made earlier or elsewhere.
 func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
-	convert, err := converter.New(options.Convert)
+	err := options.Validate()
+	if err == nil && plan.Types.IsZero() {
+		plan.Types, err = s.survey(ctx, plan.Ranges, options, 0)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := options.Validate(); err != nil {
+	return s.readSurveyed(ctx, plan, options)
+}
+
+func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
+	convert, err := converter.New(plan.typed(options).Convert)
+	if err != nil {
 		return nil, err
 	}
 	rows := &Rows{plan: plan, schema: convert.Schema(), positions: offsetrange.Positions{}, gaps: slices.Clone(plan.Gaps)}
@@ -61,7 +72,12 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 		rows.positions[r.TopicPartition] = r.Start()
 	}
 	rows.refs.Store(1)
-	rows.fan = startFanIn(ctx, s.pool, plan.Ranges, options)
+	rows.onSkip, options.Convert = options.Convert.OnSkip, converter.Options{}
+	for _, field := range convert.InputSchema().Fields() {
+		options.Convert.Columns = append(options.Convert.Columns, field.Name)
+	}
+	_, mem := recycle.Choose(options.Allocator, options.ReuseBuffers)
+	rows.steps = &decoding{fan: startFanIn(ctx, s.pool, plan.Ranges, options), converter: convert, mem: mem, width: s.pool.Parallelism() + 1}
 	return rows, nil
 }
 
@@ -69,18 +85,33 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 // error, it closes the rows and returns false.
 func (r *Rows) Next() bool {
 	r.releaseRecord()
-	for r.fan != nil && r.record == nil {
-		step, ok := r.fan.next()
-		if !ok {
-			r.err = r.fan.err()
+	for r.steps != nil && r.record == nil && r.err == nil {
+		if step, ok := r.steps.next(); ok {
+			r.take(step)
+		} else {
+			r.err = r.steps.fan.err()
 			r.complete = r.err == nil
-			r.Close()
 			break
 		}
-		r.record, r.positions[step.partition], r.gaps = step.record, step.position, append(r.gaps, step.gaps...)
-		r.done.Add(step.offsets)
+	}
+	if r.record == nil {
+		r.Close()
 	}
 	return r.record != nil
+}
+
+func (r *Rows) take(s step) {
+	r.record, r.err, r.gaps = s.record, s.err, append(r.gaps, s.gaps...)
+	if s.err == nil || s.reached {
+		r.positions[s.partition] = s.position
+		r.done.Add(s.offsets)
+	}
+	r.skipped += int64(len(s.skipped))
+	for _, bad := range s.skipped {
+		if r.onSkip != nil {
+			r.onSkip(bad)
+		}
+	}
 }
 
 // Record is the current batch. It is borrowed until the next call of Next or
@@ -91,7 +122,15 @@ func (r *Rows) Record() arrow.Record { return r.record }
 func (r *Rows) Schema() *arrow.Schema { return r.schema }
 
 // Err says why Next returned false, and is nil if that was the end or a Close.
-func (r *Rows) Err() error { return r.err }
+func (r *Rows) Err() error {
+	if r.record != nil {
+		return nil
+	}
+	return r.err
+}
+
+// Skipped counts the bad records that [converter.Skip] has left out so far.
+func (r *Rows) Skipped() int64 { return r.skipped }
 
 // Plan is what is being read.
 func (r *Rows) Plan() Plan { return r.plan }
@@ -109,9 +148,9 @@ func (r *Rows) Progress() (done, total int64) { return r.done.Load(), r.plan.Off
 // can be repeated.
 func (r *Rows) Close() {
 	r.releaseRecord()
-	if r.fan != nil {
-		r.fan.stop()
-		r.fan = nil
+	if r.steps != nil {
+		r.steps.stop()
+		r.steps = nil
 	}
 }
 

@@ -104,7 +104,7 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 		return nil, err
 	}
 	plan := *s.state.Pending
-	rows, err := s.source.ReadPlan(ctx, plan, s.query.Options)
+	rows, err := s.source.readSurveyed(ctx, plan, s.query.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func (s *Stream) prepare(ctx context.Context) (err error) {
 	} else {
 		// A commit that failed may have taken effect, and what a crashed process
 		// wrote may not be durable yet.
-		err = s.save(ctx, s.state)
+		err = s.savePending(ctx, *s.state.Pending)
 	}
 	if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // only the bare EOF is the end
 		return notTheEnd{err}
@@ -172,13 +172,24 @@ func (s *Stream) planNext(ctx context.Context) (err error) {
 func (s *Stream) record(ctx context.Context) error {
 	plan := s.backlog.take(s.trigger.MaxOffsets)
 	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
-	state := s.state
-	state.Pending = &plan
-	err := s.save(ctx, state)
+	err := s.savePending(ctx, plan)
 	if err != nil {
 		s.backlog.gaps = plan.Gaps
 	}
 	return err
+}
+
+// savePending stores a micro-batch's plan with its types, so that a replay has the same schema.
+func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
+	if plan.Types.IsZero() {
+		known := Plan{Types: s.state.Types}.typed(s.query.Options)
+		if plan.Types, err = s.source.survey(ctx, plan.Ranges, known, 0); err != nil {
+			return err
+		}
+	}
+	state := s.state
+	state.Pending = &plan
+	return s.save(ctx, state)
 }
 
 func (s *Stream) lookUp(ctx context.Context, opening bool) error {
@@ -208,7 +219,7 @@ func (s *Stream) awaitData(ctx context.Context, until time.Time) error {
 
 // commit makes positions the start of the next micro-batch.
 func (s *Stream) commit(ctx context.Context, positions offsetrange.Positions, sawGaps bool) error {
-	if err := s.save(ctx, checkpoint{NextID: s.state.NextID + 1, Positions: positions}); err != nil {
+	if err := s.save(ctx, checkpoint{NextID: s.state.NextID + 1, Positions: positions, Types: s.state.Pending.Types}); err != nil {
 		return err
 	}
 	// Loss, or the gaps beyond a replayed micro-batch, are looked up afresh from here.

@@ -3,13 +3,10 @@ package converter
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
-
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Decoder turns a binary column into a typed one. It must be safe for
@@ -60,7 +57,8 @@ type Learner interface {
 	// Survey starts from a type that an earlier survey gave, or from nil.
 	Survey(known arrow.DataType) Survey
 	// WithType returns a decoder for a type that a survey gave. If a record has a
-	// field that the type lacks, its Decode fails with a [NewFieldError].
+	// field that the type lacks, its Decode fails with a [NewFieldError]. Where the
+	// survey gave nil it is given a struct without fields, and only its rejects count.
 	WithType(learnt arrow.DataType) (Decoder, error)
 }
 
@@ -80,27 +78,4 @@ type NewFieldError struct{ Path string }
 
 func (e *NewFieldError) Error() string {
 	return fmt.Sprintf("the records have a field %q that was not there when the schema was fixed; plan again to include it", e.Path)
-}
-
-// BadRecordError reports a record whose key or value could not be decoded.
-type BadRecordError struct {
-	offsetrange.TopicPartition
-	Offset int64
-	// Column is "key" or "value".
-	Column string
-	Err    error
-}
-
-func (e *BadRecordError) Error() string {
-	return fmt.Sprintf("bad record in %v at offset %d: %s: %v", e.TopicPartition, e.Offset, e.Column, e.Err)
-}
-
-func (e *BadRecordError) Unwrap() error { return e.Err }
-
-func badRecord(raw arrow.Record, column string, reject Reject) *BadRecordError {
-	row := rowsOf(raw).at(reject.Row)
-	return &BadRecordError{
-		TopicPartition: offsetrange.TopicPartition{Topic: strings.Clone(row.Topic()), Partition: row.Partition()},
-		Offset:         row.Offset(), Column: column, Err: reject.Err,
-	}
 }

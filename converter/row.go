@@ -2,6 +2,8 @@ package converter
 
 import (
 	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -46,16 +48,20 @@ func Rows(record arrow.Record) iter.Seq[Row] {
 }
 
 func rowsOf(record arrow.Record) *rowBatch {
+	prefix := ""
+	if slices.ContainsFunc(record.Schema().Fields(), func(field arrow.Field) bool { return strings.HasPrefix(field.Name, flatPrefix) }) {
+		prefix = flatPrefix
+	}
 	return &rowBatch{
 		record:        record,
-		key:           column[arrow.Array](record, columns.Key),
-		value:         column[arrow.Array](record, columns.Value),
-		topic:         column[*array.String](record, columns.Topic),
-		partition:     column[*array.Int32](record, columns.Partition),
-		offset:        column[*array.Int64](record, columns.Offset),
-		timestamp:     column[*array.Timestamp](record, columns.Timestamp),
-		timestampType: column[*array.Int32](record, columns.TimestampType),
-		headers:       column[*array.List](record, columns.Headers),
+		key:           column[arrow.Array](record, prefix+columns.Key),
+		value:         column[arrow.Array](record, prefix+columns.Value),
+		topic:         column[*array.String](record, prefix+columns.Topic),
+		partition:     column[*array.Int32](record, prefix+columns.Partition),
+		offset:        column[*array.Int64](record, prefix+columns.Offset),
+		timestamp:     column[*array.Timestamp](record, prefix+columns.Timestamp),
+		timestampType: column[*array.Int32](record, prefix+columns.TimestampType),
+		headers:       column[*array.List](record, prefix+columns.Headers),
 	}
 }
 

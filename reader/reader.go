@@ -47,6 +47,7 @@ type Reader struct {
 	consumer *consumerpool.Consumer // nil once the reader has ended
 	record   arrow.Record
 	gaps     []offsetrange.Gap
+	skipped  int64
 	err      error
 	// doubtedSince is when the broker first disputed the position without proof of loss.
 	doubtedSince time.Time
@@ -57,31 +58,34 @@ var _ array.RecordReader = (*Reader)(nil)
 // Open resolves the range's placeholders, borrows a consumer and starts
 // fetching. A range from a plan is opened without asking a broker. The context
 // governs the whole read.
+//
+// If a decoder is a [converter.Learner] and the options hold no types from a
+// plan, Open reads the range once to learn them.
 func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Range, options Options) (*Reader, error) {
 	if err := cmp.Or(offsets.Validate(), options.Validate()); err != nil {
 		return nil, err
 	}
-	convert, err := converter.New(options.Convert)
-	if err != nil {
+	r := &Reader{ctx: ctx, pool: pool, options: options.withDefaults(), rest: offsets}
+	var err error
+	if r.converter, err = converter.New(options.Convert); err != nil {
 		return nil, err
 	}
-	r := &Reader{ctx: ctx, pool: pool, options: options.withDefaults(), converter: convert, rest: offsets}
 	if planned := offsets.Resolved() && !offsets.UntilEpoch.IsZero(); !planned {
 		if err := r.resolve(); err != nil {
 			return nil, err
 		}
 	}
 	r.whole = r.rest
-
-	mem := options.Allocator
-	if mem == nil {
-		mem, r.options.Allocator = memory.DefaultAllocator, memory.DefaultAllocator
-		if options.ReuseBuffers {
-			mem = recycle.Allocator{}
+	if options.Convert.Learns() && options.Convert.Types.IsZero() {
+		if err := r.survey(); err != nil {
+			return nil, err
 		}
 	}
+
+	var mem memory.Allocator
+	mem, r.options.Allocator = recycle.Choose(options.Allocator, options.ReuseBuffers)
 	r.builder = columns.NewBuilder(columns.Config{
-		Schema: convert.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
+		Schema: r.converter.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
 		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem,
 	})
 	r.refs.Store(1)
@@ -89,6 +93,26 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		r.consumer = pool.Borrow(r.rest, !options.DisableConsumerReuse)
 	}
 	return r, nil
+}
+
+// survey reads the range once, to learn the types of its keys and values.
+func (r *Reader) survey() error {
+	options := r.options
+	surveying, outcome := options.Convert.Survey()
+	options.Convert, options.ReuseBuffers = surveying, true
+	pass, err := Open(r.ctx, r.pool, r.rest, options)
+	if err != nil {
+		return err
+	}
+	for pass.Next() { //nolint:revive // reading is what surveys
+	}
+	if pass.Err() != nil {
+		return pass.Err()
+	}
+	if r.options.Convert.Types, err = outcome(r.ctx); err == nil {
+		r.converter, err = converter.New(r.options.Convert)
+	}
+	return err
 }
 
 // Next advances to the next batch, which is never empty. At the range's end, or
@@ -109,8 +133,7 @@ func (r *Reader) poll() error {
 	pollErr := r.consumer.Poll(r.ctx, r.options.PollTimeout, r.builder)
 	if raw := r.builder.Flush(); raw != nil {
 		defer raw.Release()
-		var err error
-		if r.record, err = r.converter.Convert(r.ctx, r.options.Allocator, raw); err != nil {
+		if err := r.convert(raw); err != nil {
 			return err
 		}
 	}
@@ -122,6 +145,23 @@ func (r *Reader) poll() error {
 	}
 	return pollErr
 }
+
+func (r *Reader) convert(raw arrow.Record) error {
+	result, err := r.converter.Convert(r.ctx, r.options.Allocator, raw)
+	r.record, r.skipped = result.Record, r.skipped+int64(len(result.Skipped))
+	for _, bad := range result.Skipped {
+		if onSkip := r.options.Convert.OnSkip; onSkip != nil {
+			onSkip(bad)
+		}
+	}
+	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok {
+		r.rest.From, r.rest.FromEpoch = bad.Offset, r.consumer.Position().Epoch
+	}
+	return err
+}
+
+// Skipped counts the bad records that [converter.Skip] has left out so far.
+func (r *Reader) Skipped() int64 { return r.skipped }
 
 // Record is the current batch. It is borrowed until the next call of Next or
 // Close; Retain it to keep it.

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"sync"
 	"unsafe"
+
+	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
 // Sizes are rounded up to one of four steps per power of two, so that at most
@@ -86,4 +88,16 @@ func (c Cleared) Reallocate(size int, buffer []byte) []byte {
 	grown := c.Allocator.Reallocate(size, buffer)
 	clear(grown[min(len(buffer), size):])
 	return grown
+}
+
+// Choose gives the allocator for Kafka's columns, which need no zeroing, and the
+// one for decoders. A caller's own allocator serves as both.
+func Choose(own memory.Allocator, reuse bool) (raw, decoded memory.Allocator) {
+	switch {
+	case own != nil:
+		return own, own
+	case reuse:
+		return Allocator{}, Cleared{}
+	}
+	return memory.DefaultAllocator, memory.DefaultAllocator
 }

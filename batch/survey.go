@@ -1,0 +1,54 @@
+package batch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
+)
+
+// Schema describes the batches that reading a plan with these options gives.
+func (*Source) Schema(plan Plan, options reader.Options) (*arrow.Schema, error) {
+	convert, err := converter.New(plan.typed(options).Convert)
+	if err != nil {
+		return nil, err
+	}
+	return convert.Schema(), nil
+}
+
+func (p Plan) typed(options reader.Options) reader.Options {
+	if !p.Types.IsZero() {
+		options.Convert.Types = p.Types
+	}
+	return options
+}
+
+// survey reads ranges to learn their types, starting from those in the options.
+// It looks at no more than limit offsets of each range, unless that is 0.
+func (s *Source) survey(ctx context.Context, ranges []offsetrange.Range, options reader.Options, limit int64) (converter.Types, error) {
+	if !options.Convert.Learns() {
+		return options.Convert.Types, nil
+	}
+	ranges = slices.Clone(ranges)
+	for i, r := range ranges {
+		if limit > 0 && r.Size() > limit {
+			ranges[i].Until = r.From + limit
+		}
+	}
+	surveying, outcome := options.Convert.Survey()
+	options.Convert, options.ReuseBuffers = surveying, true
+	rows, err := s.readSurveyed(ctx, Plan{Ranges: ranges}, options)
+	if err != nil {
+		return converter.Types{}, err
+	}
+	for rows.Next() { //nolint:revive // reading is what surveys
+	}
+	if rows.Err() != nil {
+		return converter.Types{}, rows.Err()
+	}
+	return outcome(ctx)
+}

@@ -1,0 +1,72 @@
+package converter
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/internal/columns"
+)
+
+// Learns reports whether a decoder is a [Learner], so that the records must be
+// surveyed before their schema is known.
+func (o Options) Learns() bool {
+	key, value := o.decoders()
+	_, keyLearns := key.(Learner)
+	_, valueLearns := value.(Learner)
+	return keyLearns || valueLearns
+}
+
+// Survey returns options under which reading surveys the records instead of
+// decoding them, and a function that gives the outcome afterwards. Planning and
+// opening a reader do this by themselves.
+func (o Options) Survey() (surveying Options, outcome func(context.Context) (Types, error)) {
+	observe := func(name string, decoder Decoder, known arrow.DataType) (Decoder, Survey) {
+		learner, ok := decoder.(Learner)
+		if !ok {
+			return nil, nil
+		}
+		surveying.Columns = append(surveying.Columns, name)
+		survey := learner.Survey(known)
+		if _, ok := decoder.(HeaderReader); ok {
+			return headerObserver{observer{survey}}, survey
+		}
+		return observer{survey}, survey
+	}
+	key, value := o.decoders()
+	var keys, values Survey
+	surveying.Key, keys = observe(columns.Key, key, o.Types.Key)
+	surveying.Value, values = observe(columns.Value, value, o.Types.Value)
+	return surveying, func(ctx context.Context) (types Types, err error) {
+		types = o.Types
+		if keys != nil {
+			if types.Key, err = keys.Type(ctx); err != nil {
+				return Types{}, fmt.Errorf("the key's type: %w", err)
+			}
+		}
+		if values != nil {
+			if types.Value, err = values.Type(ctx); err != nil {
+				return Types{}, fmt.Errorf("the value's type: %w", err)
+			}
+		}
+		return types, nil
+	}
+}
+
+// observer runs a survey in the place of a decoder, and so on all cores.
+type observer struct{ survey Survey }
+
+func (observer) Type() arrow.DataType { return arrow.Null }
+
+func (o observer) Decode(ctx context.Context, input Input) (arrow.Array, []Reject, error) {
+	if err := o.survey.Observe(ctx, input); err != nil {
+		return nil, nil, err
+	}
+	return array.NewNull(input.Data.Len()), nil, nil
+}
+
+type headerObserver struct{ observer }
+
+func (headerObserver) ReadsHeaders() {}
