@@ -34,7 +34,7 @@ type exchange struct {
 	err       error
 }
 
-func (e *exchange) ApiKey() protocol.ApiKey { return protocol.ApiKey(e.request.Key()) } //nolint:revive // kafka-go's name
+func (e *exchange) ApiKey() protocol.ApiKey { return protocol.ApiKey(e.request.Key()) }
 
 func (*exchange) Required(map[protocol.ApiKey]int16) bool { return true }
 

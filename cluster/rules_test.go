@@ -55,7 +55,7 @@ func TestAddressesAreAcceptedAsKafkasClientsWriteThem(t *testing.T) {
 	t.Parallel()
 	for typed, want := range map[string]string{
 		"localhost":               "localhost:9092",
-		" localhost:19092 ":       "localhost:19092",
+		" localhost:19092 ":       "localhost:19092", //nolint:gocritic // the blanks are what is tested
 		"PLAINTEXT://127.0.0.1:1": "127.0.0.1:1",
 		"[::1]":                   "[::1]:9092",
 		"[::1]:1":                 "[::1]:1",

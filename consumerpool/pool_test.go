@@ -75,7 +75,7 @@ func TestLoansAreExclusive(t *testing.T) {
 	pool := openPool(t, b.Config(), oneBatchAtATime)
 
 	first, second, third := begin(t, pool, span(topic, 0, 0, 100)), begin(t, pool, span(topic, 0, 0, 100)), begin(t, pool, span(topic, 0, 50, 100))
-	assert.EqualValues(t, 3, pool.Stats().Loaned)
+	assert.Equal(t, 3, pool.Stats().Loaned)
 
 	requireRest(t, third, written[51:])
 	requireRest(t, first, written[1:])
@@ -148,7 +148,7 @@ func TestMaxIdleEvictsTheLongestIdle(t *testing.T) {
 	for partition := range int32(3) {
 		requireRead(t, pool, span(topic, partition, 0, 10), written[partition][:10])
 	}
-	assert.EqualValues(t, 2, pool.Stats().Idle)
+	assert.Equal(t, 2, pool.Stats().Idle)
 	assert.EqualValues(t, 1, pool.Stats().Evictions)
 
 	requireRead(t, pool, span(topic, 1, 10, 20), written[1][10:])

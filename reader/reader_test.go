@@ -285,7 +285,7 @@ func TestCloseReturnsTheConsumerAndCanBeRepeated(t *testing.T) {
 	pool := openPool(t, b.Config(), consumerpool.Config{})
 	rd := open(t, pool, whole(topic), reader.Options{BatchRows: 5})
 	require.True(t, rd.Next(), rd.Err())
-	assert.EqualValues(t, 1, pool.Stats().Loaned)
+	assert.Equal(t, 1, pool.Stats().Loaned)
 
 	rd.Close()
 	rd.Close()
@@ -293,7 +293,7 @@ func TestCloseReturnsTheConsumerAndCanBeRepeated(t *testing.T) {
 	assert.False(t, rd.Next())
 	assert.EqualValues(t, 5, rd.Position().Offset)
 	assert.Zero(t, pool.Stats().Loaned)
-	assert.EqualValues(t, 1, pool.Stats().Idle)
+	assert.Equal(t, 1, pool.Stats().Idle)
 }
 
 func TestLastReleaseClosesTheReader(t *testing.T) {
