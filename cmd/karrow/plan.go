@@ -30,7 +30,7 @@ func (*planCommand) Help() string {
 }
 
 func (c *planCommand) Run(ctx context.Context, proc *process) error {
-	job, err := c.Query.job(proc)
+	job, err := c.Query.job(proc, false)
 	if err != nil {
 		return err
 	}

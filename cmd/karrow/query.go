@@ -21,9 +21,10 @@ type queryFlags struct {
 type job struct {
 	config cluster.Config
 	query  batch.Query
+	stream batch.StreamOptions
 }
 
-func (f *queryFlags) job(proc *process) (j job, err error) {
+func (f *queryFlags) job(proc *process, streaming bool) (j job, err error) {
 	// -X comes first, so that the flags overwrite what it set.
 	if j.config, err = f.Connection.config(proc, &j.query); err != nil {
 		return job{}, err

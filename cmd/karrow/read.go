@@ -14,6 +14,7 @@ import (
 
 type readCommand struct {
 	Query  queryFlags  `embed:""`
+	Stream streamFlags `embed:"" group:"Stream:"`
 	Output outputFlags `embed:"" group:"Output:"`
 }
 
@@ -23,13 +24,20 @@ func (*readCommand) Help() string {
 	karrow read -b localhost:9092 -t orders -n 10
 	karrow read -b localhost:9092 -t orders --from 20m --value string | jq .value
 	karrow read -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 -o day.parquet
+	karrow read -b localhost:9092 -t orders --follow --checkpoint state >> orders.jsonl
 
 Exit codes: 0 done, 1 other failure, 2 usage, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
 }
 
 func (c *readCommand) Run(ctx context.Context, proc *process) error {
-	job, err := c.Query.job(proc)
+	if err := c.checkStream(); err != nil {
+		return err
+	}
+	job, err := c.Query.job(proc, c.Stream.isStream())
 	if err != nil {
+		return err
+	}
+	if err := c.Stream.apply(&job.stream); err != nil {
 		return err
 	}
 	out, err := c.Output.open(proc)
@@ -48,6 +56,9 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 
 	started := time.Now()
 	job.query.ReuseBuffers = true // No format refers to a record after writing it.
+	if c.Stream.isStream() {
+		return c.stream(ctx, proc, source, job, out)
+	}
 	rows, err := source.Read(ctx, job.query)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
@@ -64,13 +75,17 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 	if err != nil {
 		return err
 	}
-	if out.formulas > 0 {
-		proc.warnf("%s CSV fields look like formulas and now start with an apostrophe; --csv-verbatim leaves them alone", humanize.Comma(out.formulas))
-	}
+	out.warnOfFormulas(proc)
 	if isTerminal(proc.stderr) && !out.IsStdout() {
 		proc.tellf("wrote %s rows to %s (%s) in %v", humanize.Comma(count), out.Name(), out.format, time.Since(started).Round(time.Millisecond))
 	}
 	return nil
+}
+
+func (out *output) warnOfFormulas(proc *process) {
+	if out.formulas > 0 {
+		proc.warnf("%s CSV fields look like formulas and now start with an apostrophe; --csv-verbatim leaves them alone", humanize.Comma(out.formulas))
+	}
 }
 
 // write writes the whole output and commits it. It returns the number of rows.

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"time"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+type streamFlags struct {
+	Follow     bool           `help:"Keep reading as records arrive, until Ctrl-C or SIGTERM."`
+	Trigger    *time.Duration `placeholder:"INTERVAL" help:"With --follow, make a micro-batch at most this often (1s, 5m). Default: as soon as records arrive."`
+	MaxOffsets *int64         `placeholder:"N" help:"The most offsets in one micro-batch."`
+	// A pointer, so that an empty shell variable is an error, not a read from the start.
+	Checkpoint *string `placeholder:"DIR" help:"Keep the positions in DIR, and go on from those it holds. Without --follow, read what is new, then exit."`
+}
+
+// keeper names the flag that stores positions between runs, if there is one.
+func (f *streamFlags) keeper() string {
+	if f.Checkpoint != nil {
+		return "--checkpoint"
+	}
+	return ""
+}
+
+func (f *streamFlags) isStream() bool { return f.Follow || f.keeper() != "" }
+
+func (f *streamFlags) apply(options *batch.StreamOptions) error {
+	options.AvailableNow = !f.Follow
+	if f.Trigger != nil {
+		switch {
+		case !f.Follow:
+			return offsetrange.Invalidf("--trigger needs --follow")
+		case *f.Trigger < 0:
+			return offsetrange.Invalidf("--trigger must not be negative")
+		}
+		options.Interval = *f.Trigger
+	}
+	if f.MaxOffsets != nil {
+		switch {
+		case !f.isStream():
+			return offsetrange.Invalidf("--max-offsets sizes a stream's micro-batches, and needs --follow or --checkpoint; -n limits rows")
+		case *f.MaxOffsets <= 0:
+			return offsetrange.Invalidf("--max-offsets must be positive")
+		}
+		options.MaxOffsets = *f.MaxOffsets
+	}
+	return nil
+}
+
+// openKeeper gives options the place where positions are kept. Call release after closing the stream.
+func (f *streamFlags) openKeeper(options *batch.StreamOptions) (release func(), err error) {
+	if f.Checkpoint == nil {
+		return func() {}, nil
+	}
+	dir, err := batch.OpenCheckpointDir(*f.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	options.Checkpoint = dir
+	return func() { _ = dir.Close() }, nil // The lock also ends with the process.
+}

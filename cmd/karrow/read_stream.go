@@ -1,0 +1,152 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// finishGrace is how long the micro-batch in hand may take after a signal. If
+// it is committed by then, the next run repeats nothing.
+const finishGrace = stopGrace * 3 / 5
+
+// checkStream refuses what a stream cannot do.
+func (c *readCommand) checkStream() error {
+	switch keeper := c.Stream.keeper(); {
+	case !c.Stream.isStream():
+		return nil
+	case c.Output.Output != "" && c.Output.Output != "-":
+		return offsetrange.Invalidf("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
+	case c.Output.choose(false) == format.Parquet:
+		return offsetrange.Invalidf("a stream cannot be one Parquet file, which is unreadable until it ends: use karrow export")
+	case keeper != "" && c.Output.Limit != nil:
+		return offsetrange.Invalidf("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
+	case c.Query.Range.Until != nil:
+		return offsetrange.Invalidf("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
+	}
+	return nil
+}
+
+// stream writes micro-batches until the stream ends or a signal stops it.
+func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.Source, job job, out *output) error {
+	release, err := c.Stream.openKeeper(&job.stream)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	r := relay{proc: proc, sink: streamOutput{out: out}, keeps: c.Stream.keeper() != "", rowsLeft: math.MaxInt64}
+	if c.Output.Limit != nil {
+		r.rowsLeft = *c.Output.Limit
+	}
+	err = r.run(ctx, source, job)
+	if c.Stream.Follow && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	out.warnOfFormulas(proc)
+	convert, err := converter.New(job.query.Convert)
+	if err != nil {
+		return err
+	}
+	return r.sink.close(convert.Schema())
+}
+
+// relay moves micro-batches from a stream to the output.
+type relay struct {
+	proc     *process
+	sink     streamOutput
+	keeps    bool // commits outlive the process
+	rowsLeft int64
+	busy     atomic.Bool // with a micro-batch
+}
+
+func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
+	stream, err := source.Stream(ctx, job.query, job.stream)
+	if err != nil {
+		return withSuggestion(ctx, source, err)
+	}
+	defer stream.Close()
+	if job.query.Topics.TopicNames() == nil && len(stream.Lag()) == 0 {
+		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
+	}
+
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if r.keeps && r.busy.Load() {
+			time.AfterFunc(finishGrace, cancel)
+		} else {
+			cancel()
+		}
+	})()
+	for r.rowsLeft > 0 && ctx.Err() == nil {
+		mb, err := stream.Next(work)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		// Set first: a signal then either finds us busy, or is seen here.
+		if r.busy.Store(true); ctx.Err() != nil {
+			break
+		}
+		if err := r.deliver(work, mb); err != nil {
+			if r.keeps && work.Err() != nil {
+				r.proc.warnf("stopped inside micro-batch %d, which the next run will write again", mb.ID)
+			}
+			return err
+		}
+		r.busy.Store(false)
+	}
+	return ctx.Err()
+}
+
+// deliver commits a micro-batch once all its rows have left the process.
+func (r *relay) deliver(ctx context.Context, mb *batch.MicroBatch) error {
+	writer, err := r.sink.writerFor(mb.Schema())
+	if err != nil {
+		return err
+	}
+	count, err := copyRows(writer, &gapTeller{MicroBatch: mb, proc: r.proc}, r.rowsLeft)
+	if err != nil {
+		return err
+	}
+	r.rowsLeft -= count
+	if err := writer.Flush(); err != nil || r.rowsLeft == 0 {
+		return err
+	}
+	if r.keeps {
+		if err := r.sink.out.Confirm(ctx); err != nil {
+			return err
+		}
+	}
+	return mb.Commit(ctx)
+}
+
+// gapTeller warns of each gap before the rows that follow it.
+type gapTeller struct {
+	*batch.MicroBatch
+	proc *process
+	told int
+}
+
+func (g *gapTeller) Next() bool {
+	more := g.MicroBatch.Next()
+	for _, gap := range g.Gaps()[g.told:] {
+		g.proc.warnf("%v", gap)
+		g.told++
+	}
+	return more
+}
