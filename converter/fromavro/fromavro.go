@@ -1,0 +1,104 @@
+// Package fromavro decodes keys or values that are bare Avro, written with a
+// schema that the caller has. For Confluent's framing see package registry.
+//
+// docs/avro.md has the mapping of types, the rules of resolution and the limits.
+package fromavro
+
+import (
+	"context"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/avro"
+	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Options adjusts a [Decoder]. The zero value decodes every field.
+type Options struct {
+	// Type is the column's type, in place of the one that the writer's schema
+	// gives. Fields that it lacks are skipped. [TypeOf] makes it from a reader's
+	// schema; any other type is matched by field names.
+	Type arrow.DataType
+	// References are schemas that define named types which the writer's schema
+	// uses, each after those that it uses itself.
+	References []string
+}
+
+// Decoder is a [converter.Decoder] for records of one writer's schema.
+type Decoder struct {
+	writer   *avro.Schema
+	dataType arrow.DataType
+	idle     sync.Pool
+}
+
+// A worker serves one call of Decode at a time.
+type worker struct {
+	column  *typed.Column
+	binding *avro.Binding
+}
+
+// New returns a decoder for records written with schema, the text of an .avsc
+// file. Its errors match [offsetrange.ErrInvalid].
+func New(schema string, options Options) (*Decoder, error) {
+	writer, err := avro.Parse(schema, options.References...)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	d := &Decoder{writer: writer, dataType: options.Type}
+	if d.dataType == nil {
+		field, err := writer.Field()
+		if err != nil {
+			return nil, invalid(err)
+		}
+		d.dataType = field.Type
+	}
+	first, err := d.newWorker()
+	if err != nil {
+		return nil, invalid(err)
+	}
+	d.idle.Put(first)
+	return d, nil
+}
+
+// TypeOf returns the type of a reader's schema, for [Options.Type] or for a
+// registry's decoder. Its field metadata holds defaults, aliases and symbols.
+func TypeOf(schema string, references ...string) (arrow.DataType, error) {
+	reader, err := avro.Parse(schema, references...)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	field, err := reader.ReaderField()
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return field.Type, nil
+}
+
+func invalid(err error) error { return offsetrange.Invalidf("Avro schema: %w", err) }
+
+// Type implements [converter.Decoder].
+func (d *Decoder) Type() arrow.DataType { return d.dataType }
+
+// Decode implements [converter.Decoder].
+func (d *Decoder) Decode(ctx context.Context, input converter.Input) (_ arrow.Array, _ []converter.Reject, err error) {
+	w, ok := d.idle.Get().(*worker)
+	if !ok {
+		if w, err = d.newWorker(); err != nil {
+			return nil, nil, err
+		}
+	}
+	defer d.idle.Put(w)
+	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+}
+
+func (d *Decoder) newWorker() (*worker, error) {
+	column, err := typed.New(d.dataType)
+	if err != nil {
+		return nil, err
+	}
+	binding, err := d.writer.Bind(column, false)
+	return &worker{column, binding}, err
+}

@@ -1,0 +1,133 @@
+// Package evolve merges the Arrow types of several versions of a schema into
+// one, and says which of its columns a writer's field belongs to.
+package evolve
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// Keys of field metadata. A stored type holds all that decoding depends on.
+const (
+	// NameKey is the writers' name for a field whose column has another.
+	NameKey = "karrow.name"
+	// AliasesKey lists a field's former names.
+	AliasesKey = "karrow.aliases"
+	// DefaultKey is what a column gets from an Avro writer that lacks the field.
+	DefaultKey = "karrow.avro.default"
+	// BranchKey marks the children of a struct that stands for a union.
+	BranchKey = "karrow.avro.branch"
+	// TypeNamesKey lists the name and aliases of a field's named type.
+	TypeNamesKey = "karrow.avro.type"
+)
+
+// With returns the field with one more entry of metadata, unless value is empty.
+func With(field arrow.Field, key, value string) arrow.Field {
+	if value == "" {
+		return field
+	}
+	entries := field.Metadata.ToMap()
+	entries[key] = value
+	field.Metadata = arrow.MetadataFrom(entries)
+	return field
+}
+
+// WithList is [With] for a list of names.
+func WithList(field arrow.Field, key string, names []string) arrow.Field {
+	if len(names) == 0 {
+		return field
+	}
+	text, _ := json.Marshal(names) // strings always can be
+	return With(field, key, string(text))
+}
+
+// List returns what [WithList] stored, or nil.
+func List(field arrow.Field, key string) (names []string) {
+	if text, ok := field.Metadata.GetValue(key); !ok || json.Unmarshal([]byte(text), &names) != nil {
+		return nil
+	}
+	return names
+}
+
+// Name is what writers call a column.
+func Name(column arrow.Field) string {
+	if name, ok := column.Metadata.GetValue(NameKey); ok {
+		return name
+	}
+	return column.Name
+}
+
+// Match returns, for each of a writer's fields, the index of its column or -1.
+// Names come first. Then aliases count, on either side, since the writer may be
+// older or newer than the columns. No column is given twice.
+func Match(fields, columns []arrow.Field) []int {
+	names := func(f arrow.Field) []string { return []string{Name(f)} }
+	aliases := func(f arrow.Field) []string { return List(f, AliasesKey) }
+
+	matches, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(columns))
+	for _, by := range []struct{ field, column func(arrow.Field) []string }{{names, names}, {names, aliases}, {aliases, names}} {
+		index := map[string]int{}
+		for i, column := range slices.Backward(columns) {
+			for _, name := range by.column(column) {
+				if !taken[i] {
+					index[name] = i
+				}
+			}
+		}
+		for i, field := range fields {
+			for _, name := range by.field(field) {
+				if column, ok := index[name]; ok && matches[i] < 0 && !taken[column] {
+					matches[i], taken[column] = column, true
+				}
+			}
+		}
+	}
+	return matches
+}
+
+// IsUnion reports whether a type is a struct that stands for a union.
+func IsUnion(dataType arrow.DataType) bool {
+	union, ok := dataType.(*arrow.StructType)
+	return ok && union.NumFields() > 0 && union.Field(0).Metadata.FindKey(BranchKey) >= 0
+}
+
+// Branch makes a field one of a union's children.
+func Branch(field arrow.Field, name string) arrow.Field {
+	field.Name = name
+	if names := List(field, TypeNamesKey); len(names) > 1 {
+		field = WithList(field, AliasesKey, names[1:])
+	}
+	return With(field, BranchKey, "true")
+}
+
+// Takes reports whether a column that is not a union takes a union's branch. It
+// does unless they are records with different names, which must not be confused.
+func Takes(column, branch arrow.Field) bool {
+	names := List(column, TypeNamesKey)
+	return names == nil || column.Type.ID() != arrow.STRUCT ||
+		slices.ContainsFunc(List(branch, TypeNamesKey), func(name string) bool { return slices.Contains(names, name) })
+}
+
+// Distinct renames, in place, each field whose name differs only in case from an
+// earlier one, since SQL engines would confuse them.
+func Distinct(fields []arrow.Field) []arrow.Field {
+	taken, used := map[string]bool{}, map[string]bool{}
+	for _, field := range fields {
+		taken[strings.ToLower(field.Name)] = true
+	}
+	for i, field := range fields {
+		if used[strings.ToLower(field.Name)] {
+			fields[i] = With(field, NameKey, Name(field))
+			for n := 2; taken[strings.ToLower(fields[i].Name)]; n++ {
+				fields[i].Name = Name(field) + "_" + strconv.Itoa(n)
+			}
+		}
+		lower := strings.ToLower(fields[i].Name)
+		taken[lower], used[lower] = true, true
+	}
+	return fields
+}
