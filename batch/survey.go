@@ -45,7 +45,7 @@ func (s *Source) survey(ctx context.Context, ranges []offsetrange.Range, options
 	if err != nil {
 		return converter.Types{}, err
 	}
-	for rows.Next() { //nolint:revive // reading is what surveys
+	for rows.Next() { // reading is what surveys
 	}
 	if rows.Err() != nil {
 		return converter.Types{}, rows.Err()

@@ -104,7 +104,7 @@ func (r *Reader) survey() error {
 	if err != nil {
 		return err
 	}
-	for pass.Next() { //nolint:revive // reading is what surveys
+	for pass.Next() { // reading is what surveys
 	}
 	if pass.Err() != nil {
 		return pass.Err()
