@@ -31,6 +31,7 @@ type job struct {
 	Topic      topic
 	Proxies    map[string]string // broker address to the address to dial instead
 	Command    command           // for the memory suite
+	Stream     streamJob
 	Digest     bool
 	Profile    string // file for a CPU profile
 }
@@ -45,6 +46,7 @@ type result struct {
 	Connections int // the most opened to one broker
 	PeakRSS     int64
 	Digest      string
+	Stream      streamFigures
 }
 
 // A meter watches one contestant. It is safe for concurrent use.

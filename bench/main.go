@@ -29,7 +29,7 @@ type suite struct {
 	run         func(context.Context, *lab) error
 }
 
-var suites = []suite{readSuite, partitionsSuite, latencySuite, memorySuite}
+var suites = []suite{readSuite, partitionsSuite, latencySuite, memorySuite, streamSuite, liveSuite, enduranceSuite, crashSuite}
 
 // settings are the command's flags.
 type settings struct {
