@@ -15,7 +15,7 @@ import (
 // Why a checkpoint cannot be used. None of them is ever taken for a fresh start.
 var (
 	ErrCheckpointDamaged = errors.New("the checkpoint is damaged")
-	ErrCheckpointTooNew  = errors.New("the checkpoint was written by a newer karrow")
+	ErrCheckpointTooNew  = errors.New("the checkpoint needs a newer karrow")
 	ErrCheckpointInUse   = errors.New("the checkpoint is in use by another stream")
 )
 
@@ -42,6 +42,8 @@ type checkpoint struct {
 	Types converter.Types `json:"types,omitzero"`
 	// Pending is the next micro-batch's plan, once it may have been handed out.
 	Pending *Plan `json:"pending,omitempty"`
+	// PlannedBySpark says that Pending was taken from Spark's offset log.
+	PlannedBySpark bool `json:"plannedBySpark,omitempty"`
 }
 
 // envelope is the stored form. Every version keeps these three fields.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/gofrs/flock"
 
@@ -17,7 +18,12 @@ import (
 const (
 	checkpointFile = "karrow-checkpoint.json"
 	checkpointLock = "karrow-checkpoint.lock"
+	// takeoverFile notes how far Spark was when karrow took over from it.
+	takeoverFile = "karrow-checkpoint.spark"
 )
+
+// urlScheme needs two letters, as one is a Windows drive.
+var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]+:/`)
 
 // CheckpointDir is a [CheckpointStore] in a local directory.
 type CheckpointDir struct {
@@ -29,10 +35,14 @@ type CheckpointDir struct {
 // the end of the process. A second opener gets [ErrCheckpointInUse].
 //
 // It may be the checkpoint directory of a stopped Spark query, which is then
-// continued. karrow adds its own two files, and leaves Spark's untouched.
+// continued. karrow adds files of its own, and leaves Spark's untouched.
 func OpenCheckpointDir(path string) (*CheckpointDir, error) {
 	if path == "" {
 		return nil, offsetrange.Invalidf("the checkpoint directory's path is empty")
+	}
+	// Spark's s3a://bucket/job would become a new local directory, and so a fresh start.
+	if urlScheme.MatchString(path) {
+		return nil, offsetrange.Invalidf("the checkpoint directory must be a local path, not a %s URL", urlScheme.FindString(path))
 	}
 	if err := durable.MkdirAll(path); err != nil {
 		return nil, fmt.Errorf("checkpoint directory: %w", err)
@@ -48,11 +58,41 @@ func OpenCheckpointDir(path string) (*CheckpointDir, error) {
 
 // Load implements [CheckpointStore].
 func (d *CheckpointDir) Load(context.Context) ([]byte, error) {
+	spark, err := openSparkCheckpoint(os.DirFS(d.path))
+	if err != nil {
+		return nil, err
+	}
 	data, err := os.ReadFile(filepath.Join(d.path, checkpointFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return d.takeOver(spark)
+	} else if err != nil {
+		return nil, err
 	}
-	return data, err
+	return data, d.checkSparkStayedStopped(spark)
+}
+
+func (d *CheckpointDir) takeOver(spark sparkCheckpoint) ([]byte, error) {
+	state, err := spark.state()
+	if state == nil {
+		return nil, err
+	}
+	if err := durable.WriteFile(filepath.Join(d.path, takeoverFile), []byte(spark.progress())); err != nil {
+		return nil, err
+	}
+	return state.encode()
+}
+
+// checkSparkStayedStopped notices that both have used the same batch IDs, for different rows.
+func (d *CheckpointDir) checkSparkStayedStopped(spark sparkCheckpoint) error {
+	if spark.progress() == "" {
+		return nil
+	}
+	noted, err := os.ReadFile(filepath.Join(d.path, takeoverFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && string(noted) != spark.progress() {
+		return fmt.Errorf("%w: Spark has run in %s since karrow did; remove %s to go on from Spark's offsets, or the folder offsets to go on from karrow's",
+			ErrCheckpointAmbiguous, d.path, checkpointFile)
+	}
+	return err
 }
 
 // Save implements [CheckpointStore].

@@ -68,6 +68,9 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 func (s *Stream) restore(ctx context.Context) (err error) {
 	var found bool
 	if s.state, found, err = loadCheckpoint(ctx, s.trigger.Checkpoint); found || err != nil {
+		if err == nil && s.state.PlannedBySpark {
+			err = s.adoptSparkPlan()
+		}
 		return err
 	}
 	positions := maps.Clone(s.trigger.Resume)

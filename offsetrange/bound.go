@@ -74,6 +74,15 @@ func (b Bound) RequiresMatch() bool { return b.mustMatch }
 // IsZero reports whether the bound is the default.
 func (b Bound) IsZero() bool { return b.all == nil && b.byTopic == nil && b.byPartition == nil }
 
+// Has reports whether the bound gives any partition the placeholder [Earliest] or [Latest].
+func (b Bound) Has(placeholder int64) bool {
+	points := slices.AppendSeq(slices.Collect(maps.Values(b.byTopic)), maps.Values(b.byPartition))
+	if b.all != nil {
+		points = append(points, *b.all)
+	}
+	return slices.ContainsFunc(points, func(p Point) bool { return p.Offset == placeholder })
+}
+
 // Time returns the time of a bound made by [At].
 func (b Bound) Time() (time.Time, bool) {
 	if b.all == nil {
