@@ -16,9 +16,6 @@ const (
 	// maxFixedWidth is the widest fixed that gets a column of fixed width, in
 	// which a null takes as much room as a value.
 	maxFixedWidth = 1024
-	// placeholder is the one child of a record without fields, since Parquet
-	// cannot store a struct without children. It is always null.
-	placeholder = "_empty"
 
 	symbolsKey     = "karrow.avro.symbols"
 	enumDefaultKey = "karrow.avro.enumDefault"
@@ -53,17 +50,20 @@ func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 	}
 	dataType, err := m.dataType(n, depth+1)
 	field := withTypeNames(arrow.Field{Name: name, Type: dataType, Nullable: true}, n)
+	if n.kind == kindRecord && dataType == arrow.BinaryTypes.String {
+		field = typed.With(field, typed.FormatKey, typed.JSONFormat)
+	}
 	if m.reader && n.kind == kindEnum {
-		field = evolve.With(evolve.WithList(field, symbolsKey, n.symbols), enumDefaultKey, n.enumDefault)
+		field = typed.With(evolve.WithList(field, symbolsKey, n.symbols), enumDefaultKey, n.enumDefault)
 	}
 	return field, err
 }
 
 func withTypeNames(field arrow.Field, n *node) arrow.Field {
-	if n.name == "" {
+	if n.name == "" && (n.kind != kindBytes || n.logical == "") { // Arrow's type implies the name
 		return field
 	}
-	return evolve.WithList(field, evolve.TypeNamesKey, append([]string{n.name}, n.aliases...))
+	return evolve.WithList(field, evolve.TypeNamesKey, append([]string{branchName(n, nil)}, n.aliases...))
 }
 
 var plainTypes = map[string]arrow.DataType{
@@ -114,7 +114,7 @@ func (m *mapper) record(n *node, depth int) (arrow.DataType, error) {
 	defer func() { m.enclosing = m.enclosing[:len(m.enclosing)-1] }()
 
 	if len(n.fields) == 0 {
-		return arrow.StructOf(arrow.Field{Name: placeholder, Type: arrow.FixedWidthTypes.Boolean, Nullable: true}), nil
+		return arrow.StructOf(evolve.Placeholder), nil
 	}
 	children := make([]arrow.Field, len(n.fields))
 	for i, f := range n.fields {
@@ -122,9 +122,12 @@ func (m *mapper) record(n *node, depth int) (arrow.DataType, error) {
 		if err != nil {
 			return nil, typed.InField(err, f.name)
 		}
-		children[i] = evolve.With(evolve.WithList(child, evolve.AliasesKey, f.aliases), evolve.DefaultKey, f.fallback)
+		if f.fallback != "" {
+			child = typed.With(child, evolve.DefaultKey, f.fallback)
+		}
+		children[i] = evolve.WithList(child, evolve.AliasesKey, f.aliases)
 	}
-	return arrow.StructOf(evolve.Distinct(children)...), nil
+	return evolve.StructOf(nil, children), nil
 }
 
 func (m *mapper) union(n *node, depth int) (arrow.DataType, error) {
@@ -139,5 +142,5 @@ func (m *mapper) union(n *node, depth int) (arrow.DataType, error) {
 	if children == nil {
 		return arrow.Null, nil
 	}
-	return arrow.StructOf(evolve.Distinct(children)...), nil
+	return evolve.StructOf(nil, children), nil
 }

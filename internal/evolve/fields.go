@@ -5,16 +5,14 @@ package evolve
 import (
 	"encoding/json"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/internal/typed"
 )
 
 // Keys of field metadata. A stored type holds all that decoding depends on.
 const (
-	// NameKey is the writers' name for a field whose column has another.
-	NameKey = "karrow.name"
 	// AliasesKey lists a field's former names.
 	AliasesKey = "karrow.aliases"
 	// DefaultKey is what a column gets from an Avro writer that lacks the field.
@@ -25,24 +23,13 @@ const (
 	TypeNamesKey = "karrow.avro.type"
 )
 
-// With returns the field with one more entry of metadata, unless value is empty.
-func With(field arrow.Field, key, value string) arrow.Field {
-	if value == "" {
-		return field
-	}
-	entries := field.Metadata.ToMap()
-	entries[key] = value
-	field.Metadata = arrow.MetadataFrom(entries)
-	return field
-}
-
-// WithList is [With] for a list of names.
+// WithList returns the field with a list of names in its metadata, unless it is empty.
 func WithList(field arrow.Field, key string, names []string) arrow.Field {
 	if len(names) == 0 {
 		return field
 	}
 	text, _ := json.Marshal(names) // strings always can be
-	return With(field, key, string(text))
+	return typed.With(field, key, string(text))
 }
 
 // List returns what [WithList] stored, or nil.
@@ -53,19 +40,11 @@ func List(field arrow.Field, key string) (names []string) {
 	return names
 }
 
-// Name is what writers call a column.
-func Name(column arrow.Field) string {
-	if name, ok := column.Metadata.GetValue(NameKey); ok {
-		return name
-	}
-	return column.Name
-}
-
 // Match returns, for each of a writer's fields, the index of its column or -1.
 // Names come first. Then aliases count, on either side, since the writer may be
 // older or newer than the columns. No column is given twice.
 func Match(fields, columns []arrow.Field) []int {
-	names := func(f arrow.Field) []string { return []string{Name(f)} }
+	names := func(f arrow.Field) []string { return []string{typed.Source(f)} }
 	aliases := func(f arrow.Field) []string { return List(f, AliasesKey) }
 
 	matches, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(columns))
@@ -101,7 +80,7 @@ func Branch(field arrow.Field, name string) arrow.Field {
 	if names := List(field, TypeNamesKey); len(names) > 1 {
 		field = WithList(field, AliasesKey, names[1:])
 	}
-	return With(field, BranchKey, "true")
+	return typed.With(field, BranchKey, "true")
 }
 
 // Takes reports whether a column that is not a union takes a union's branch. It
@@ -112,22 +91,23 @@ func Takes(column, branch arrow.Field) bool {
 		slices.ContainsFunc(List(branch, TypeNamesKey), func(name string) bool { return slices.Contains(names, name) })
 }
 
-// Distinct renames, in place, each field whose name differs only in case from an
-// earlier one, since SQL engines would confuse them.
-func Distinct(fields []arrow.Field) []arrow.Field {
-	taken, used := map[string]bool{}, map[string]bool{}
-	for _, field := range fields {
-		taken[strings.ToLower(field.Name)] = true
-	}
+// Placeholder is the one child of a record without fields, since Parquet cannot
+// store a struct without children. It is always null.
+var Placeholder = arrow.Field{Name: "_empty", Type: arrow.FixedWidthTypes.Boolean, Nullable: true}
+
+// StructOf returns a struct of the kept fields and the added ones. Of those added,
+// it renames any that SQL engines, which ignore case, would take for another.
+func StructOf(kept, added []arrow.Field) *arrow.StructType {
+	names, fields := typed.Names{}, slices.Concat(kept, added)
+	var clashing []int
 	for i, field := range fields {
-		if used[strings.ToLower(field.Name)] {
-			fields[i] = With(field, NameKey, Name(field))
-			for n := 2; taken[strings.ToLower(fields[i].Name)]; n++ {
-				fields[i].Name = Name(field) + "_" + strconv.Itoa(n)
-			}
+		if !names.Take(field.Name) && i >= len(kept) {
+			clashing = append(clashing, i)
 		}
-		lower := strings.ToLower(fields[i].Name)
-		taken[lower], used[lower] = true, true
 	}
-	return fields
+	for _, i := range clashing {
+		fields[i].Name = typed.Source(fields[i])
+		fields[i] = names.Rename(fields[i])
+	}
+	return arrow.StructOf(fields...)
 }

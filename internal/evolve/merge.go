@@ -1,0 +1,156 @@
+package evolve
+
+import (
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/internal/typed"
+)
+
+// Merge returns the type for records of all the writers, who are listed from the
+// oldest. known may be nil; if not, it only gains fields. unions says that every
+// writer can fill a union, which then settles a conflict of types. Otherwise the
+// older type stays.
+func Merge(known arrow.DataType, writers []arrow.Field, unions bool) arrow.DataType {
+	if len(writers) == 0 {
+		return known
+	}
+	merged := writers[0]
+	for _, writer := range writers[1:] {
+		merged = merger{widens: true, unions: unions}.field(merged, writer)
+	}
+	if known != nil {
+		merged = merger{}.field(typed.Of(known), merged)
+	}
+	// Renames and promotions are not transitive, so each writer has a last say:
+	// all its fields must find a column by themselves.
+	for _, writer := range writers {
+		merged = merger{}.field(typed.Of(merged.Type), writer)
+	}
+	return merged.Type
+}
+
+// A merger that does not widen only adds fields.
+type merger struct{ widens, unions bool }
+
+func (m merger) field(into, from arrow.Field) arrow.Field {
+	switch {
+	case from.Type.ID() == arrow.NULL:
+	case into.Type.ID() == arrow.NULL && m.widens:
+		into.Type = from.Type
+		into = unite(into, from, TypeNamesKey)
+	case IsUnion(into.Type):
+		into.Type = m.fields(into.Type, asUnion(from))
+	case IsUnion(from.Type) && !m.widens:
+		for _, branch := range from.Type.(*arrow.StructType).Fields() {
+			if Takes(into, branch) {
+				into = m.field(into, branch)
+			}
+		}
+	default:
+		if common := m.common(into.Type, from.Type); common != nil && !IsUnion(from.Type) {
+			into.Type = common
+			if m.widens {
+				into = unite(into, from, TypeNamesKey)
+			}
+		} else if m.unions {
+			into.Type = m.fields(asUnion(into), asUnion(from))
+		}
+	}
+	return into
+}
+
+// common returns the type that holds values of both, or nil.
+func (m merger) common(into, from arrow.DataType) arrow.DataType {
+	if into.ID() == from.ID() && !IsUnion(from) {
+		switch into := into.(type) {
+		case *arrow.StructType:
+			return m.fields(into, from)
+		case *arrow.MapType:
+			key, item := into.KeyField(), m.field(into.ItemField(), from.(*arrow.MapType).ItemField())
+			return typed.MapOf(key, item).Type
+		case *arrow.ListType:
+			return arrow.ListOfField(m.field(into.ElemField(), from.(*arrow.ListType).ElemField()))
+		}
+	}
+	if !m.widens {
+		return nil
+	}
+	return wider(into, from)
+}
+
+func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
+	into, from := intoType.(*arrow.StructType).Fields(), fromType.(*arrow.StructType).Fields()
+	if isEmpty(from) {
+		return intoType
+	}
+	if isEmpty(into) && m.widens {
+		return fromType
+	}
+	var added []arrow.Field
+	for i, match := range Match(from, into) {
+		if match < 0 {
+			added = append(added, from[i])
+		} else if into[match] = m.field(into[match], from[i]); m.widens {
+			into[match] = inherit(into[match], from[i])
+		}
+	}
+	if m.widens {
+		return StructOf(nil, append(into, added...))
+	}
+	return StructOf(into, added)
+}
+
+func isEmpty(fields []arrow.Field) bool { return len(fields) == 1 && fields[0].Equal(Placeholder) }
+
+// inherit gives a column what another version knows of it: its aliases, a
+// default if it has none, and its new name if it was renamed.
+func inherit(column, from arrow.Field) arrow.Field {
+	if slices.Contains(List(from, AliasesKey), typed.Source(column)) {
+		column.Name = typed.Source(from)
+		if column.Metadata.FindKey(typed.SourceKey) >= 0 {
+			column = typed.With(column, typed.SourceKey, column.Name)
+		}
+	}
+	if fallback, ok := from.Metadata.GetValue(DefaultKey); ok && column.Metadata.FindKey(DefaultKey) < 0 {
+		column = typed.With(column, DefaultKey, fallback)
+	}
+	return unite(column, from, AliasesKey)
+}
+
+// unite adds to a list in one field's metadata the names from another's.
+func unite(into, from arrow.Field, key string) arrow.Field {
+	names := List(into, key)
+	for _, name := range List(from, key) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return WithList(into, key, names)
+}
+
+// asUnion returns a field's type as a union, of one branch if it is not one yet.
+func asUnion(field arrow.Field) arrow.DataType {
+	if IsUnion(field.Type) {
+		return field.Type
+	}
+	names := List(field, TypeNamesKey)
+	name, ok := avroNames[field.Type.ID()]
+	switch {
+	case len(names) > 0:
+		name = names[0]
+	case !ok:
+		name = field.Type.Name()
+	}
+	return arrow.StructOf(Branch(WithList(typed.Of(field.Type), TypeNamesKey, names), name))
+}
+
+var avroNames = map[arrow.Type]string{
+	arrow.BOOL:  "boolean",
+	arrow.INT32: "int", arrow.DATE32: "int", arrow.TIME32: "int",
+	arrow.INT64: "long", arrow.TIME64: "long", arrow.TIMESTAMP: "long",
+	arrow.FLOAT32: "float", arrow.FLOAT64: "double",
+	arrow.STRING: "string", arrow.BINARY: "bytes",
+	arrow.LIST: "array", arrow.MAP: "map",
+}

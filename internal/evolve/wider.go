@@ -1,0 +1,64 @@
+package evolve
+
+import (
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// ladders list types from the narrowest. Two types on one ladder meet at the wider.
+var ladders = [][]arrow.Type{
+	{arrow.INT32, arrow.INT64, arrow.FLOAT64},
+	{arrow.UINT32, arrow.INT64, arrow.FLOAT64},
+	{arrow.UINT32, arrow.UINT64},
+	{arrow.FLOAT32, arrow.FLOAT64},
+	{arrow.STRING, arrow.BINARY},
+	{arrow.FIXED_SIZE_BINARY, arrow.BINARY},
+	{arrow.TIME32, arrow.TIME64},
+	// A logical type that one version adds says what the numbers meant all along.
+	{arrow.INT32, arrow.DATE32},
+	{arrow.INT32, arrow.TIME32},
+	{arrow.INT64, arrow.TIME64},
+	{arrow.INT32, arrow.INT64, arrow.TIMESTAMP},
+}
+
+// wider returns the type that two types without children are promoted to, or nil.
+func wider(a, b arrow.DataType) arrow.DataType {
+	both := func(is func(arrow.Type) bool) bool { return is(a.ID()) && is(b.ID()) }
+	switch {
+	case arrow.TypeEqual(a, b):
+		return a
+	case both(arrow.IsDecimal):
+		return widerDecimal(a.(arrow.DecimalType), b.(arrow.DecimalType))
+	case both(func(id arrow.Type) bool { return id == arrow.FIXED_SIZE_BINARY }):
+		return arrow.BinaryTypes.Binary
+	case both(func(id arrow.Type) bool { return id == arrow.TIMESTAMP }):
+		older, newer := a.(*arrow.TimestampType), b.(*arrow.TimestampType)
+		return &arrow.TimestampType{Unit: max(older.Unit, newer.Unit), TimeZone: older.TimeZone}
+	}
+	for _, ladder := range ladders {
+		if rungA, rungB := slices.Index(ladder, a.ID()), slices.Index(ladder, b.ID()); rungA >= 0 && rungB >= 0 {
+			if rungB > rungA {
+				return b
+			}
+			return a
+		}
+	}
+	switch {
+	case both(func(id arrow.Type) bool { return id == arrow.INT32 || id == arrow.UINT32 }):
+		return arrow.PrimitiveTypes.Int64
+	case both(func(id arrow.Type) bool { return arrow.IsInteger(id) || id == arrow.FLOAT32 }) && !both(arrow.IsInteger):
+		return arrow.PrimitiveTypes.Float64
+	}
+	return nil
+}
+
+func widerDecimal(a, b arrow.DecimalType) arrow.DataType {
+	const maxDigits128, maxDigits256 = 38, 76
+	scale := max(a.GetScale(), b.GetScale())
+	precision := scale + max(a.GetPrecision()-a.GetScale(), b.GetPrecision()-b.GetScale())
+	if precision <= maxDigits128 {
+		return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+	}
+	return &arrow.Decimal256Type{Precision: min(precision, maxDigits256), Scale: scale}
+}
