@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -19,30 +17,30 @@ type connectionFlags struct {
 	Verbose    bool     `short:"v" help:"Write a debug log to stderr."`
 }
 
-// config merges -F, -X and the flags. Spark's options in -X go into the query.
-func (f *connectionFlags) config(proc *process, query *batch.Query) (cluster.Config, error) {
+// job merges -F, -X and the flags. Spark's options in -X go into the query and the stream.
+func (f *connectionFlags) job(proc *process, streaming bool) (job, error) {
 	fromFile, err := f.fileProperties()
 	if err != nil {
-		return cluster.Config{}, err
+		return job{}, err
 	}
-	fromX, err := f.extraProperties(query)
+	fromX, err := f.extraProperties()
 	if err != nil {
-		return cluster.Config{}, err
+		return job{}, err
 	}
-	config, err := slices.Concat(fromFile, fromX, f.flagProperties()).Config()
+	j, err := sparkJob(proc, fromFile, slices.Concat(fromX, f.flagProperties()), streaming)
 	if err != nil {
-		return cluster.Config{}, err
+		return job{}, err
 	}
 	if unknown := fromFile.Unknown(); len(unknown) > 0 {
 		proc.warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
 	}
-	if len(config.Brokers) == 0 {
-		return cluster.Config{}, offsetrange.Invalidf("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
+	if len(j.config.Brokers) == 0 {
+		return job{}, offsetrange.Invalidf("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
 	}
 	if f.Verbose {
-		config.Logger = slog.New(slog.NewTextHandler(proc.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		j.config.Logger = slog.New(slog.NewTextHandler(proc.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	return config, nil
+	return j, nil
 }
 
 func (f *connectionFlags) fileProperties() (properties.List, error) {
@@ -52,7 +50,7 @@ func (f *connectionFlags) fileProperties() (properties.List, error) {
 	return properties.Load(f.Config)
 }
 
-func (f *connectionFlags) extraProperties(query *batch.Query) (properties.List, error) {
+func (f *connectionFlags) extraProperties() (properties.List, error) {
 	var list properties.List
 	for _, pair := range f.Properties {
 		property, err := properties.ParsePair(pair)
@@ -60,13 +58,6 @@ func (f *connectionFlags) extraProperties(query *batch.Query) (properties.List, 
 			return nil, offsetrange.Invalidf("-X: %w", err)
 		}
 		list = append(list, property)
-	}
-	list, err := takeSparkOptions(list, query)
-	if err != nil {
-		return nil, err
-	}
-	if unknown := list.Unknown(); len(unknown) > 0 {
-		return nil, offsetrange.Invalidf("-X: unknown setting %q", unknown[0])
 	}
 	return list, nil
 }

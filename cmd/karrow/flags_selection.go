@@ -30,7 +30,7 @@ func (f *selectionFlags) apply(query *batch.Query) error {
 		query.Topics = offsetrange.Topics(topics...)
 	case f.TopicPattern != "":
 		query.Topics = offsetrange.Pattern(f.TopicPattern)
-	default:
+	case query.Topics.Validate() != nil: // -X has selected none either
 		return offsetrange.Invalidf("no topic is given: use -t NAME or --topic-pattern REGEXP")
 	}
 	return query.Topics.Validate()

@@ -26,7 +26,7 @@ type job struct {
 
 func (f *queryFlags) job(proc *process, streaming bool) (j job, err error) {
 	// -X comes first, so that the flags overwrite what it set.
-	if j.config, err = f.Connection.config(proc, &j.query); err != nil {
+	if j, err = f.Connection.job(proc, streaming); err != nil {
 		return job{}, err
 	}
 	for _, apply := range []func(*batch.Query) error{f.Selection.apply, f.Range.apply, f.Columns.apply, f.Reading.apply} {
@@ -48,7 +48,7 @@ func (j job) open(budget memoryBudget) (*batch.Source, error) {
 // planNotes says where a plan holds less than the user may expect.
 func planNotes(plan batch.Plan) (notes []string) {
 	if len(plan.End) == 0 {
-		notes = append(notes, "no topic matches the pattern, which must match a whole name")
+		notes = append(notes, "no topic matches the pattern (--topic-pattern must match a whole name)")
 	}
 	for _, open := range plan.OpenTransactions {
 		outcome := "the read ends before them"
