@@ -9,6 +9,9 @@ const (
 	// MaxDepth is how deeply a type or a record may nest. Arrow's IPC format
 	// allows 64 levels, of which a map takes two.
 	MaxDepth = 60
+	// MaxTypedDepth is how deeply a type that karrow chooses may nest, so that it
+	// suits IPC even if every level is a map.
+	MaxTypedDepth = MaxDepth / 2
 	// MaxColumns is how many columns a type may have, nested ones included.
 	MaxColumns = 10_000
 

@@ -1,0 +1,160 @@
+// Package fromjson decodes JSON keys and values into typed columns, with a
+// schema or by inferring one. It never changes a value silently: what does not
+// fit is a bad record. docs/json.md lists what each type accepts.
+package fromjson
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/jsondecode"
+	"github.com/karrow-go/karrow/internal/jsoninfer"
+	"github.com/karrow-go/karrow/internal/typed"
+)
+
+// Options are a decoder's settings. The zero value is fine.
+type Options struct {
+	// Logger is warned once of each field that is left out although it may be
+	// wanted: one that differs from the schema's only in letter case, or one that
+	// inference has seen only as null. The default is slog's.
+	Logger *slog.Logger
+}
+
+// New returns a decoder of objects into a struct of the schema's fields. Other
+// fields are skipped. Package ddl lists the metadata that a field may have.
+func New(schema *arrow.Schema, options Options) (converter.Decoder, error) {
+	if schema == nil {
+		return nil, errNoSchema
+	}
+	return NewType(arrow.StructOf(schema.Fields()...), options)
+}
+
+// NewDDL is [New] for a schema in Spark's DDL, such as "id BIGINT, tags ARRAY<STRING>".
+func NewDDL(text string, options Options) (converter.Decoder, error) {
+	dataType, err := ddl.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("JSON schema: %w", err)
+	}
+	return NewType(dataType, options)
+}
+
+// NewType is [New] for records of any type, such as arrays. The decoder's type
+// is dataType with every field nullable, and with UTC for any time zone.
+func NewType(dataType arrow.DataType, options Options) (converter.Decoder, error) {
+	if dataType == nil {
+		return nil, errNoSchema
+	}
+	field, err := normalize(typed.Of(dataType))
+	if err != nil {
+		return nil, fmt.Errorf("JSON schema: %w", err)
+	}
+	return newDecoder(field.Type, jsondecode.Options{Warnings: jsondecode.NewWarnings(options.Logger)})
+}
+
+var errNoSchema = errors.New("JSON schema: it is nil; use Infer to do without one")
+
+// normalize gives a field the form that all decoded columns have.
+func normalize(field arrow.Field) (_ arrow.Field, err error) {
+	field.Nullable = true
+	switch t := field.Type.(type) {
+	case *arrow.TimestampType:
+		if t.TimeZone != "" {
+			field.Type = &arrow.TimestampType{Unit: t.Unit, TimeZone: "UTC"}
+		}
+	case *arrow.MapType:
+		var item arrow.Field
+		item, err = normalize(t.ItemField())
+		field.Type = typed.MapOf(t.KeyField(), item).Type
+	case *arrow.ListType:
+		var element arrow.Field
+		element, err = normalize(t.ElemField())
+		field.Type = arrow.ListOfField(element)
+	case *arrow.StructType:
+		children := t.Fields()
+		if len(children) == 0 {
+			return field, errors.New("a struct needs at least one field")
+		}
+		for i, child := range children {
+			if children[i], err = normalize(child); err != nil {
+				return field, typed.InField(err, child.Name)
+			}
+		}
+		field.Type = arrow.StructOf(children...)
+	}
+	return field, err
+}
+
+type decoder struct {
+	dataType arrow.DataType
+	options  jsondecode.Options
+	workers  sync.Pool
+}
+
+// A worker is the state of one call, kept for what it has learnt of sizes and key order.
+type worker struct {
+	column  *typed.Column
+	binding *jsondecode.Binding
+}
+
+func newDecoder(dataType arrow.DataType, options jsondecode.Options) (converter.Decoder, error) {
+	d := &decoder{dataType: dataType, options: options}
+	w, err := d.borrow()
+	if err != nil {
+		return nil, fmt.Errorf("JSON schema: %w", err)
+	}
+	d.workers.Put(w)
+	return d, nil
+}
+
+func (d *decoder) borrow() (*worker, error) {
+	if w, ok := d.workers.Get().(*worker); ok {
+		return w, nil
+	}
+	column, err := typed.New(d.dataType)
+	if err != nil {
+		return nil, err
+	}
+	binding, err := jsondecode.Bind(column, d.options)
+	return &worker{column, binding}, err
+}
+
+func (d *decoder) Type() arrow.DataType { return d.dataType }
+
+func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	w, err := d.borrow()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer d.workers.Put(w)
+	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+}
+
+// Infer returns a decoder whose type comes from the records: from all of a
+// bounded read, or from each micro-batch of a stream, which then only adds fields.
+func Infer(options Options) converter.Learner {
+	return learner{jsondecode.NewWarnings(options.Logger)}
+}
+
+type learner struct{ warnings *jsondecode.Warnings }
+
+func (learner) Type() arrow.DataType { return nil }
+
+func (learner) Decode(context.Context, converter.Input) (arrow.Array, []converter.Reject, error) {
+	return nil, nil, errors.New("inferred JSON needs a survey first: decode with the result of WithType")
+}
+
+func (learner) Survey(known arrow.DataType) converter.Survey { return jsoninfer.NewSurvey(known) }
+
+func (l learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
+	if learnt == nil {
+		return nil, errNoSchema
+	}
+	return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings})
+}

@@ -1,0 +1,60 @@
+package jsondecode
+
+import (
+	"log/slog"
+	"sync"
+)
+
+const maxWarnings = 100
+
+// Warnings logs each field that is left out once, for all the bindings that
+// share it. A nil one logs nothing.
+type Warnings struct {
+	logger *slog.Logger
+	mutex  sync.Mutex
+	given  map[warning]struct{}
+}
+
+type warning struct{ message, parent, name string }
+
+// NewWarnings returns warnings that go to logger, or to slog's default if it is nil.
+func NewWarnings(logger *slog.Logger) *Warnings {
+	if logger == nil {
+		logger = slog.Default()
+	}
+	return &Warnings{logger: logger, given: map[warning]struct{}{}}
+}
+
+func (w *Warnings) nearMiss(parent *node, field, name string) {
+	const message = "skipping a JSON field whose name differs from the schema's only in letter case"
+	if w.isNew(message, parent, name) {
+		w.logger.Warn(message, "field", parent.pathTo(name), "schema", parent.pathTo(field))
+	}
+}
+
+func (w *Warnings) blank(parent *node, name string) {
+	const message = "a JSON field has no column, as it has only been null or empty"
+	if w.isNew(message, parent, name) {
+		w.logger.Warn(message, "field", parent.pathTo(name))
+	}
+}
+
+func (w *Warnings) isNew(message string, parent *node, name string) bool {
+	if w == nil {
+		return false
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if _, given := w.given[warning{message, parent.path, name}]; given || len(w.given) == maxWarnings {
+		return false
+	}
+	w.given[warning{message, parent.path, name}] = struct{}{}
+	return true
+}
+
+func (n *node) pathTo(name string) string {
+	if n.path == "" {
+		return name
+	}
+	return n.path + "." + name
+}

@@ -1,0 +1,107 @@
+package typed
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// Field metadata that says what an Arrow type cannot. Package ddl documents the keys.
+const (
+	FormatKey = "karrow.format"
+	ZoneKey   = "karrow.zone"
+	SourceKey = "karrow.source"
+
+	// JSONFormat marks a utf8 column of JSON text.
+	JSONFormat = "json"
+	// OthersFormat marks the map that collects the fields which its struct lacks.
+	OthersFormat = "others"
+)
+
+// Format is the field's [FormatKey], or "".
+func Format(field arrow.Field) string {
+	format, _ := field.Metadata.GetValue(FormatKey)
+	return format
+}
+
+// Source is the name that the records have for a field.
+func Source(field arrow.Field) string {
+	if source, ok := field.Metadata.GetValue(SourceKey); ok {
+		return source
+	}
+	return field.Name
+}
+
+// With returns the field with one more item of metadata, or that item replaced.
+func With(field arrow.Field, key, value string) arrow.Field {
+	items := field.Metadata.ToMap()
+	items[key] = value
+	field.Metadata = arrow.MetadataFrom(items)
+	return field
+}
+
+// Of returns a nameless nullable field.
+func Of(dataType arrow.DataType) arrow.Field { return arrow.Field{Type: dataType, Nullable: true} }
+
+// JSONText returns a nameless field of JSON text.
+func JSONText() arrow.Field { return With(Of(arrow.BinaryTypes.String), FormatKey, JSONFormat) }
+
+// Others returns a field that collects those which its struct lacks.
+func Others() arrow.Field {
+	field := With(MapOf(Of(arrow.BinaryTypes.String), JSONText()), FormatKey, OthersFormat)
+	field.Name = "_others"
+	return field
+}
+
+// ListOf returns a nameless list, whose elements keep their metadata.
+func ListOf(element arrow.Field) arrow.Field {
+	element.Name, element.Nullable = "item", true
+	return Of(arrow.ListOfField(element))
+}
+
+// MapOf returns a nameless map, whose keys and values keep their metadata.
+func MapOf(key, value arrow.Field) arrow.Field {
+	return Of(arrow.MapOfWithMetadata(key.Type, key.Metadata, value.Type, value.Metadata))
+}
+
+// Names hands out the column names of one struct, distinct even to SQL engines
+// that ignore case.
+type Names map[string]struct{}
+
+// Take claims a name, and reports whether it was free.
+func (n Names) Take(name string) bool {
+	folded := strings.ToLower(name)
+	_, taken := n[folded]
+	n[folded] = struct{}{}
+	return !taken && name != ""
+}
+
+// Distinct claims the fields' names, and numbers those that are not free, in
+// place. Their [Source] stays.
+func (n Names) Distinct(fields []arrow.Field) []arrow.Field {
+	var clashing []int
+	for i, field := range fields {
+		if !n.Take(field.Name) {
+			clashing = append(clashing, i)
+		}
+	}
+	for _, i := range clashing {
+		fields[i] = n.Rename(fields[i])
+	}
+	return fields
+}
+
+// Rename returns field, whose name was not free, under the first numbered name
+// that is. Its [Source] stays.
+func (n Names) Rename(field arrow.Field) arrow.Field {
+	for number := 2; ; number++ {
+		if name := field.Name + "_" + strconv.Itoa(number); n.Take(name) {
+			if Format(field) != OthersFormat {
+				field = With(field, SourceKey, Source(field))
+			}
+			field.Name = name
+			return field
+		}
+	}
+}
