@@ -54,9 +54,6 @@ func (t *trigger) decide(now time.Time, backlog int64, hasGaps bool) (action, ti
 	case t.Interval > 0:
 		t.firedAt = now
 		return pause, now.Add(t.Interval)
-	case backlog == 0 && age >= backlogFreshness && t.batchAt.After(t.lookedAt):
-		// A busy partition ends each wait before the quiet ones have been asked.
-		return lookUp, now
 	case backlog == 0 && age < t.DiscoveryInterval:
 		return awaitData, t.lookedAt.Add(t.DiscoveryInterval)
 	case backlog == 0 || !t.fresh || age >= belowMinimumPause:

@@ -37,6 +37,12 @@ func (p *Pool) Await(ctx context.Context, positions offsetrange.Positions, maxWa
 		}
 	}()
 
+	// A busy partition may end every wait at once. The quiet ones are asked all
+	// the same, and a later wait finds their answers.
+	if p.ctx.Err() == nil {
+		p.schedule(time.Now())
+	}
+
 	timer := time.NewTimer(maxWait)
 	defer timer.Stop()
 	for expired := false; ; {

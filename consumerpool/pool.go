@@ -90,7 +90,9 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 // Close ends all fetches and closes the client. Open readers then fail with
 // [cluster.ErrClosed]. It can be repeated.
 func (p *Pool) Close() {
+	p.mu.Lock() // so that Await starts no fetch from here on
 	p.cancel()
+	p.mu.Unlock()
 	p.client.Close()
 	p.tasks.Wait()
 	p.mu.Lock()

@@ -41,7 +41,7 @@ type lane struct {
 	longPoll bool
 }
 
-// runScheduler is the one goroutine that starts fetches. Whatever is wanted
+// runScheduler starts all fetches but the first of an Await. Whatever is wanted
 // while it or the lanes are busy goes into the next request together.
 func (p *Pool) runScheduler() {
 	timer := time.NewTimer(time.Hour)
