@@ -50,7 +50,7 @@ func (c sparkCheckpoint) progress() string {
 func (c sparkCheckpoint) state() (*checkpoint, error) {
 	last, lastCommitted := lastBatch(c.planned), lastBatch(c.committed)
 	if lastCommitted > last {
-		return nil, sparkDamage(sparkOffsetsFile(lastCommitted), "is missing, though that batch was committed")
+		return nil, sparkDamage(sparkOffsetsFile(lastCommitted), "is missing, but that batch was committed")
 	}
 	source, err := c.kafkaSource()
 	if err != nil || source == "" {
