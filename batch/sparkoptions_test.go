@@ -124,6 +124,17 @@ func TestSparkTimestampThatMatchesNothing(t *testing.T) {
 	requireRead(t, source, fromSpark(t, batch.SparkBatch, options).Query, testrows.Set{tp(topic, 1): written[1:]})
 }
 
+func TestSparkQueryRunAgainSeesTheNewEnds(t *testing.T) {
+	broker := testbroker.New(t)
+	topic, written := fill(broker, 10)
+	source, query := openSource(t, broker.Config()), fromSpark(t, batch.SparkBatch, sparkOptions{"subscribe": topic, "minPartitions": "3"}).Query
+	requireRead(t, source, query, written)
+
+	broker.DeleteRecords(topic, 0, 4)
+	written[tp(topic, 0)] = append(written[tp(topic, 0)][4:], broker.Fill(topic, 0, 5, 5)...)
+	assert.Len(t, requireRead(t, source, query, written).Plan().Ranges, 3)
+}
+
 func TestSparkTriggerDelays(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"1500": 1500 * time.Millisecond, "2000us": 2 * time.Millisecond, "3ms": 3 * time.Millisecond, "4S": 4 * time.Second,

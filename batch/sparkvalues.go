@@ -128,5 +128,5 @@ func scale(unit time.Duration, count int64) time.Duration {
 	if unit <= 0 || count <= 0 {
 		return 0
 	}
-	return unit * min(time.Duration(count), max(longest/unit, 1))
+	return unit * time.Duration(min(count, max(longest/int64(unit), 1)))
 }

@@ -24,7 +24,7 @@ Json = dict[str, Any]
 
 def start_spark(jars: list[str], scratch: Path) -> SparkSession:
     os.environ.pop("SPARK_HOME", None)  # the pinned Spark, not one installed on this machine
-    settings = {
+    settings: Json = {
         "spark.master": "local[2]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
