@@ -8,17 +8,28 @@ import (
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
+// Remedy is what settles a conflict between two writers' types for one field. It
+// must be something that all the writers can fill.
+type Remedy int
+
+const (
+	// KeepOlder makes bad records of the newer writer's values that do not fit.
+	KeepOlder Remedy = iota
+	// Union gives each type a child of a struct.
+	Union
+	// JSONText keeps the values as they were written.
+	JSONText
+)
+
 // Merge returns the type for records of all the writers, who are listed from the
-// oldest. known may be nil; if not, it only gains fields. unions says that every
-// writer can fill a union, which then settles a conflict of types. Otherwise the
-// older type stays.
-func Merge(known arrow.DataType, writers []arrow.Field, unions bool) arrow.DataType {
+// oldest. known may be nil; if not, it only gains fields.
+func Merge(known arrow.DataType, writers []arrow.Field, remedy Remedy) arrow.DataType {
 	if len(writers) == 0 {
 		return known
 	}
 	merged := writers[0]
 	for _, writer := range writers[1:] {
-		merged = merger{widens: true, unions: unions}.field(merged, writer)
+		merged = merger{widens: true, remedy: remedy}.field(merged, writer)
 	}
 	if known != nil {
 		merged = merger{}.field(typed.Of(known), merged)
@@ -32,7 +43,10 @@ func Merge(known arrow.DataType, writers []arrow.Field, unions bool) arrow.DataT
 }
 
 // A merger that does not widen only adds fields.
-type merger struct{ widens, unions bool }
+type merger struct {
+	widens bool
+	remedy Remedy
+}
 
 func (m merger) field(into, from arrow.Field) arrow.Field {
 	switch {
@@ -48,22 +62,47 @@ func (m merger) field(into, from arrow.Field) arrow.Field {
 				into = m.field(into, branch)
 			}
 		}
+	case m.remedy == JSONText && typed.Format(from) == typed.JSONFormat:
+		into = asJSONText(into)
 	default:
-		if common := m.common(into.Type, from.Type); common != nil && !IsUnion(from.Type) {
+		if common := m.common(into.Type, from.Type); common != nil {
 			into.Type = common
 			if m.widens {
 				into = unite(into, from, TypeNamesKey)
 			}
-		} else if m.unions {
-			into.Type = m.fields(asUnion(into), asUnion(from))
+		} else {
+			into = m.settle(into, from)
 		}
 	}
 	return into
 }
 
+func (m merger) settle(into, from arrow.Field) arrow.Field {
+	isText := func(f arrow.Field) bool {
+		return slices.Contains([]arrow.Type{arrow.STRING, arrow.BINARY, arrow.DATE32, arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP}, f.Type.ID())
+	}
+	switch {
+	case m.remedy == Union:
+		into.Type = m.fields(asUnion(into), asUnion(from))
+	case m.remedy == JSONText && isText(into) && isText(from):
+		into.Type = arrow.BinaryTypes.String
+	case m.remedy == JSONText:
+		into = asJSONText(into)
+	}
+	return into
+}
+
+func asJSONText(field arrow.Field) arrow.Field {
+	field.Type = arrow.BinaryTypes.String
+	return typed.With(field, typed.FormatKey, typed.JSONFormat)
+}
+
 // common returns the type that holds values of both, or nil.
 func (m merger) common(into, from arrow.DataType) arrow.DataType {
-	if into.ID() == from.ID() && !IsUnion(from) {
+	if IsUnion(from) {
+		return nil
+	}
+	if into.ID() == from.ID() {
 		switch into := into.(type) {
 		case *arrow.StructType:
 			return m.fields(into, from)
@@ -74,10 +113,15 @@ func (m merger) common(into, from arrow.DataType) arrow.DataType {
 			return arrow.ListOfField(m.field(into.ElemField(), from.(*arrow.ListType).ElemField()))
 		}
 	}
-	if !m.widens {
+	// In JSON, a time or a binary value is text, and no wider kind of number or string.
+	if !m.widens || m.remedy == JSONText && into.ID() != from.ID() && (!isNumber(into) || !isNumber(from)) {
 		return nil
 	}
 	return wider(into, from)
+}
+
+func isNumber(t arrow.DataType) bool {
+	return arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) || arrow.IsDecimal(t.ID())
 }
 
 func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {

@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 )
@@ -45,3 +46,9 @@ func (e fatalError) Unwrap() error { return e.error }
 // Fatal marks an error as the decoder's and not the record's, such as a registry
 // outage. [Column.Decode] stops and returns err.
 func Fatal(err error) error { return fatalError{err} }
+
+// AsFatal returns the error that was given to [Fatal], or nil if err is a record's.
+func AsFatal(err error) error {
+	fatal, _ := errors.AsType[fatalError](err)
+	return fatal.error
+}
