@@ -98,11 +98,21 @@ func (s *schema) message(indexes []byte) (*writer, error) {
 			return typed.Of(dataType), err
 		})
 		w.bind = func(column *typed.Column, options bindOptions) (appender, error) {
+			useWritersNames(column)
 			return protobuf.Bind(descriptor, column, options.strict), nil
 		}
 		s.messages[descriptor.FullName()] = w
 	}
 	return w, nil
+}
+
+// useWritersNames lets Protobuf, which matches by name, find the columns that a
+// merger has renamed. The names in the column's type stay as they are.
+func useWritersNames(column *typed.Column) {
+	column.Field.Name = typed.Source(column.Field)
+	for _, child := range column.Children {
+		useWritersNames(child)
+	}
 }
 
 func (w *writer) setNatural(natural func() (arrow.Field, error)) {
