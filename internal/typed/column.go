@@ -180,6 +180,9 @@ func (c *Column) EndBytes(extended []byte) {
 // BytesAt returns a row of a binary or utf8 column, valid until the next change.
 func (c *Column) BytesAt(row int) []byte { return c.data[c.offset(row):c.offset(row+1)] }
 
+// FixedAt returns a row of a fixed-width column, valid until the next change.
+func (c *Column) FixedAt(row int) []byte { return c.values[row*c.Width:][:c.Width] }
+
 // EndStruct ends a struct's row, once each child has been given one row.
 func (c *Column) EndStruct() { c.rows++ }
 

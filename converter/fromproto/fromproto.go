@@ -1,0 +1,72 @@
+// Package fromproto decodes unframed Protobuf messages into typed columns.
+// Records with Confluent's framing need package registry instead.
+//
+//	message, err := fromproto.Load(ctx, "order.proto", "shop.Order")
+//	decoder, err := fromproto.New(message, fromproto.Options{})
+//
+// docs/protobuf.md lists the column types.
+package fromproto
+
+import (
+	"context"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/protobuf"
+	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Options adjusts the column types. The zero value loses nothing.
+type Options struct {
+	// Recursion is how many recursive fields a column's path may follow. The next
+	// one is a binary column that holds the encoded message. The default is 3;
+	// a negative number follows none.
+	Recursion int
+	// Micros reads Timestamps as microseconds, which hold the years 1 to 9999 but
+	// drop finer digits. The default, nanoseconds, holds the years 1678 to 2261.
+	Micros bool
+}
+
+// New returns a decoder for a message type, from [Load] or from generated code:
+// new(pb.Order).ProtoReflect().Descriptor().
+func New(message protoreflect.MessageDescriptor, options Options) (converter.Decoder, error) {
+	if message == nil {
+		return nil, offsetrange.Invalidf("no Protobuf message type is given")
+	}
+	dataType, err := protobuf.Type(message, protobuf.Options(options))
+	if err != nil {
+		return nil, offsetrange.Invalidf("%w", err)
+	}
+	return &decoder{message: message, dataType: dataType}, nil
+}
+
+type decoder struct {
+	message  protoreflect.MessageDescriptor
+	dataType arrow.DataType
+	workers  sync.Pool
+}
+
+// worker is the state of one call.
+type worker struct {
+	column  *typed.Column
+	binding *protobuf.Binding
+}
+
+func (d *decoder) Type() arrow.DataType { return d.dataType }
+
+func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	w, ok := d.workers.Get().(*worker)
+	if !ok {
+		column, err := typed.New(d.dataType)
+		if err != nil {
+			return nil, nil, err
+		}
+		w = &worker{column, protobuf.Bind(d.message, column, false)}
+	}
+	defer d.workers.Put(w)
+	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+}
