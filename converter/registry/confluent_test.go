@@ -1,18 +1,37 @@
 package registry_test
 
 import (
+	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/internal/pyenv"
 	"github.com/karrow-go/karrow/internal/testbroker"
 )
 
+// registerWithGUID answers a registration with the schema's GUID, which srfake
+// leaves out and the serializers need for headers.
+func (m *mock) registerWithGUID(w http.ResponseWriter, r *http.Request) bool {
+	subject, ok := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/subjects/"), "/versions")
+	if !ok || r.Method != http.MethodPost {
+		return false
+	}
+	var schema sr.Schema
+	assert.NoError(m.t, json.NewDecoder(r.Body).Decode(&schema))
+	_, number, err := m.RegisterSchema(subject, schema)
+	assert.NoError(m.t, err)
+	registered, _ := m.GetSchema(subject, number)
+	return assert.NoError(m.t, json.NewEncoder(w).Encode(registered))
+}
+
 func TestRecordsFromConfluentsSerializers(t *testing.T) {
 	broker, m := testbroker.Real(t), newMock(t)
+	m.Intercept(m.registerWithGUID)
 	topics := []string{broker.Topic(1), broker.Topic(1), broker.Topic(1)}
 	arguments := append([]string{"testdata/confluent_producer.py", strings.Join(broker.Addrs(), ","), m.URL()}, topics...)
 	output, err := pyenv.Command(t, arguments...).CombinedOutput()
