@@ -26,6 +26,14 @@ var spoken = map[kmsg.Key]versionRange{
 	kmsg.ListOffsets:          {4, 7},
 	kmsg.Metadata:             {7, 12},
 	kmsg.OffsetForLeaderEpoch: {2, 4},
+
+	kmsg.FindCoordinator: {1, 3},
+	kmsg.JoinGroup:       {2, 9},
+	kmsg.SyncGroup:       {1, 5},
+	kmsg.Heartbeat:       {1, 4},
+	kmsg.LeaveGroup:      {1, 5},
+	kmsg.OffsetCommit:    {6, 8},
+	kmsg.OffsetFetch:     {5, 7},
 }
 
 // broker is the connections to one address.

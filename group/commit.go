@@ -1,0 +1,127 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// LostError refuses a commit for a partition that the member does not own.
+// Whoever owns it goes on from the last commit, so the work since then is repeated.
+type LostError struct {
+	Group string
+	// Partitions is those of the commit that are not owned.
+	Partitions []offsetrange.TopicPartition
+	// Cause is why the member last lost its partitions, if it ever did.
+	Cause error
+}
+
+func (e *LostError) Error() string {
+	text := fmt.Sprintf("group %q: this member does not own %v", e.Group, e.Partitions[0])
+	if more := len(e.Partitions) - 1; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	if e.Cause != nil {
+		text += ": " + e.Cause.Error()
+	}
+	return text
+}
+
+func (e *LostError) Unwrap() error { return e.Cause }
+
+// Commit stores positions as the group's offsets. It outlasts rebalances and
+// moves of the coordinator, and fails with a [LostError] unless the member has
+// owned the partitions ever since Poll gave them.
+func (m *Member) Commit(ctx context.Context, positions offsetrange.Positions) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	offsets := make(map[partition]cluster.GroupOffset, len(positions))
+	for tp, position := range positions {
+		metadata, err := encodeCommitMetadata(position.TopicID)
+		if err != nil || position.Offset < 0 {
+			return errors.Join(err, offsetrange.Invalidf("%v cannot be committed at offset %d", tp, position.Offset))
+		}
+		offsets[tp] = cluster.GroupOffset{Offset: position.Offset, Epoch: position.Epoch, Metadata: metadata}
+	}
+	err := m.commit(ctx, offsets)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err == nil {
+		m.stats.Commits++
+	} else {
+		m.stats.CommitFailures++
+	}
+	return err
+}
+
+func (m *Member) commit(ctx context.Context, offsets map[partition]cluster.GroupOffset) error {
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		self, changed, inRound, err := m.self, m.changed, m.phase == syncing, m.checkOwned(offsets)
+		m.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		if !inRound {
+			if err = m.coordinator.Commit(ctx, self, offsets); err == nil {
+				return nil
+			}
+			if !m.commitRefused(self, err) {
+				return fmt.Errorf("committing to group %q: %w", m.config.ID, err)
+			}
+		}
+		await(ctx, changed, time.Now().Add(longestBackoff))
+	}
+	return ctx.Err()
+}
+
+// commitRefused reports whether the next change of standing will settle the commit's fate.
+func (m *Member) commitRefused(self cluster.GroupMember, err error) bool {
+	r := reactionTo(err)
+	if r != rejoin && r != loseGeneration && r != loseIdentity && !errors.Is(err, cluster.FencedInstanceID) {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// During a join the coordinator knows of the new generation before we do.
+	if m.self == self && m.phase == stable {
+		m.react(r, err)
+	}
+	return true
+}
+
+func (m *Member) checkOwned(offsets map[partition]cluster.GroupOffset) error {
+	if errors.Is(m.err, ErrClosed) {
+		return m.err
+	}
+	others := set{}
+	for tp := range offsets {
+		if !m.held[tp] {
+			others[tp] = true
+		}
+	}
+	if len(others) > 0 {
+		return &LostError{m.config.ID, sorted(others), m.lossCause}
+	}
+	return nil
+}
+
+// Committed looks up the group's offsets. A partition is left out only if it has
+// none: a coordinator that is loading or has moved is waited for, and a partition
+// that it does not know is an error, [cluster.UnknownTopicOrPartition].
+func (m *Member) Committed(ctx context.Context, partitions []offsetrange.TopicPartition) (offsetrange.Positions, error) {
+	offsets, err := m.coordinator.Offsets(ctx, partitions)
+	if err != nil {
+		return nil, fmt.Errorf("looking up the offsets of group %q: %w", m.config.ID, err)
+	}
+	positions := make(offsetrange.Positions, len(offsets))
+	for tp, offset := range offsets {
+		positions[tp] = offsetrange.Position{Offset: offset.Offset, Epoch: offset.Epoch, TopicID: topicIDIn(offset.Metadata)}
+	}
+	return positions, nil
+}

@@ -1,0 +1,119 @@
+// Package group is a member of a Kafka consumer group: it joins, sends
+// heartbeats, shares partitions by the cooperative-sticky protocol, and commits
+// offsets. Most programs only fill in a [Config] for a stream of package batch.
+//
+// A member rebalances in the background, so that the application neither stops
+// for a rebalance nor holds one up. Partitions change hands only inside
+// [Member.Poll], when the application has nothing open.
+package group
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Config says which group to join, and how. Only ID is required.
+type Config struct {
+	// ID is group.id.
+	ID string
+	// InstanceID makes the member static (group.instance.id): it keeps its
+	// partitions across a restart that is shorter than SessionTimeout.
+	InstanceID string
+
+	// SessionTimeout is how long the group waits for a silent member
+	// (session.timeout.ms). Default 45 s. Brokers demand at least 6 s by default.
+	SessionTimeout time.Duration
+	// HeartbeatInterval is heartbeat.interval.ms, and so also how late a member
+	// hears of a rebalance. Default 3 s, or a third of a shorter SessionTimeout.
+	HeartbeatInterval time.Duration
+	// MaxPollInterval is how long the application may work between two polls before
+	// the member gives up its partitions (max.poll.interval.ms). Default 5 min.
+	MaxPollInterval time.Duration
+	// DiscoveryInterval is how often the member looks for new partitions and
+	// topics (metadata.max.age.ms). Default 5 s.
+	DiscoveryInterval time.Duration
+
+	// WarmUps is for services that keep state per partition.
+	WarmUps WarmUps
+
+	// The callbacks run inside [Member.Poll] and [Member.Close], in the order
+	// lost, revoked, assigned, while heartbeats go on. None is given an empty list.
+
+	// OnAssigned is told of partitions that the member now owns.
+	OnAssigned func(context.Context, []offsetrange.TopicPartition)
+	// OnRevoked is told of partitions that are handed over once it returns. Until
+	// then they can be committed.
+	OnRevoked func(context.Context, []offsetrange.TopicPartition)
+	// OnLost is told of partitions that others may own already.
+	OnLost func(context.Context, []offsetrange.TopicPartition)
+}
+
+// WarmUps lets a member that is due to take a partition first replay it into its
+// state, while the old owner keeps serving. The leader's settings decide, so
+// give every member the same.
+type WarmUps struct {
+	// Enabled says that this member replays [Assignment.WarmUps], and reports
+	// with [Member.Report]. A stream with a state does both.
+	Enabled bool
+	// Max is the most warm-ups at a time in the whole group. Default 2.
+	Max int
+	// AcceptableLag is how many offsets a warm-up may be behind the committed
+	// offset, and count as caught up. Default 10,000.
+	AcceptableLag int64
+	// ProbeInterval is how often the group rebalances to look at warm-ups that
+	// have not announced that they caught up. Default 10 min.
+	ProbeInterval time.Duration
+}
+
+// budget is how many warm-ups this member hands out as leader.
+func (w WarmUps) budget() int {
+	if !w.Enabled {
+		return 0
+	}
+	return w.Max
+}
+
+// Validate reports settings that [Join] would refuse.
+func (c Config) Validate() error {
+	_, err := c.withDefaults()
+	return err
+}
+
+func (c Config) withDefaults() (Config, error) {
+	const longestTimeout = math.MaxInt32 * time.Millisecond
+	w := &c.WarmUps
+	switch {
+	case c.ID == "":
+		return c, offsetrange.Invalidf("the group ID is empty")
+	case strings.TrimSpace(c.ID) != c.ID:
+		return c, offsetrange.Invalidf("group ID %q starts or ends with a blank, which would make it another group", c.ID)
+	case len(c.ID) > math.MaxInt16:
+		return c, offsetrange.Invalidf("the group ID has %d bytes; the limit is %d", len(c.ID), math.MaxInt16)
+	case min(c.SessionTimeout, c.HeartbeatInterval, c.MaxPollInterval, c.DiscoveryInterval, w.ProbeInterval) < 0:
+		return c, offsetrange.Invalidf("a group's timeouts and intervals must not be negative")
+	case max(c.SessionTimeout, c.MaxPollInterval) > longestTimeout:
+		return c, offsetrange.Invalidf("a group's timeouts must not be above %v", longestTimeout)
+	case w.Max < 0 || w.AcceptableLag < 0:
+		return c, offsetrange.Invalidf("the number of warm-ups and their acceptable lag must not be negative")
+	}
+	c.SessionTimeout = cmp.Or(c.SessionTimeout, 45*time.Second)
+	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, min(3*time.Second, c.SessionTimeout/3))
+	c.MaxPollInterval = cmp.Or(c.MaxPollInterval, 5*time.Minute)
+	c.DiscoveryInterval = cmp.Or(c.DiscoveryInterval, 5*time.Second)
+	w.Max = cmp.Or(w.Max, 2)
+	w.AcceptableLag = cmp.Or(w.AcceptableLag, 10_000)
+	w.ProbeInterval = cmp.Or(w.ProbeInterval, 10*time.Minute)
+	if c.HeartbeatInterval >= c.SessionTimeout {
+		return c, offsetrange.Invalidf("the heartbeat interval, %v, must be below the session timeout, %v", c.HeartbeatInterval, c.SessionTimeout)
+	}
+	if c.InstanceID != "" {
+		return c, cluster.ValidateGroupInstanceID(c.InstanceID)
+	}
+	return c, nil
+}

@@ -1,0 +1,114 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+)
+
+// leavePatience bounds a farewell. Without one, the session timeout does the same.
+const leavePatience = 2 * time.Second
+
+// sendHeartbeats carries out what the heartbeat decides, until it is closed.
+func (m *Member) sendHeartbeats(ctx context.Context) {
+	m.logger.Debug("heartbeat started")
+	defer m.logger.Debug("heartbeat closed")
+	for {
+		m.mu.Lock()
+		next, until := m.heartbeat.next(time.Now(), m.coordinator.Known())
+		self, changed := m.self, m.changed
+		if next == stepGiveUp {
+			m.lose(errPollTooLate, loseIdentity)
+			m.dormant = true
+		}
+		m.mu.Unlock()
+
+		switch next {
+		case stepExit:
+			return
+		case stepWait:
+			await(ctx, changed, until)
+		case stepGiveUp:
+			m.leave(ctx, self)
+		case stepForget:
+			m.logger.Warn("the coordinator has not answered for a whole session")
+			m.coordinator.Forget()
+		case stepFind:
+			m.findCoordinator(ctx, until)
+		case stepHeartbeat:
+			m.beat(ctx, self, until)
+		}
+	}
+}
+
+var errPollTooLate = errors.New("the application did not poll within the maximum poll interval")
+
+func (m *Member) findCoordinator(ctx context.Context, until time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	err := m.coordinator.Find(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.react(m.heartbeat.found(time.Now(), err, rand.Float64()), err)
+}
+
+func (m *Member) beat(ctx context.Context, self cluster.GroupMember, until time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	err := m.coordinator.Heartbeat(ctx, self)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.heartbeat.closed {
+		return
+	}
+	now := time.Now()
+	r, success := m.heartbeat.answered(now, err, m.self != self || m.phase == joining, rand.Float64())
+	if success {
+		m.stats.Heartbeats++
+		m.stats.LastHeartbeat = now
+	} else {
+		m.stats.HeartbeatFailures++
+		m.logger.Debug("heartbeat failed", "error", err)
+	}
+	m.react(r, err)
+}
+
+// leave is for dynamic members. A static one falls silent, and keeps its place for a session.
+func (m *Member) leave(ctx context.Context, self cluster.GroupMember) {
+	if self.ID == "" || self.InstanceID != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leavePatience)
+	defer cancel()
+	if err := m.coordinator.Leave(ctx, self); err != nil {
+		m.logger.Debug("could not leave the group", "error", err)
+	}
+}
+
+func (m *Member) enableHeartbeat() {
+	m.heartbeat.enable(time.Now(), len(m.held) > 0)
+	m.logger.Debug("heartbeat enabled")
+}
+
+func (m *Member) disableHeartbeat() {
+	if m.heartbeat.enabled {
+		m.heartbeat.enabled = false
+		m.logger.Debug("heartbeat disabled")
+	}
+}
+
+// await waits for a signal, or until a time unless that is zero.
+func await(ctx context.Context, signal <-chan struct{}, until time.Time) {
+	var timeout <-chan time.Time
+	if !until.IsZero() {
+		timeout = time.After(time.Until(until))
+	}
+	select {
+	case <-signal:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+}

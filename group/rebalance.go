@@ -1,0 +1,233 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// rebalance joins whenever the standing gives a reason, until the member ends.
+func (m *Member) rebalance(ctx context.Context) {
+	var backoff time.Duration
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		at, wanted := m.nextJoin(m.config.WarmUps)
+		ended, changed := m.err != nil, m.changed
+		m.mu.Unlock()
+		switch {
+		case ended:
+			return
+		case !wanted || time.Now().Before(at):
+			await(ctx, changed, at)
+		case m.joinOnce(ctx):
+			backoff = 0
+		default:
+			backoff = nextBackoff(backoff)
+			await(ctx, nil, time.Now().Add(jittered(backoff, rand.Float64())))
+		}
+	}
+}
+
+// joinOnce takes part in one round. It returns false if the next should wait a little.
+func (m *Member) joinOnce(ctx context.Context) bool {
+	started := time.Now()
+	joined, err := m.join(ctx)
+	var g grant
+	if err == nil {
+		g, err = m.sync(ctx, joined)
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer m.announce()
+	switch {
+	case m.phase == unjoined: // lost or closed meanwhile
+		return true
+	case err != nil:
+		return m.roundFailed(err)
+	}
+	if m.stats.Rebalances == 0 && g.layout != 0 && g.layout != m.subscribed.checksum(m.subscribed.topics()) {
+		g.orders |= orderRejoin // a static member's grant is from before its restart
+	}
+	warmed := m.grant.warmUps
+	m.accept(time.Now(), g, m.wants, m.config.WarmUps.Enabled)
+	if g.orders&orderStandBy != 0 {
+		m.heartbeat.standBySince = m.grantedAt
+	}
+	m.stats.Leader = joined.Leader
+	m.stats.Rebalances++
+	m.stats.RebalanceTime += time.Since(started)
+	m.stats.WarmUpsStarted += int64(len(g.warmUps.minus(warmed)))
+	m.stats.Promotions += int64(len(warmed) - len(warmed.minus(g.active)))
+	m.logger.Info("rebalanced", "generation", m.self.Generation, "leader", joined.Leader, "partitions", len(g.active), "warmUps", len(g.warmUps))
+	return true
+}
+
+var errMissedGeneration = errors.New("the group rebalanced without this member")
+
+func (m *Member) join(ctx context.Context) (cluster.Joined, error) {
+	m.mu.Lock()
+	if m.dormant || m.err != nil {
+		m.mu.Unlock()
+		return cluster.Joined{}, ErrClosed
+	}
+	m.disableHeartbeat()
+	request := cluster.JoinRequest{
+		Member: m.self, SessionTimeout: m.config.SessionTimeout, RebalanceTimeout: m.config.MaxPollInterval,
+		Protocol: protocolName, Subscription: m.subscribe(m.subscribed.topics(), m.config.WarmUps.Enabled).encode(),
+	}
+	m.led = nil
+	m.announce()
+	m.mu.Unlock()
+
+	joined, err := m.coordinator.Join(ctx, request)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if errors.Is(err, cluster.MemberIDRequired) || err == nil {
+		m.self.ID = joined.Member.ID
+	}
+	if err != nil || m.phase != joining {
+		return joined, errors.Join(err, m.err)
+	}
+	if m.self.InstanceID != "" && joined.Member.Generation > m.stamp+1 {
+		// Our old subscription stood in for us, and may have claimed too little.
+		m.losePartitions(errMissedGeneration)
+	}
+	m.self, m.stamp, m.phase = joined.Member, joined.Member.Generation, syncing
+	m.enableHeartbeat()
+	m.wake()
+	return joined, nil
+}
+
+func (m *Member) sync(ctx context.Context, joined cluster.Joined) (g grant, err error) {
+	var assignments map[string][]byte
+	if joined.Leader {
+		if assignments, err = m.lead(ctx, joined); err != nil {
+			return g, err
+		}
+	}
+	own, err := m.coordinator.Sync(ctx, joined.Member, protocolName, assignments)
+	if err != nil {
+		return g, err
+	}
+	return decodeGrant(own)
+}
+
+// lead works out everyone's assignment.
+func (m *Member) lead(ctx context.Context, joined cluster.Joined) (map[string][]byte, error) {
+	members, wanted := make([]candidate, len(joined.Subscribers)), layout{}
+	for i, subscriber := range joined.Subscribers {
+		s := decodeSubscription(subscriber.Subscription)
+		members[i] = candidate{subscriber.ID, s, supportOf(s, subscriber.InstanceID != "", joined.Member.Generation)}
+		for _, topic := range s.topics {
+			wanted[topic] = 0
+		}
+	}
+	topics, err := m.layoutOf(ctx, wanted.topics())
+	if err != nil {
+		return nil, err
+	}
+	var grants map[string]grant
+	var refused bool
+	if !joined.KeepAssignment {
+		grants, refused = newRound(members, topics, m.config.WarmUps).assign(refine, m.logger)
+	}
+	assignments := make(map[string][]byte, len(grants))
+	for id, g := range grants {
+		assignments[id] = g.encode()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.led = topics; refused {
+		m.stats.RefinementsRefused++
+	}
+	return assignments, nil
+}
+
+func (m *Member) roundFailed(err error) (retryAtOnce bool) {
+	m.logger.Debug("a rebalance did not complete", "error", err)
+	m.phase = joining
+	m.disableHeartbeat()
+	switch r, code := reactionTo(err), cluster.CodeOf(err); {
+	case r == rejoin, code == cluster.MemberIDRequired:
+		return true
+	case r == loseGeneration, r == loseIdentity:
+		m.lose(err, r)
+		return true
+	case cluster.Retriable(err) && (m.stats.Rebalances > 0 || m.stamp != noGeneration):
+		// Only a member that never got in gives up, so that Join does not hang.
+		return false
+	case code == cluster.InvalidSessionTimeout:
+		err = offsetrange.Invalidf("the brokers do not allow a session timeout of %v; see their group.min.session.timeout.ms and group.max.session.timeout.ms: %w",
+			m.config.SessionTimeout, err)
+	case code == cluster.InconsistentGroupProtocol:
+		err = offsetrange.Invalidf("its other members do not all offer the %s assignor: %w", protocolName, err)
+	case code == cluster.InvalidGroupID:
+		err = offsetrange.Invalidf("%w", err)
+	}
+	m.react(fail, err)
+	return false
+}
+
+// watchTopics asks for a rebalance when the topics that we select, or as leader
+// assigned, have changed.
+func (m *Member) watchTopics(ctx context.Context) {
+	for {
+		await(ctx, nil, time.Now().Add(m.config.DiscoveryInterval))
+		m.mu.Lock()
+		led, ended := m.led, m.err != nil
+		m.mu.Unlock()
+		if ended {
+			return
+		}
+		selected, err := m.selectedLayout(ctx)
+		assigned := selected
+		if err == nil && !maps.Equal(led, selected) {
+			assigned, err = m.layoutOf(ctx, led.topics())
+		}
+		if err != nil {
+			m.logger.Debug("could not look for new partitions", "error", err)
+			continue
+		}
+		m.mu.Lock()
+		// Followers watch their own topics too: a leader of another make may look only every few minutes.
+		if !maps.Equal(selected, m.subscribed) || !maps.Equal(assigned, led) && maps.Equal(led, m.led) {
+			m.subscribed = selected
+			m.wantRejoin()
+		}
+		m.mu.Unlock()
+	}
+}
+
+func (m *Member) selectedLayout(ctx context.Context) (layout, error) {
+	if names := m.selection.TopicNames(); names != nil {
+		return m.layoutOf(ctx, names)
+	}
+	metadata, err := m.client.Metadata(ctx, nil)
+	topics := layout{}
+	for _, tp := range metadata.Partitions(m.selection) {
+		topics[tp.Topic]++
+	}
+	return topics, err
+}
+
+func (m *Member) layoutOf(ctx context.Context, names []string) (layout, error) {
+	topics := make(layout, len(names))
+	if len(names) == 0 {
+		return topics, nil
+	}
+	metadata, err := m.client.Metadata(ctx, names)
+	for _, name := range names {
+		topic := metadata.Topics[name]
+		if topics[name] = int32(len(topic.Leaders)); cluster.Retriable(topic.Err) {
+			err = topic.Err // a passing fault must not take a topic from its owners
+		}
+	}
+	return topics, err
+}

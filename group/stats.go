@@ -1,0 +1,56 @@
+package group
+
+import (
+	"time"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Stats is a snapshot of one member. The int64 fields and RebalanceTime only grow.
+type Stats struct {
+	Group string
+	// MemberID is empty, and Generation -1, while the member is outside the group.
+	MemberID   string
+	Generation int32
+	Leader     bool
+	// Closed says that the member has been closed.
+	Closed bool
+	// Owned and WarmUps count partitions.
+	Owned, WarmUps int
+
+	// Heartbeats counts successes, and LastHeartbeat is the time of the latest.
+	Heartbeats, HeartbeatFailures int64
+	LastHeartbeat                 time.Time
+
+	// Rebalances counts completed rounds, and RebalanceTime adds up their durations.
+	Rebalances    int64
+	RebalanceTime time.Duration
+	// Assigned, Revoked and Lost count partitions.
+	Assigned, Revoked, Lost int64
+
+	Commits, CommitFailures int64
+
+	// Promotions counts the warm-ups that became owned partitions.
+	WarmUpsStarted, Promotions int64
+	// WarmUpLag is how far each warm-up that has reported is behind the committed offset.
+	WarmUpLag map[offsetrange.TopicPartition]int64
+	// RefinementsRefused counts the rounds in which this member, as leader, found
+	// its plan for warm-ups faulty and moved partitions cold.
+	RefinementsRefused int64
+}
+
+// Stats returns a snapshot, which the caller owns.
+func (m *Member) Stats() Stats {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.stats
+	s.Group, s.MemberID, s.Generation, s.Closed = m.config.ID, m.self.ID, m.self.Generation, m.heartbeat.closed
+	s.Leader = s.Leader && m.phase != unjoined
+	s.Owned, s.WarmUps, s.WarmUpLag = len(m.held), len(m.progress), map[partition]int64{}
+	for tp, p := range m.progress {
+		if p != noProgress {
+			s.WarmUpLag[tp] = max(p.committed-max(p.applied, 0), 0)
+		}
+	}
+	return s
+}

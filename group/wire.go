@@ -1,0 +1,233 @@
+package group
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// The formats are in docs/groups.md. Later versions only append fields, so each
+// reader takes the prefix that it knows.
+const (
+	protocolName          = "cooperative-sticky"
+	consumerVersion       = 3 // of Kafka's subscription, which carries ours as user data
+	plainVersion          = 0
+	warmUpVersion         = 1
+	assignmentVersion     = 1
+	commitMetadataVersion = 1
+
+	noGeneration = -1
+)
+
+var magic = []byte("KRRW")
+
+// progress is how far a warm-up has come. A negative offset is missing.
+type progress struct{ applied, committed int64 }
+
+var noProgress = progress{-1, -1}
+
+func (p progress) caughtUp(acceptableLag int64) bool {
+	return 0 <= p.applied && p.applied <= p.committed && p.committed-p.applied <= acceptableLag
+}
+
+// subscription is what a member tells the leader.
+type subscription struct {
+	topics []string // sorted
+	owned  set
+	// generation is that in which it was given what it owns.
+	generation int32
+
+	// reports says that the user data is ours, of warmUpVersion or later, and so has the rest.
+	reports bool
+	// stamp is the generation that it last joined.
+	stamp   int32
+	warmUps map[partition]progress
+}
+
+func (s subscription) wants(topic string) bool {
+	_, found := slices.BinarySearch(s.topics, topic)
+	return found
+}
+
+func (s subscription) encode() []byte {
+	data := append(kbin.AppendInt32(nil, s.generation), magic...)
+	if s.reports {
+		data = kbin.AppendArrayLen(kbin.AppendInt32(kbin.AppendInt16(data, warmUpVersion), s.stamp), len(s.warmUps))
+		for _, tp := range sorted(s.warmUps) {
+			data = kbin.AppendInt64(kbin.AppendInt64(appendPartition(data, tp), s.warmUps[tp].applied), s.warmUps[tp].committed)
+		}
+	} else {
+		data = kbin.AppendInt16(data, plainVersion)
+	}
+	message := kmsg.ConsumerMemberMetadata{Version: consumerVersion, Topics: s.topics, UserData: data, Generation: s.generation}
+	for _, topic := range byTopic(s.owned) {
+		message.OwnedPartitions = append(message.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition(topic))
+	}
+	return message.AppendTo(nil)
+}
+
+// decodeSubscription never fails, as one odd member must not stop the group.
+// What cannot be read subscribes to nothing.
+func decodeSubscription(encoded []byte) subscription {
+	var message kmsg.ConsumerMemberMetadata
+	if message.ReadFrom(encoded) != nil {
+		// kafka-go claims version 1, but writes version 0.
+		message = kmsg.ConsumerMemberMetadata{}
+		if len(encoded) < 2 || message.ReadFrom(append([]byte{0, 0}, encoded[2:]...)) != nil {
+			return subscription{generation: noGeneration}
+		}
+	}
+	s := subscription{topics: slices.Compact(slices.Sorted(slices.Values(message.Topics))), owned: set{}, generation: noGeneration}
+	for _, topic := range message.OwnedPartitions {
+		s.owned.addTopic(topic.Topic, topic.Partitions)
+	}
+	data := kbin.Reader{Src: message.UserData}
+	switch generation := data.Int32(); {
+	case message.Version >= 2:
+		s.generation = message.Generation
+	case len(message.UserData) == 4: // as Java wrote it before subscriptions had the field
+		s.generation = generation
+	}
+	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < warmUpVersion {
+		return s
+	}
+	stamp, warmUps := data.Int32(), map[partition]progress{}
+	for count := data.ArrayLen(); count > 0 && data.Ok(); count-- {
+		tp := readPartition(&data)
+		warmUps[tp] = progress{data.Int64(), data.Int64()}
+	}
+	if data.Ok() {
+		s.reports, s.stamp, s.warmUps = true, stamp, warmUps
+	}
+	return s
+}
+
+// orders is what the leader asks of a member, besides partitions.
+type orders uint8
+
+const (
+	// orderRejoin asks it to join again, once it has released what is no longer its own.
+	orderRejoin orders = 1 << iota
+	// orderProbe asks it to join again after the probe interval.
+	orderProbe
+	// orderStandBy says that partitions are changing hands, so another round follows soon.
+	orderStandBy
+)
+
+// grant is what the leader gives a member.
+type grant struct {
+	active  set
+	warmUps set
+	// promoted is the warm-ups that only wait for their old owner to let go.
+	promoted set
+	orders   orders
+	// layout is the checksum of the member's topics as the leader saw them. Other clients leave it 0.
+	layout uint32
+}
+
+func (g grant) encode() []byte {
+	data := kbin.AppendInt16(slices.Clone(magic), assignmentVersion)
+	data = kbin.AppendArrayLen(kbin.AppendUint32(append(data, byte(g.orders)), g.layout), len(g.warmUps))
+	for _, tp := range sorted(g.warmUps) {
+		data = kbin.AppendBool(appendPartition(data, tp), g.promoted[tp])
+	}
+	return (&kmsg.ConsumerMemberAssignment{Topics: byTopic(g.active), UserData: data}).AppendTo(nil)
+}
+
+func decodeGrant(encoded []byte) (grant, error) {
+	if len(encoded) == 0 { // the coordinator's answer to a member that the leader left out
+		return grant{}, nil
+	}
+	var message kmsg.ConsumerMemberAssignment
+	if err := message.ReadFrom(encoded); err != nil {
+		return grant{}, fmt.Errorf("the leader's assignment is malformed: %w", err)
+	}
+	plain := grant{active: set{}}
+	for _, topic := range message.Topics {
+		plain.active.addTopic(topic.Topic, topic.Partitions)
+	}
+	data := kbin.Reader{Src: message.UserData}
+	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < assignmentVersion {
+		return plain, nil
+	}
+	g := grant{active: plain.active, warmUps: set{}, promoted: set{}, orders: orders(data.Int8()), layout: data.Uint32()}
+	for count := data.ArrayLen(); count > 0 && data.Ok(); count-- {
+		tp := readPartition(&data)
+		if g.warmUps[tp] = true; data.Bool() {
+			g.promoted[tp] = true
+		}
+	}
+	if !data.Ok() {
+		return plain, nil
+	}
+	return g, nil
+}
+
+func appendPartition(data []byte, tp partition) []byte {
+	return kbin.AppendInt32(kbin.AppendString(data, tp.Topic), tp.Partition)
+}
+
+func readPartition(data *kbin.Reader) partition {
+	return partition{Topic: data.String(), Partition: data.Int32()}
+}
+
+func (s set) addTopic(topic string, numbers []int32) {
+	for _, number := range numbers {
+		s[partition{Topic: topic, Partition: number}] = true
+	}
+}
+
+func byTopic(partitions set) (topics []kmsg.ConsumerMemberAssignmentTopic) {
+	for _, tp := range sorted(partitions) {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != tp.Topic {
+			topics = append(topics, kmsg.ConsumerMemberAssignmentTopic{Topic: tp.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, tp.Partition)
+	}
+	return topics
+}
+
+// layout is how many partitions each topic has. One that does not exist has none.
+type layout map[string]int32
+
+func (l layout) topics() []string { return slices.Sorted(maps.Keys(l)) }
+
+func (l layout) has(tp partition) bool { return 0 <= tp.Partition && tp.Partition < l[tp.Topic] }
+
+// checksum covers the given topics, which are sorted.
+func (l layout) checksum(topics []string) uint32 {
+	var data []byte
+	for _, topic := range topics {
+		data = appendPartition(data, partition{Topic: topic, Partition: l[topic]})
+	}
+	return crc32.ChecksumIEEE(data)
+}
+
+// commitMetadata is stored beside each committed offset.
+type commitMetadata struct {
+	Version int                 `json:"karrow"`
+	TopicID offsetrange.TopicID `json:"topicId,omitzero"`
+}
+
+func encodeCommitMetadata(id offsetrange.TopicID) (string, error) {
+	text, err := json.Marshal(commitMetadata{commitMetadataVersion, id})
+	return string(text), err
+}
+
+// topicIDIn gives no ID for what another client committed.
+func topicIDIn(text string) offsetrange.TopicID {
+	var metadata commitMetadata
+	if json.Unmarshal([]byte(text), &metadata) != nil || metadata.Version < commitMetadataVersion {
+		return offsetrange.TopicID{}
+	}
+	return metadata.TopicID
+}
