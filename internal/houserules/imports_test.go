@@ -1,0 +1,98 @@
+package houserules_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	module = "github.com/karrow-go/karrow/"
+	root   = "../.."
+)
+
+// layers is the order of docs/architecture.md. A sub-package is in its parent's layer.
+var layers = []string{"offsetrange", "cluster", "consumerpool", "converter", "reader", "group", "batch", "export", "metrics", "cmd", "examples"}
+
+func layerOf(path string) int {
+	top, _, _ := strings.Cut(strings.TrimPrefix(path, module), "/")
+	return slices.Index(layers, top)
+}
+
+// list gives a field of `go list` for each package, by its path within the module.
+func list(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...")
+	cmd.Dir = root
+	output, err := cmd.Output()
+	require.NoError(t, err)
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(output)) {
+		words := strings.Fields(line)
+		packages[strings.TrimPrefix(words[0], module)] = words[1:]
+	}
+	return packages
+}
+
+// Dependencies count also where they come by way of internal packages.
+func TestEachPackageImportsOnlyThoseAboveIt(t *testing.T) {
+	for name, dependencies := range list(t, "Deps") {
+		if strings.HasPrefix(name, "internal/") || name == "interop" {
+			continue
+		}
+		require.NotEqual(t, -1, layerOf(name), "%s has no place in the order", name)
+		for _, dependency := range dependencies {
+			if strings.HasPrefix(dependency, module) {
+				assert.LessOrEqual(t, layerOf(dependency), layerOf(name), "%s depends on %s", name, dependency)
+			}
+		}
+	}
+}
+
+func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
+	packages := list(t, "Deps")
+	for heavy, allowed := range map[string][]string{
+		"github.com/apache/arrow/go/v17/parquet":      {"export", "export/s3"},
+		"github.com/apache/arrow/go/v17/arrow/flight": {"export", "export/s3"},
+		"google.golang.org/grpc":                      {"export", "export/s3"},
+		"github.com/aws/":                             {"export/s3", "cluster/mskiam"},
+		"github.com/prometheus/":                      {"metrics"},
+		"github.com/bufbuild/protocompile":            {"converter/fromproto", "converter/registry"},
+		"github.com/twmb/franz-go/pkg/kfake":          nil,
+	} {
+		isHeavy := func(dependency string) bool { return strings.HasPrefix(dependency, heavy) }
+		assert.True(t, slices.ContainsFunc(packages["cmd/karrow"], isHeavy), "the command no longer links %s: is the rule out of date?", heavy)
+		for name, dependencies := range packages {
+			isLibrary := layerOf(name) >= 0 && layerOf(name) < layerOf("cmd")
+			if isLibrary && !slices.Contains(allowed, name) {
+				assert.False(t, slices.ContainsFunc(dependencies, isHeavy), "%s links %s", name, heavy)
+			}
+		}
+	}
+}
+
+func TestTheProductIsPureGo(t *testing.T) {
+	for name, files := range list(t, "CgoFiles") {
+		assert.Empty(t, files, name)
+	}
+	assert.NotContains(t, list(t, "Deps")["cmd/karrow"], "github.com/apache/arrow/go/v17/arrow/cdata")
+}
+
+func TestTheCommandUsesOnlyThePublicAPI(t *testing.T) {
+	// These write files, and know nothing of Kafka.
+	allowed := []string{module + "internal/parquetfile", module + "internal/durable"}
+	for name, imports := range list(t, "Imports") {
+		if layerOf(name) < layerOf("cmd") {
+			continue
+		}
+		for _, imported := range imports {
+			if strings.HasPrefix(imported, module+"internal/") {
+				assert.Contains(t, allowed, imported, name)
+			}
+		}
+	}
+}
