@@ -45,7 +45,7 @@ func classify(err error) (code int, advice string) {
 	case lost:
 		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
 	case bad:
-		return exitBadRecord, ""
+		return exitBadRecord, " (--on-bad-record keep or skip reads on)"
 	case errors.Is(err, consumerpool.ErrOpenTransaction):
 		return exitNotYet, ""
 	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied):

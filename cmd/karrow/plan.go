@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -16,6 +17,7 @@ import (
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 )
 
 type planCommand struct {
@@ -24,17 +26,14 @@ type planCommand struct {
 }
 
 func (*planCommand) Help() string {
-	return `It reads no records. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
+	return `It reads records only to learn a schema, for json or registry without --schema. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
 
-	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25`
+	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25
+	karrow plan -b localhost:9092 -t orders --value json`
 }
 
 func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	job, err := c.Query.job(proc, false)
-	if err != nil {
-		return err
-	}
-	columns, err := converter.New(job.query.Convert)
 	if err != nil {
 		return err
 	}
@@ -47,12 +46,23 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	if err != nil {
 		return withSuggestion(ctx, source, err)
 	}
+	columns, err := source.Schema(plan, job.query.Options)
+	if err != nil {
+		return err
+	}
+	schema := planSchema{
+		KeySchema:   ddlOf(c.Query.Columns.Key, job.query.Convert.Key, plan.Types.Key),
+		ValueSchema: ddlOf(c.Query.Columns.Value, job.query.Convert.Value, plan.Types.Value),
+	}
+	for _, field := range columns.Fields() {
+		schema.Columns = append(schema.Columns, planColumn{field.Name, typeAsDDL(field)})
+	}
 
 	describe := planText
 	if c.Format == format.JSONL {
 		describe = planJSON
 	}
-	text, err := describe(plan, columns.Schema())
+	text, err := describe(plan, schema)
 	if err != nil {
 		return err
 	}
@@ -60,7 +70,37 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	return err
 }
 
-func planText(plan batch.Plan, schema *arrow.Schema) ([]byte, error) {
+// planSchema is in DDL. A key's or value's is there if its flag would take it.
+type planSchema struct {
+	Columns     []planColumn `json:"schema"`
+	KeySchema   string       `json:"keySchema,omitempty"`
+	ValueSchema string       `json:"valueSchema,omitempty"`
+}
+
+type planColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+func ddlOf(flag string, decoder converter.Decoder, learnt arrow.DataType) string {
+	switch {
+	case flag != "json" && flag != "registry":
+		return ""
+	case decoder.Type() != nil:
+		return ddl.Format(decoder.Type())
+	case learnt != nil:
+		return ddl.Format(learnt)
+	}
+	return ""
+}
+
+// typeAsDDL is what follows a field's name.
+func typeAsDDL(field arrow.Field) string {
+	field.Name = "_"
+	return strings.TrimPrefix(ddl.Format(arrow.StructOf(field)), "_ ")
+}
+
+func planText(plan batch.Plan, schema planSchema) ([]byte, error) {
 	var text bytes.Buffer
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	if len(plan.Ranges) > 0 {
@@ -79,26 +119,25 @@ func planText(plan batch.Plan, schema *arrow.Schema) ([]byte, error) {
 		fmt.Fprintln(w, "Note:", safetext.String(note))
 	}
 	fmt.Fprintln(w, "\nSchema:")
-	for _, field := range schema.Fields() {
-		fmt.Fprintf(w, "  %s\t%s\n", safetext.String(field.Name), safetext.String(field.Type.String()))
+	for _, column := range schema.Columns {
+		fmt.Fprintf(w, "  %s\t%s\n", safetext.String(column.Name), safetext.String(column.Type))
+	}
+	if schema.KeySchema != "" {
+		fmt.Fprintf(w, "\nFor --key-schema:\n  %s\n", safetext.String(schema.KeySchema))
+	}
+	if schema.ValueSchema != "" {
+		fmt.Fprintf(w, "\nFor --schema:\n  %s\n", safetext.String(schema.ValueSchema))
 	}
 	err := w.Flush()
 	return text.Bytes(), err
 }
 
-func planJSON(plan batch.Plan, schema *arrow.Schema) ([]byte, error) {
-	type column struct {
-		Name string `json:"name"`
-		Type string `json:"type"`
-	}
+func planJSON(plan batch.Plan, schema planSchema) ([]byte, error) {
 	report := struct {
 		batch.Plan
-		Offsets int64    `json:"offsets"`
-		Schema  []column `json:"schema"`
-	}{Plan: plan, Offsets: plan.Offsets()}
-	for _, field := range schema.Fields() {
-		report.Schema = append(report.Schema, column{field.Name, field.Type.String()})
-	}
+		Offsets int64 `json:"offsets"`
+		planSchema
+	}{plan, plan.Offsets(), schema}
 	line, err := json.Marshal(report)
 	// What JSON leaves unescaped can only be inside a string, where these escapes mean the same.
 	return append(safetext.Append(nil, string(line)), '\n'), err

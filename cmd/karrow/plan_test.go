@@ -18,7 +18,7 @@ func TestPlanAsText(t *testing.T) {
 
 	assert.Regexp(t, `(?m)^\S+ +1 +0 +1200 +1200$`, text)
 	assert.Contains(t, text, "Offsets: 1,200, in 1 range of 2 partitions\n")
-	assert.Contains(t, text, "Schema:\n  value   utf8\n  offset  int64\n")
+	assert.Contains(t, text, "Schema:\n  value   STRING\n  offset  BIGINT\n")
 }
 
 func TestPlanAsJSONWithSparkOptions(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"golang.org/x/term"
 
@@ -14,11 +15,14 @@ import (
 type process struct {
 	stdout, stderr io.Writer
 	setMemoryLimit func(bytes int64) int64
+	telling        sync.Mutex // decoders warn from their own goroutines
 }
 
 // tellf writes one line to stderr. Messages quote brokers and records, so they
 // are escaped like any other untrusted text.
 func (p *process) tellf(format string, args ...any) {
+	p.telling.Lock()
+	defer p.telling.Unlock()
 	fmt.Fprintln(p.stderr, "karrow:", safetext.String(fmt.Sprintf(format, args...)))
 }
 

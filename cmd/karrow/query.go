@@ -29,10 +29,13 @@ func (f *queryFlags) job(proc *process, streaming bool) (j job, err error) {
 	if j, err = f.Connection.job(proc, streaming); err != nil {
 		return job{}, err
 	}
-	for _, apply := range []func(*batch.Query) error{f.Selection.apply, f.Range.apply, f.Columns.apply, f.Reading.apply} {
+	for _, apply := range []func(*batch.Query) error{f.Selection.apply, f.Range.apply, f.Reading.apply} {
 		if err := apply(&j.query); err != nil {
 			return job{}, err
 		}
+	}
+	if err := f.Columns.apply(proc, &j); err != nil {
+		return job{}, err
 	}
 	return j, nil
 }

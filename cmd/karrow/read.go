@@ -22,7 +22,7 @@ func (*readCommand) Help() string {
 	return `Examples:
 
 	karrow read -b localhost:9092 -t orders -n 10
-	karrow read -b localhost:9092 -t orders --from 20m --value string | jq .value
+	karrow read -b localhost:9092 -t orders --from 20m --value json | jq .value
 	karrow read -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 -o day.parquet
 	karrow read -b localhost:9092 -t orders --follow --checkpoint state >> orders.jsonl
 
@@ -59,6 +59,8 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 	if c.Stream.isStream() {
 		return c.stream(ctx, proc, source, job, out)
 	}
+	var skips skipCounter
+	job.query.Convert.OnSkip = skips.add
 	rows, err := source.Read(ctx, job.query)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
@@ -72,6 +74,7 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 	for _, gap := range rows.Gaps() {
 		proc.warnf("%v", gap)
 	}
+	skips.tell(proc)
 	if err != nil {
 		return err
 	}

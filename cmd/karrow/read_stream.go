@@ -69,10 +69,12 @@ type relay struct {
 	sink     streamOutput
 	keeps    bool // commits outlive the process
 	rowsLeft int64
+	skips    skipCounter
 	busy     atomic.Bool // with a micro-batch
 }
 
 func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
+	job.query.Convert.OnSkip = r.skips.add
 	stream, err := source.Stream(ctx, job.query, job.stream)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
@@ -120,6 +122,7 @@ func (r *relay) deliver(ctx context.Context, mb *batch.MicroBatch) error {
 		return err
 	}
 	count, err := copyRows(writer, &gapTeller{MicroBatch: mb, proc: r.proc}, r.rowsLeft)
+	r.skips.tell(r.proc)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package fromproto decodes unframed Protobuf messages into typed columns.
 // Records with Confluent's framing need package registry instead.
 //
-//	message, err := fromproto.Load(ctx, "order.proto", "shop.Order")
+//	message, err := fromproto.Load("order.proto", "shop.Order")
 //	decoder, err := fromproto.New(message, fromproto.Options{})
 //
 // docs/protobuf.md lists the column types.

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/karrow-go/karrow/converter/registry"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+type registryFlags struct {
+	URL string `name:"registry" short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
+}
+
+// config is the one place where the registry's settings are put together.
+func (f *registryFlags) config(_ *job) (registry.Config, error) {
+	return registry.Config{URL: f.URL}, nil
+}
+
+// client returns nil if none is needed. It does not connect yet.
+func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*registry.Client, error) {
+	if !needed {
+		if f.URL != "" {
+			return nil, offsetrange.Invalidf("--registry needs --value registry or --key registry")
+		}
+		return nil, nil
+	}
+	config, err := f.config(j)
+	if err != nil {
+		return nil, err
+	}
+	if config.URL == "" {
+		return nil, offsetrange.Invalidf("no schema registry is given: use -r URL")
+	}
+	config.Logger = cmp.Or(j.config.Logger, warnings)
+	return registry.New(config)
+}

@@ -1,0 +1,37 @@
+// Package schemafile reads the files that users keep schemas in.
+package schemafile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxBytes = 16 << 20
+
+// Read returns a file's bytes, unless they are too many for a schema.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if len(content) > maxBytes {
+		return nil, fmt.Errorf("%s: a schema may have at most %d MiB", path, maxBytes>>20)
+	}
+	return content, err
+}
+
+// ReadText is Read for UTF-8, or UTF-16 with a byte-order mark.
+func ReadText(path string) (string, error) {
+	content, err := Read(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return string(text), err
+}
