@@ -16,8 +16,8 @@ func TestContestantsReadTheSameRows(t *testing.T) {
 	require.NoError(t, err)
 	defer broker.Close()
 	t.Setenv(realkafka.BrokersEnv, broker.ListenAddrs()[0])
-	l, err := openLab(t.Context(), settings{})
-	require.NoError(t, err)
+	l := new(lab)
+	require.NoError(t, l.connect(t.Context()))
 	defer func() { assert.NoError(t, l.close()) }()
 
 	seeded := topic{Name: "events", Partitions: 2, PerPartition: 10_000, ValueBytes: 100, Zstd: true}

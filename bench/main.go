@@ -3,7 +3,7 @@
 //
 //	go run . [flags] [suite...]
 //
-// It starts a broker of its own unless KARROW_TEST_BROKERS names one.
+// The first suite that needs a broker starts one, unless KARROW_TEST_BROKERS names one.
 // docs/performance.md describes the method.
 package main
 
@@ -27,6 +27,8 @@ type suite struct {
 	// own here by name.
 	contestants []contestant
 	run         func(context.Context, *lab) error
+	// brokerless suites come first, so that no broker competes with them for the cores.
+	brokerless bool
 }
 
 var suites = []suite{readSuite, partitionsSuite, latencySuite, memorySuite, streamSuite, liveSuite, enduranceSuite, crashSuite}
@@ -98,14 +100,16 @@ func chooseSuites(names []string) ([]suite, error) {
 }
 
 func runSuites(ctx context.Context, s settings, chosen []suite) (err error) {
-	l, err := openLab(ctx, s)
-	if err != nil {
-		return err
-	}
+	l := &lab{settings: s}
 	defer func() { err = errors.Join(err, l.close()) }()
 
-	fmt.Println(l.describe())
+	fmt.Println(l.describe(chosen))
 	for _, suite := range chosen {
+		if !suite.brokerless {
+			if err := l.connect(ctx); err != nil {
+				return err
+			}
+		}
 		fmt.Printf("\n### %s\n", suite.about)
 		if err := errors.Join(suite.run(ctx, l), l.dropTopics(ctx)); err != nil {
 			return fmt.Errorf("%s: %w", suite.name, err)
