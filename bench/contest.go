@@ -28,22 +28,31 @@ func (l *lab) contest(ctx context.Context, j job, rounds int, contestants []cont
 	if err := l.compareRows(ctx, j, contestants); err != nil {
 		return nil, err
 	}
+	medians, err := inTurns(rounds, contestants, func(c contestant) string { return c.name },
+		func(c contestant) (result, error) { return l.measure(ctx, c, j) })
+	if err != nil {
+		return nil, err
+	}
+	return medians, l.profile(ctx, j, contestants)
+}
+
+func inTurns[C any](rounds int, contestants []C, name func(C) string, measure func(C) (result, error)) (standings, error) {
 	runs := map[string][]result{}
 	for round := range rounds {
 		for turn := range contestants {
 			c := contestants[(round+turn)%len(contestants)]
-			r, err := l.measure(ctx, c, j)
+			r, err := measure(c)
 			if err != nil {
 				return nil, err
 			}
-			runs[c.name] = append(runs[c.name], r)
+			runs[name(c)] = append(runs[name(c)], r)
 		}
 	}
 	medians := standings{}
 	for name, results := range runs {
 		medians[name] = summarize(results)
 	}
-	return medians, l.profile(ctx, j, contestants)
+	return medians, nil
 }
 
 // compareRows is the untimed pass. It also warms the broker and the page cache.
@@ -76,13 +85,17 @@ func (l *lab) profile(ctx context.Context, j job, contestants []contestant) erro
 		return err
 	}
 	for _, c := range contestants {
-		words := strings.FieldsFunc(c.name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-		j.Profile = filepath.Join(l.profileDir, j.Topic.Name+"."+strings.Join(words, "-")+".pprof")
+		j.Profile = filepath.Join(l.profileDir, j.Topic.Name+"."+slug(c.name)+".pprof")
 		if _, err := l.measure(ctx, c, j); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// slug makes a name fit for a file.
+func slug(name string) string {
+	return strings.Join(strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "-")
 }
 
 // measure runs a contestant once, in a fresh process, and checks its row count.

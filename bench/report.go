@@ -29,7 +29,7 @@ func (s standings) table(title string, contestants []contestant) table {
 	for _, c := range contestants {
 		r := s[c.name]
 		t.add(c.name,
-			fmt.Sprintf("%.0f", float64(r.CPU)/float64(r.Rows)), times(ratio(r.CPU, first.CPU)),
+			perRow(r.CPU, r.Rows), times(ratio(r.CPU, first.CPU)),
 			fmt.Sprintf("%.0f", ratio(r.Wall, time.Millisecond)), times(ratio(r.Wall, first.Wall)),
 			fmt.Sprintf("%.4f", r.allocationsPerRow()), fmt.Sprint(r.Connections))
 	}
@@ -37,6 +37,10 @@ func (s standings) table(title string, contestants []contestant) table {
 }
 
 func (r result) allocationsPerRow() float64 { return float64(r.Allocations) / float64(r.Rows) }
+
+func perRow(total time.Duration, rows int64) string {
+	return fmt.Sprintf("%.0f", float64(total)/float64(rows))
+}
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 

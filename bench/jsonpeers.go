@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+
+	"github.com/karrow-go/karrow/internal/pyenv"
+)
+
+//go:embed jsonpeers.py
+var jsonPeersScript string
+
+// jsonPeers is a Python process that decodes a corpus whenever it is asked to.
+type jsonPeers struct {
+	dir      string
+	process  *exec.Cmd
+	requests io.WriteCloser
+	results  *json.Decoder
+}
+
+func startJSONPeers(ctx context.Context, c *corpus) (*jsonPeers, error) {
+	dir, err := os.MkdirTemp("", "karrow-bench-")
+	if err != nil {
+		return nil, err
+	}
+	p := &jsonPeers{dir: dir}
+	if err := p.start(ctx, c); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return p, nil
+}
+
+func (p *jsonPeers) start(ctx context.Context, c *corpus) error {
+	python, err := pyenv.Python(ctx)
+	if err != nil {
+		return err
+	}
+	lines := make([]byte, 0, c.bytes)
+	for _, batch := range c.batches {
+		lines = append(lines, batch.ValueBytes()...)
+	}
+	events := filepath.Join(p.dir, "events.jsonl")
+	if err := os.WriteFile(events, lines, 0o600); err != nil {
+		return err
+	}
+	p.process = exec.CommandContext(ctx, python, "-c", jsonPeersScript, events)
+	p.process.Stderr = os.Stderr
+	if p.requests, err = p.process.StdinPipe(); err != nil {
+		return err
+	}
+	results, err := p.process.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	p.results = json.NewDecoder(results)
+	return p.process.Start()
+}
+
+func (p *jsonPeers) stop() error {
+	return errors.Join(p.requests.Close(), p.process.Wait(), os.RemoveAll(p.dir))
+}
+
+func (p *jsonPeers) racer(name string) racer {
+	return racer{name, func(_ context.Context, take func(arrow.Array)) (r result, err error) {
+		request := struct{ Peer, Output string }{Peer: name}
+		if take != nil {
+			request.Output = filepath.Join(p.dir, "decoded.arrows")
+		}
+		if err := json.NewEncoder(p.requests).Encode(request); err != nil {
+			return r, err
+		}
+		if err := p.results.Decode(&r); err != nil {
+			return r, fmt.Errorf("no answer from Python: %w", err)
+		}
+		if take == nil {
+			return r, nil
+		}
+		return r, readColumns(request.Output, take)
+	}}
+}
+
+// readColumns lends take each batch of an Arrow stream, as a struct column.
+func readColumns(path string, take func(arrow.Array)) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	reader, err := ipc.NewReader(file)
+	if err != nil {
+		return err
+	}
+	defer reader.Release()
+	for reader.Next() {
+		take(array.RecordToStructArray(reader.Record()))
+	}
+	return reader.Err()
+}
