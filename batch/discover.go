@@ -63,7 +63,19 @@ func (s *Source) discover(
 		}
 	}
 	slices.SortFunc(partitions, offsetrange.TopicPartition.Compare)
-	partitions = slices.Compact(partitions)
+	ranges, lost, err := s.locate(ctx, slices.Compact(partitions), positions)
+	if err != nil {
+		return nil, nil, err
+	}
+	gaps = append(gaps, lost...)
+	return ranges, gaps, s.tolerate(gaps, q.AllowDataLoss)
+}
+
+// locate gives each of the partitions that exists its range from where it stands to its end.
+func (s *Source) locate(
+	ctx context.Context, partitions []offsetrange.TopicPartition, positions offsetrange.Positions,
+) (ranges []offsetrange.Range, gaps []offsetrange.Gap, err error) {
+	client := s.pool.Client()
 	logs, err := client.Logs(ctx, partitions)
 	if err != nil {
 		return nil, nil, err
@@ -74,15 +86,13 @@ func (s *Source) discover(
 			ranges = append(ranges, offsetrange.Between(tp, positions[tp], offsetrange.Position{Offset: offsetrange.Latest}))
 		}
 	}
-	ranges, lost, err := client.Fit(ctx, ranges, logs)
-	if err != nil {
+	if ranges, gaps, err = client.Fit(ctx, ranges, logs); err != nil {
 		return nil, nil, err
 	}
-	gaps = append(gaps, lost...)
 	return slices.DeleteFunc(ranges, func(r offsetrange.Range) bool {
 		_, exists := logs[r.TopicPartition]
 		return !exists
-	}), gaps, s.tolerate(gaps, q.AllowDataLoss)
+	}), gaps, nil
 }
 
 // checkNewNames refuses a misspelt topic or partition. One that has a position

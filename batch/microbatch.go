@@ -16,7 +16,8 @@ import (
 // may have more fields than that of the last micro-batch.
 type MicroBatch struct {
 	// ID counts from 0. With a checkpoint, an ID always stands for the same
-	// ranges, so a sink that is idempotent on it gets every record once.
+	// ranges, so a sink that is idempotent on it gets every record once. In a group
+	// it only counts this stream's commits, so a sink must go by offsets instead.
 	ID int64
 	// Ranges is borrowed, and must not be changed.
 	Ranges []offsetrange.Range
@@ -35,6 +36,9 @@ var errSettled = errors.New("the micro-batch has already been committed or aband
 // Commit records that the micro-batch is done with. It fails with [ErrIncomplete]
 // unless Next has returned false without an error. If the checkpoint cannot be
 // written, Commit can be tried again.
+//
+// A [group.LostError] says that the partitions may be another member's, who
+// repeats the micro-batch. It has then been abandoned, and the stream can go on.
 func (b *MicroBatch) Commit(ctx context.Context) error {
 	switch {
 	case b.stream.current != b:
@@ -49,9 +53,13 @@ func (b *MicroBatch) Commit(ctx context.Context) error {
 
 // Abandon gives the micro-batch up, so that the stream hands it out again with
 // the same ID and ranges. After Commit it does nothing, so it can be deferred.
+//
+// In a group its offsets are planned afresh, and the [State] of its partitions
+// is dropped and restored.
 func (b *MicroBatch) Abandon() {
 	b.Close()
 	if b.stream.current == b {
 		b.stream.current = nil
+		b.stream.unplan()
 	}
 }

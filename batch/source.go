@@ -5,12 +5,14 @@ package batch
 import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/group"
 )
 
 // Source reads from one cluster. It is safe for concurrent use, and its reads
 // share connections, warm consumers and one memory budget.
 type Source struct {
-	pool *consumerpool.Pool
+	pool    *consumerpool.Pool
+	members members
 }
 
 // Open makes a source with the default pool. It does not connect yet.
@@ -36,9 +38,11 @@ func (s *Source) Pool() *consumerpool.Pool { return s.pool }
 type Stats struct {
 	Cluster cluster.Stats
 	Pool    consumerpool.Stats
+	// Groups has the open group members, in the order in which they joined.
+	Groups []group.Stats
 }
 
 // Stats returns a snapshot, which the caller owns.
 func (s *Source) Stats() Stats {
-	return Stats{Cluster: s.pool.Client().Stats(), Pool: s.pool.Stats()}
+	return Stats{Cluster: s.pool.Client().Stats(), Pool: s.pool.Stats(), Groups: s.members.stats()}
 }

@@ -29,6 +29,7 @@ type Stream struct {
 	backlog backlog
 	// state is what the checkpoint holds, or would.
 	state   checkpoint
+	share   *share // nil outside a group
 	current *MicroBatch
 	closed  bool
 
@@ -37,8 +38,8 @@ type Stream struct {
 	lag      map[offsetrange.TopicPartition]int64
 }
 
-// Stream opens a stream where its checkpoint says. The first time, it resolves
-// the query's start and stores that. The context governs only this call.
+// Stream opens a stream where its checkpoint or its group says. The first time, it
+// resolves the query's start and stores that. The context governs only this call.
 func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*Stream, error) {
 	options, err := options.withDefaults(q)
 	if err != nil {
@@ -47,6 +48,12 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	stream := &Stream{
 		source: s, query: q, trigger: trigger{StreamOptions: options},
 		backlog: backlog{stopAtGoal: options.AvailableNow}, caughtUp: make(chan struct{}),
+	}
+	if options.Group != nil {
+		if err := stream.join(ctx); err != nil {
+			return nil, err
+		}
+		return stream, nil
 	}
 	if err := stream.restore(ctx); err != nil {
 		return nil, err
@@ -109,6 +116,7 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 	plan := *s.state.Pending
 	rows, err := s.source.readSurveyed(ctx, plan, s.query.Options)
 	if err != nil {
+		s.unplan()
 		return nil, err
 	}
 	s.trigger.fired(time.Now())
@@ -152,8 +160,14 @@ func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 
 // planNext waits for the trigger, and records the micro-batch's ranges.
 func (s *Stream) planNext(ctx context.Context) (err error) {
+	if s.share != nil {
+		err = s.restoreTurn(ctx)
+	}
 	for err == nil {
-		if err := ctx.Err(); err != nil {
+		if err = ctx.Err(); err == nil && s.share != nil {
+			err = s.keepUp(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		switch action, until := s.trigger.decide(time.Now(), s.backlog.size(), len(s.backlog.gaps) > 0); action {
@@ -162,15 +176,32 @@ func (s *Stream) planNext(ctx context.Context) (err error) {
 		case lookUp:
 			err = s.lookUp(ctx, false)
 		case awaitData:
-			err = s.awaitData(ctx, until)
+			err = s.wait(ctx, until, func(ctx context.Context, maxWait time.Duration) error { return s.awaitData(ctx, maxWait, until) })
 		case pause:
-			sleep(ctx, time.Until(until))
+			err = s.wait(ctx, until, idle)
 		case finish:
-			err = io.EOF
+			if s.atRest() {
+				return io.EOF
+			}
+			err = s.wait(ctx, until.Add(s.trigger.DiscoveryInterval), idle)
 		}
 	}
 	return err
 }
+
+func (s *Stream) wait(ctx context.Context, until time.Time, wait func(context.Context, time.Duration) error) error {
+	if s.share != nil {
+		return s.waitInGroup(ctx, until, wait)
+	}
+	return wait(ctx, time.Until(until))
+}
+
+func idle(ctx context.Context, duration time.Duration) error {
+	sleep(ctx, duration)
+	return nil
+}
+
+func (s *Stream) atRest() bool { return s.share == nil || s.share.atRest() }
 
 func (s *Stream) record(ctx context.Context) error {
 	plan := s.backlog.take(s.trigger.MaxOffsets)
@@ -195,8 +226,14 @@ func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
 	return s.save(ctx, state)
 }
 
-func (s *Stream) lookUp(ctx context.Context, opening bool) error {
-	ranges, gaps, err := s.source.discover(ctx, s.query, s.backlog.starts, opening)
+func (s *Stream) lookUp(ctx context.Context, opening bool) (err error) {
+	var ranges []offsetrange.Range
+	var gaps []offsetrange.Gap
+	if s.share == nil {
+		ranges, gaps, err = s.source.discover(ctx, s.query, s.backlog.starts, opening)
+	} else {
+		ranges, gaps, err = s.discoverOwned(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -206,8 +243,8 @@ func (s *Stream) lookUp(ctx context.Context, opening bool) error {
 	return nil
 }
 
-func (s *Stream) awaitData(ctx context.Context, until time.Time) error {
-	ends, err := s.source.pool.Await(ctx, s.backlog.starts, time.Until(until))
+func (s *Stream) awaitData(ctx context.Context, maxWait time.Duration, until time.Time) error {
+	ends, err := s.source.pool.Await(ctx, s.backlog.starts, maxWait)
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumerpool.ErrLogChanged) {
 		// If the look-up finds nothing amiss, the complaint may well come again.
 		sleep(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
@@ -222,6 +259,12 @@ func (s *Stream) awaitData(ctx context.Context, until time.Time) error {
 
 // commit makes positions the start of the next micro-batch.
 func (s *Stream) commit(ctx context.Context, positions offsetrange.Positions, sawGaps bool) error {
+	if s.share != nil {
+		if err := s.commitToGroup(ctx, positions); err != nil {
+			return err
+		}
+		positions = maps.Clone(positions) // partitions will come and go
+	}
 	if err := s.save(ctx, checkpoint{NextID: s.state.NextID + 1, Positions: positions, Types: s.state.Pending.Types}); err != nil {
 		return err
 	}
@@ -244,7 +287,7 @@ func (s *Stream) publish() {
 	s.mu.Lock()
 	s.lag = s.backlog.lag(committed)
 	s.mu.Unlock()
-	if s.state.Pending == nil && s.backlog.caughtUp() {
+	if s.state.Pending == nil && s.backlog.caughtUp() && s.atRest() {
 		select {
 		case <-s.caughtUp:
 		default:
@@ -254,7 +297,8 @@ func (s *Stream) publish() {
 }
 
 // CaughtUp is closed once everything that existed when the stream was opened has
-// been committed: at once, if there was nothing. Any goroutine may wait on it.
+// been committed: at once, if there was nothing. In a group that covers this
+// member's partitions, once it has them. Any goroutine may wait on it.
 func (s *Stream) CaughtUp() <-chan struct{} { return s.caughtUp }
 
 // Lag is how many offsets each partition's committed position is behind its end,
@@ -265,10 +309,17 @@ func (s *Stream) Lag() map[offsetrange.TopicPartition]int64 {
 	return maps.Clone(s.lag)
 }
 
-// Close abandons an open micro-batch. It commits nothing, and can be repeated.
+// Close abandons an open micro-batch, and leaves the group if there is one. It
+// commits nothing, and can be repeated.
 func (s *Stream) Close() {
 	if s.current != nil {
 		s.current.Abandon()
+	}
+	if s.share != nil {
+		s.share.member.Close()
+		for tp := range s.share.replicas.byPartition {
+			s.share.replicas.drop(tp)
+		}
 	}
 	s.closed = true
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -17,6 +18,13 @@ type StreamOptions struct {
 	// Resume is positions that the caller stored itself, from
 	// [MicroBatch.Positions]. They beat the query's start.
 	Resume offsetrange.Positions
+	// Group shares the partitions with the other members of a consumer group, whose
+	// committed offsets take the place of Checkpoint and Resume. Its callbacks run on
+	// the stream's goroutine, while no micro-batch is open.
+	Group *group.Config
+	// State follows the partitions from member to member. It needs Group, and with
+	// [group.WarmUps] it is restored before a partition moves.
+	State State
 
 	// Interval starts micro-batches no more often than this (Spark's
 	// processing-time trigger). The default is as soon as data arrives.
@@ -51,6 +59,9 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 	case q.ExactTime:
 		return o, offsetrange.Invalidf("exact time needs a bounded read, not a stream")
 	}
+	if err := o.validateGroup(); err != nil {
+		return o, err
+	}
 	for tp, position := range o.Resume {
 		if position.Offset < 0 {
 			return o, offsetrange.Invalidf("%v cannot resume at offset %d", tp, position.Offset)
@@ -62,4 +73,18 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 	o.MaxDelay = cmp.Or(o.MaxDelay, 15*time.Minute)
 	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, 5*time.Second)
 	return o, q.validate()
+}
+
+func (o StreamOptions) validateGroup() error {
+	switch {
+	case o.Group == nil && o.State != nil:
+		return offsetrange.Invalidf("a state needs a group")
+	case o.Group == nil:
+		return nil
+	case o.Checkpoint != nil || len(o.Resume) > 0:
+		return offsetrange.Invalidf("a group keeps its own positions, so it cannot have a checkpoint or positions to resume from")
+	case o.Group.WarmUps.Enabled && o.State == nil:
+		return offsetrange.Invalidf("warm-ups need a state to warm up")
+	}
+	return o.Group.Validate()
 }

@@ -59,7 +59,7 @@ type Config struct {
 // give every member the same.
 type WarmUps struct {
 	// Enabled says that this member replays [Assignment.WarmUps], and reports
-	// with [Member.Report]. A stream with a state does both.
+	// with [Member.Report]. A stream does both for its state.
 	Enabled bool
 	// Max is the most warm-ups at a time in the whole group. Default 2.
 	Max int

@@ -97,7 +97,9 @@ func (m *Member) join(ctx context.Context) (cluster.Joined, error) {
 	}
 	if m.self.InstanceID != "" && joined.Member.Generation > m.stamp+1 {
 		// Our old subscription stood in for us, and may have claimed too little.
+		claimed := m.claimed
 		m.losePartitions(errMissedGeneration)
+		m.claimed = claimed // what the leader withholds for our claim's sake needs another round
 	}
 	m.self, m.stamp, m.phase = joined.Member, joined.Member.Generation, syncing
 	m.enableHeartbeat()
