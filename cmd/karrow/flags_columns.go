@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -19,6 +20,7 @@ type columnFlags struct {
 	Message     string        `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
 	KeyMessage  string        `placeholder:"NAME" help:"The keys' Protobuf message."`
 	ProtoPath   []string      `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
+	ProtoMicros bool          `help:"Read the Timestamps of a Protobuf --schema as microseconds, which hold the years 1 to 9999 but drop finer digits."`
 	Registry    registryFlags `embed:""`
 	Flatten     bool          `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
 	OnBadRecord string        `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
@@ -36,7 +38,7 @@ func (f *columnFlags) apply(proc *process, j *job) (err error) {
 	}
 
 	logger := slog.New(warningHandler{proc})
-	shared := decoderFlags{protoPath: f.ProtoPath, logger: logger}
+	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros}, logger: logger}
 	if shared.registry, err = f.Registry.client(f.Key == "registry" || f.Value == "registry", j, logger); err != nil {
 		return err
 	}

@@ -28,6 +28,7 @@ type decoderFlags struct {
 	format, message string
 	schema          *string
 	protoPath       []string
+	protoOptions    fromproto.Options
 	registry        *registry.Client
 	logger          *slog.Logger
 }
@@ -98,7 +99,7 @@ func (f decoderFlags) protobuf(schema schemaArgument) (converter.Decoder, error)
 	if err != nil {
 		return nil, err
 	}
-	return fromproto.New(message, fromproto.Options{})
+	return fromproto.New(message, f.protoOptions)
 }
 
 // readersType is the type that records of any of a registry's schemas are read into.

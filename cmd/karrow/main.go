@@ -19,7 +19,7 @@ import (
 const stopGrace = 5 * time.Second
 
 type commandLine struct {
-	Demo    demoCommand    `cmd:"" help:"Try karrow on an embedded broker with a sample topic."`
+	Demo    demoCommand    `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
 	Read    readCommand    `cmd:"" help:"Read a range of records, or follow topics as a stream."`
 	Plan    planCommand    `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
 	Version versionCommand `cmd:"" help:"Print karrow's version."`

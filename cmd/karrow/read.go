@@ -61,7 +61,7 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 	}
 	var skips skipCounter
 	job.query.Convert.OnSkip = skips.add
-	rows, err := source.Read(ctx, job.query)
+	rows, err := readHead(ctx, source, job.query, c.Output.Limit)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
 	}

@@ -4,6 +4,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -18,12 +19,13 @@ type Broker struct{ cluster *kfake.Cluster }
 
 // Start starts a broker on the port, or on a free one if that is 0, and fills its topics.
 func Start(ctx context.Context, port int) (*Broker, error) {
-	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(Partitions, Orders))
+	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(Partitions, Orders, Payments, Shipments))
 	if err != nil {
 		return nil, fmt.Errorf("starting the demo broker: %w", err)
 	}
 	b := &Broker{cluster}
-	if err := b.produce(ctx, orders(time.Now())); err != nil {
+	now := time.Now()
+	if err := b.produce(ctx, slices.Concat(orders(now), payments(now), shipments(now))); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("filling the demo broker: %w", err)
 	}
