@@ -43,9 +43,9 @@ type broker struct {
 	endpoint  net.Addr
 	transport *kafka.Transport
 	// versions is forgotten when a connection fails: the broker may come back upgraded.
-	versions          atomic.Pointer[map[kmsg.Key]versionRange]
-	refusalsToForgive atomic.Int32
-	quietUntil        atomic.Int64 // nanoseconds since the client started
+	versions                 atomic.Pointer[map[kmsg.Key]versionRange]
+	reached                  atomic.Bool  // it has answered a request
+	refusedSince, quietUntil atomic.Int64 // nanoseconds since the client started
 }
 
 func newBroker(c *Client, addr string) *broker {
@@ -60,7 +60,6 @@ func newBroker(c *Client, addr string) *broker {
 		IdleTimeout: c.config.IdleTimeout,
 		ClientID:    c.config.ClientID,
 		TLS:         c.config.TLS,
-		SASL:        c.config.SASL,
 	}}
 }
 
@@ -130,52 +129,39 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	if quiet := time.Duration(b.quietUntil.Load()) - time.Since(c.started); quiet > 0 {
 		sleep(ctx, quiet)
 	}
-	e := &exchange{
-		ctx: ctx, formatter: c.formatter, request: request, correlationID: c.correlation.Add(1),
-		patience: c.config.RequestTimeout + wait, read: read,
+	var e *exchange
+	err := errSessionEnding
+	// Each round discards a connection, and a new one always serves a request.
+	for errors.Is(err, errSessionEnding) && c.ctx.Err() == nil {
+		e = &exchange{ctx: ctx, broker: b, request: request, patience: c.config.RequestTimeout + wait, read: read}
+		_, err = b.transport.RoundTrip(context.WithValue(ctx, dialedKey{}, &e.dialed), b.endpoint, e)
+		e.finish()
 	}
-	err := ErrClosed
-	if c.ctx.Err() == nil {
-		_, err = b.transport.RoundTrip(ctx, b.endpoint, e)
-	}
-	started, exchangeErr := e.finish()
 	switch {
 	case c.ctx.Err() != nil:
 		b.transport.CloseIdleConnections()
 		return ErrClosed
 	case err == nil:
-		b.refusalsToForgive.Store(forgivenRefusals)
+		b.reached.Store(true)
+		b.refusedSince.Store(0)
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
-	case errors.Is(exchangeErr, offsetrange.ErrInvalid):
-		return exchangeErr
+	case e.started && errors.Is(e.err, offsetrange.ErrInvalid):
+		return e.err
 	}
 	// Whatever closed this socket has probably closed the idle ones too.
 	b.transport.CloseIdleConnections()
 	b.versions.Store(nil)
 	switch {
-	case !started:
-		return b.explain(err)
+	case !e.started:
+		return b.explain(ctx, err, e.dialed.Load())
 	case isTimeout(err):
 		return &ConnectError{b.addr, NoAnswer, err}
 	case hungUp(err) && c.config.SASL == nil && !c.hasAnswered():
 		return &ConnectError{b.addr, SignInExpected, err}
 	}
 	return &ConnectError{b.addr, ConnectionLost, err}
-}
-
-// forgivenRefusals is how often a broker that once let us in may refuse before
-// that is believed. kafka-go reports a hang-up during SASL as a refusal, and a
-// broker that shuts down hangs up.
-const forgivenRefusals = 4
-
-func (b *broker) explain(handshakeErr error) error {
-	err := explainHandshake(b.addr, &b.client.config, handshakeErr)
-	if err.denied() && b.refusalsToForgive.Add(-1) >= 0 {
-		return &ConnectError{b.addr, ConnectionLost, errors.New(string(err.Reason))}
-	}
-	return err
 }
 
 // throttle holds back further requests, as a broker asks of a client over its quota (KIP-219).

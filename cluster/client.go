@@ -29,6 +29,8 @@ type Client struct {
 	sockets map[*socket]struct{}
 	// contacts is whom to ask for metadata, the best first.
 	contacts []string
+	// members is the addresses that the cluster advertises.
+	members []string
 	// topics is the latest metadata seen.
 	topics map[string]Topic
 	// answered says that the cluster has been reached at least once.

@@ -1,8 +1,8 @@
 // Package cluster talks to Kafka brokers: connections, metadata, offset
 // look-ups and fetches. Most programs only fill in a [Config].
 //
-// kafka-go dials, does TLS and SASL, and pools the sockets. The requests are
-// our own, because its consumer calls hide what a reader needs in order to
+// kafka-go dials, does TLS, and pools the sockets. The requests are our
+// own, because its consumer calls hide what a reader needs in order to
 // prove that it missed nothing: aborted transactions, topic IDs, leader epochs.
 package cluster
 
@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"regexp"
@@ -59,12 +60,14 @@ type Config struct {
 
 	// TLS turns on encryption. Host names are verified unless it says otherwise.
 	TLS *tls.Config
-	// SASL authenticates each connection, with one of kafka-go's mechanisms or your own.
+	// SASL authenticates each connection, with PLAIN or SCRAM from kafka-go, a
+	// mechanism from package oauthbearer or mskiam, or your own. A connection is
+	// replaced shortly before its session ends (connections.max.reauth.ms).
 	SASL sasl.Mechanism
 	// Dial opens sockets, for proxies and tunnels. The default is plain TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
-	// DialTimeout bounds connecting, with TLS and SASL
+	// DialTimeout bounds connecting with TLS, and each step of SASL
 	// (socket.connection.setup.timeout.ms). Default 5 s.
 	DialTimeout time.Duration
 	// RequestTimeout is how long a broker may stay silent on a request
@@ -81,6 +84,18 @@ type Config struct {
 	// Logger receives karrow's log. The default is silence.
 	Logger *slog.Logger
 }
+
+// String names the brokers and the kind of security, and no secret.
+func (c Config) String() string {
+	mechanism := "none"
+	if c.SASL != nil {
+		mechanism = c.SASL.Name()
+	}
+	return fmt.Sprintf("{Brokers:%v ClientID:%s Isolation:%v TLS:%t SASL:%s}", c.Brokers, c.ClientID, c.Isolation, c.TLS != nil, mechanism)
+}
+
+// GoString keeps secrets out of %#v too.
+func (c Config) GoString() string { return "cluster.Config" + c.String() }
 
 func (c Config) withDefaults() (Config, error) {
 	if len(c.Brokers) == 0 {
@@ -129,6 +144,9 @@ func normalizeAddress(broker string) (string, error) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil || host == "" || strings.ContainsAny(host, ", @/") {
+		if at := strings.LastIndexByte(broker, '@'); at >= 0 { // what is before it may be a password
+			broker = "..." + broker[at:]
+		}
 		return "", offsetrange.Invalidf("broker address %q is not host:port", broker)
 	}
 	return address, nil

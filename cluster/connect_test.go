@@ -154,7 +154,7 @@ func TestEachWayOfFailingToConnectHasItsOwnError(t *testing.T) {
 
 		"closed port":           {cluster.Config{Brokers: closed}, cluster.DialFailed, cluster.ErrUnreachable},
 		"plaintext to TLS":      {cluster.Config{Brokers: on.tls}, cluster.HandshakeCut, cluster.ErrUnreachable},
-		"untrusted certificate": {cluster.Config{Brokers: on.tls, TLS: &tls.Config{}}, cluster.CertificateRejected, cluster.ErrAccessDenied},
+		"untrusted certificate": {cluster.Config{Brokers: on.tls, TLS: &tls.Config{}}, cluster.UnknownAuthority, cluster.ErrAccessDenied},
 		"no credentials":        {cluster.Config{Brokers: on.sasl}, cluster.SignInExpected, cluster.ErrUnreachable},
 
 		"wrong password":          refused(cluster.Config{Brokers: on.sasl, SASL: wrong}, cluster.AuthenticationFailed),

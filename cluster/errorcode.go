@@ -54,10 +54,15 @@ func CodeOf(err error) ErrorCode {
 	return UnknownServerError
 }
 
+var aclAdvice = map[ErrorCode]string{
+	TopicAuthorizationFailed: " This user needs ACLs that allow Describe and Read on the topic",
+	GroupAuthorizationFailed: " This user needs an ACL that allows Read on the group",
+}
+
 // Error gives Kafka's name and description for the code.
 func (c ErrorCode) Error() string {
 	if known := kerr.TypedErrorForCode(int16(c)); known != nil && known.Code == int16(c) {
-		return known.Error()
+		return known.Error() + aclAdvice[c]
 	}
 	return fmt.Sprintf("Kafka error code %d", int16(c))
 }

@@ -2,13 +2,9 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-
-	"github.com/segmentio/kafka-go"
 
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -23,18 +19,29 @@ var (
 // Reason says what went wrong with a connection.
 type Reason string
 
-// The reasons of a [ConnectError].
+// The reasons of a [ConnectError]. Their wording may change.
 const (
-	DialFailed           Reason = "cannot connect"
-	NoAnswer             Reason = "no answer in time"
-	ConnectionLost       Reason = "the connection was lost"
-	HandshakeCut         Reason = "it hung up on a plaintext greeting; if this listener uses TLS, turn TLS on"
-	NotTLS               Reason = "it did not answer the TLS handshake; if this listener is plaintext, turn TLS off"
-	SignInCut            Reason = "it hung up while signing in; check the user name, password and SASL mechanism, and whether this listener uses TLS"
-	SignInExpected       Reason = "it hung up on the first request; if this listener uses SASL, give credentials"
-	CertificateRejected  Reason = "the TLS certificate was not accepted"
-	AuthenticationFailed Reason = "SASL authentication failed; check the user name and password"
-	MechanismRefused     Reason = "it does not offer this SASL mechanism"
+	DialFailed            Reason = "cannot connect"
+	AdvertisedUnreachable Reason = "the cluster answers, but sends clients to this address, which cannot be reached from here; correct the brokers' advertised.listeners, or start from a listener that is meant for this network"
+	NoAnswer              Reason = "no answer in time"
+	ConnectionLost        Reason = "the connection was lost"
+	ReconnectFailed       Reason = "connecting worked before, but not this time"
+
+	HandshakeCut             Reason = "it hung up on a plaintext greeting; if this listener uses TLS, set security.protocol to SSL or SASL_SSL"
+	NotTLS                   Reason = "it did not answer the TLS handshake; if this listener is plaintext, set security.protocol to PLAINTEXT or SASL_PLAINTEXT"
+	TLSCut                   Reason = "it speaks TLS, but hung up; if it requires a client certificate, give one with ssl.keystore.location or ssl.certificate.location"
+	TLSRefused               Reason = "it refused the TLS handshake; check ssl.enabled.protocols, ssl.cipher.suites, and whether it requires a client certificate"
+	UnknownAuthority         Reason = "its certificate is from an unknown authority; give the cluster's CA with ssl.truststore.location or ssl.ca.location"
+	WrongHostName            Reason = "its certificate is for another host name; connect by a name that the certificate has, or add this one to it"
+	CertificateInvalid       Reason = "its certificate is not valid; check its dates and this machine's clock"
+	ClientCertificateRefused Reason = "it requires a client certificate from an authority that it trusts; give one with ssl.keystore.location or ssl.certificate.location"
+
+	SignInExpected       Reason = "it hung up on the first request; if this listener uses SASL, set security.protocol to SASL_SSL or SASL_PLAINTEXT, and give credentials"
+	NotSASL              Reason = "this listener does not use SASL; set security.protocol to SSL or PLAINTEXT, or use another port"
+	MechanismRefused     Reason = "it does not offer this SASL mechanism; set sasl.mechanism to one that it does"
+	NoCredentials        Reason = "no credentials could be had to sign in with"
+	AuthenticationFailed Reason = "SASL authentication failed; check the user name and password, or the token"
+	SignInCut            Reason = "it hung up while signing in; check the user name, password and SASL mechanism"
 )
 
 // ConnectError is a failure to reach a broker, or to stay connected. It matches
@@ -59,41 +66,16 @@ func (e *ConnectError) Is(target error) bool {
 }
 
 func (e *ConnectError) denied() bool {
-	return e.Reason == AuthenticationFailed || e.Reason == MechanismRefused || e.Reason == CertificateRejected
+	switch e.Reason {
+	case TLSRefused, UnknownAuthority, WrongHostName, CertificateInvalid, ClientCertificateRefused,
+		NotSASL, MechanismRefused, NoCredentials, AuthenticationFailed:
+		return true
+	}
+	return false
 }
 
 // dialError marks a failure of [Config.Dial].
 type dialError struct{ error }
-
-// explainHandshake names the cause of an error from before our request was written.
-func explainHandshake(addr string, config *Config, err error) *ConnectError {
-	if dial, ok := errors.AsType[dialError](err); ok {
-		return &ConnectError{addr, DialFailed, dial.error}
-	}
-	if code, ok := errors.AsType[kafka.Error](err); ok {
-		if ErrorCode(code) == UnsupportedSASLMechanism || ErrorCode(code) == IllegalSASLState {
-			return &ConnectError{addr, MechanismRefused, ErrorCode(code)}
-		}
-		return &ConnectError{addr, AuthenticationFailed, ErrorCode(code)}
-	}
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	network, _ := errors.AsType[*net.OpError](err)
-	reason := ConnectionLost
-	switch {
-	case unverified, network != nil && network.Op == "remote error": // a TLS alert
-		reason = CertificateRejected
-	case isTimeout(err):
-		reason = NoAnswer
-	case hungUp(err) && config.SASL != nil:
-		reason = SignInCut
-	case notTLS, hungUp(err) && config.TLS != nil:
-		reason = NotTLS
-	case hungUp(err):
-		reason = HandshakeCut
-	}
-	return &ConnectError{addr, reason, err}
-}
 
 func isTimeout(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
@@ -102,7 +84,7 @@ func isTimeout(err error) bool {
 // Retriable reports whether an error of this package may pass by itself.
 func Retriable(err error) bool {
 	if connect, ok := errors.AsType[*ConnectError](err); ok {
-		return !connect.denied()
+		return !connect.denied() && connect.Reason != AdvertisedUnreachable
 	}
 	return CodeOf(err).Retriable()
 }

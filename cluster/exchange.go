@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
@@ -16,15 +17,17 @@ import (
 )
 
 // exchange is one request and its response. As a [protocol.RawExchanger] it is
-// lent an authenticated connection by kafka-go's Transport, and speaks on it itself.
+// lent a connection by kafka-go's Transport, and speaks on it itself.
 type exchange struct {
-	ctx           context.Context
-	formatter     *kmsg.RequestFormatter
-	request       kmsg.Request
-	correlationID int32
+	ctx     context.Context
+	broker  *broker
+	request kmsg.Request
 	// patience is how long the broker may stay silent.
 	patience time.Duration
 	read     func(*frame) error
+
+	dialed              atomic.Pointer[socket]
+	authenticateVersion int16
 
 	// RoundTrip returns on cancellation while RawExchange may still be running,
 	// or be about to. The lock keeps it from outliving the call.
@@ -36,7 +39,11 @@ type exchange struct {
 
 func (e *exchange) ApiKey() protocol.ApiKey { return protocol.ApiKey(e.request.Key()) }
 
-func (*exchange) Required(map[protocol.ApiKey]int16) bool { return true }
+// Required is told the versions that the connection allows, just before RawExchange.
+func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
+	e.authenticateVersion = min(versions[protocol.SaslAuthenticate], 1) // 1 tells the session's lifetime
+	return true
+}
 
 // RawExchange returns an error whenever the connection is unfit for another request.
 func (e *exchange) RawExchange(stream io.ReadWriter) (protocol.Message, error) {
@@ -49,39 +56,42 @@ func (e *exchange) RawExchange(stream io.ReadWriter) (protocol.Message, error) {
 	if e.abandoned {
 		return e, nil
 	}
-	e.started = true
 	stop := context.AfterFunc(e.ctx, func() { _ = conn.Close() })
-	e.err = e.converse(conn)
+	if e.err = e.admit(conn); e.err == nil {
+		e.started = true
+		e.err = e.broker.client.converse(conn, e.request, e.patience, e.read)
+	}
 	if !stop() {
 		return nil, e.ctx.Err()
 	}
 	return e, errors.Join(e.err, conn.SetDeadline(time.Time{}))
 }
 
-func (e *exchange) converse(conn net.Conn) error {
-	message := e.formatter.AppendRequest(make([]byte, 0, 512), e.request, e.correlationID)
+func (c *Client) converse(conn net.Conn, request kmsg.Request, patience time.Duration, read func(*frame) error) error {
+	correlationID := c.correlation.Add(1)
+	message := c.formatter.AppendRequest(make([]byte, 0, 512), request, correlationID)
 	if message == nil {
-		return offsetrange.Invalidf("a field of the %s request is too long", kmsg.NameForKey(e.request.Key()))
+		return offsetrange.Invalidf("a field of the %s request is too long", kmsg.NameForKey(request.Key()))
 	}
-	if err := conn.SetDeadline(time.Now().Add(e.patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
 		return err
 	}
 	if _, err := conn.Write(message); err != nil {
 		return err
 	}
-	response := &frame{conn: conn, patience: e.patience, left: 4, flexible: e.request.IsFlexible()}
+	response := &frame{conn: conn, patience: patience, left: 4, flexible: request.IsFlexible()}
 	size := int(response.int32())
 	response.left = size
-	if id := response.int32(); response.err == nil && id != e.correlationID {
-		return fmt.Errorf("%w: it answers request %d, not %d", errMalformed, id, e.correlationID)
+	if id := response.int32(); response.err == nil && id != correlationID {
+		return fmt.Errorf("%w: it answers request %d, not %d", errMalformed, id, correlationID)
 	}
-	if e.request.Key() != int16(kmsg.ApiVersions) { // whose header never has tags
+	if request.Key() != int16(kmsg.ApiVersions) { // whose header never has tags
 		response.skipTags()
 	}
 	if response.err != nil {
 		return response.err
 	}
-	if err := e.read(response); err != nil {
+	if err := read(response); err != nil {
 		return err
 	}
 	response.skip(response.left)
@@ -89,9 +99,9 @@ func (e *exchange) converse(conn net.Conn) error {
 }
 
 // finish waits for a running RawExchange and disarms a later one.
-func (e *exchange) finish() (started bool, err error) {
+// After it, started and err no longer change.
+func (e *exchange) finish() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.abandoned = true
-	return e.started, e.err
 }

@@ -184,7 +184,7 @@ func (c *Client) noteBrokers(answered string, members []string) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.contacts, c.answered = contacts, true
+	c.contacts, c.members, c.answered = contacts, members, true
 	for addr, b := range c.brokers {
 		if !slices.Contains(contacts, addr) {
 			b.transport.CloseIdleConnections()

@@ -17,8 +17,27 @@ type socket struct {
 	client   *Client
 	lastUsed atomic.Int64 // nanoseconds since the client started
 	failure  atomic.Pointer[error]
+	heard    atomic.Bool // the peer has sent something
 	closing  sync.Once
+
+	// These belong to the exchange that has the connection.
+	signedIn bool
+	retireAt time.Time
 }
+
+// socketAddr leads back to a socket from the connection that kafka-go lends,
+// which wraps it, and passes on nothing else of ours.
+type socketAddr struct {
+	net.Addr
+	socket *socket
+}
+
+func (s *socket) LocalAddr() net.Addr { return socketAddr{s.Conn.LocalAddr(), s} }
+
+func socketOf(conn net.Conn) *socket { return conn.LocalAddr().(socketAddr).socket }
+
+// dialedKey is the context key of a place for the socket that a request causes to be opened.
+type dialedKey struct{}
 
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err := ctx.Err(); err != nil {
@@ -30,6 +49,9 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	s := &socket{Conn: conn, client: c}
 	s.note(nil)
+	if dialed, ok := ctx.Value(dialedKey{}).(*atomic.Pointer[socket]); ok {
+		dialed.Store(s)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
@@ -43,6 +65,9 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
+	if n > 0 && !s.heard.Load() {
+		s.heard.Store(true)
+	}
 	s.note(err)
 	return n, err
 }
