@@ -38,14 +38,17 @@ type Config struct {
 	// more, the first three are also controllers, and any one may be down;
 	// otherwise node 0 is the only controller.
 	Nodes int
+	// SeparateController runs the only controller in a process of its own, so
+	// that any number of brokers may be down.
+	SeparateController bool
 	// HeapMiB bounds each node's Java heap.
 	HeapMiB int
-	// QuickJIT turns off the JVM's optimizing compiler. That saves CPU in
-	// short tests, and would slow the broker in a benchmark.
+	// QuickJIT turns off the JVM's optimizing compiler and its bytecode verifier.
+	// That saves CPU in short tests, and would slow the broker in a benchmark.
 	QuickJIT bool
 	// Properties are added to each node's server.properties, over the defaults.
 	Properties map[string]string
-	// Configure, if set, edits one node's final properties: to add a listener,
+	// Configure, if set, edits one broker's final properties: to add a listener,
 	// say, or to advertise a proxy in front of addr.
 	Configure func(node int, addr string, properties map[string]string)
 	// Dir is the parent of the cluster's data folder; by default, os.TempDir.
@@ -61,12 +64,14 @@ type Cluster struct {
 }
 
 type node struct {
-	addr string
-	dir  string
-	jvm  *process
+	addr       string // empty unless it is a broker
+	controller bool
+	dir        string
+	jvm        *process
 }
 
 func (n *node) propertiesFile() string { return filepath.Join(n.dir, "server.properties") }
+func (n *node) dataDir() string        { return filepath.Join(n.dir, "data") }
 func (n *node) logFile() string        { return filepath.Join(n.dir, "server.log") }
 
 // Start starts a cluster on free loopback ports and waits until every node
@@ -84,7 +89,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		fmt.Sprintf("-Xmx%dm", cmp.Or(cfg.HeapMiB, 512)), "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", classpath,
 	}}
 	if cfg.QuickJIT {
-		c.java = append(c.java, "-XX:TieredStopAtLevel=1")
+		c.java = append(c.java, "-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote", "-Xmn64m")
 	}
 	if err := c.configure(cfg); err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -95,10 +100,9 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 
 	// A quorum forms only when its voters start together.
 	group, ctx := errgroup.WithContext(ctx)
-	for id, n := range c.nodes {
+	for id := range c.nodes {
 		group.Go(func() error {
-			format := append(slices.Clone(c.java), "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", n.propertiesFile())
-			if err := run(exec.CommandContext(ctx, "java", format...)); err != nil {
+			if err := c.format(ctx, id, clusterID); err != nil {
 				return fmt.Errorf("format Kafka node %d: %w", id, err)
 			}
 			return c.Restart(ctx, id)
@@ -110,25 +114,46 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	return c, nil
 }
 
+// format prepares a node's storage. A mere broker needs only its identity, which
+// is not worth the start of a JVM.
+func (c *Cluster) format(ctx context.Context, id int, clusterID string) error {
+	n := c.nodes[id]
+	if n.controller {
+		format := append(slices.Clone(c.java), "kafka.tools.StorageTool", "format", "-t", clusterID, "-c", n.propertiesFile())
+		return run(exec.CommandContext(ctx, "java", format...))
+	}
+	if err := os.Mkdir(n.dataDir(), 0o700); err != nil {
+		return err
+	}
+	identity := fmt.Appendf(nil, "version=1\ncluster.id=%s\nnode.id=%d\n", clusterID, id)
+	return os.WriteFile(filepath.Join(n.dataDir(), "meta.properties"), identity, 0o600)
+}
+
 // configure chooses the nodes' ports and writes their properties files.
 func (c *Cluster) configure(cfg Config) error {
-	count, controllers := max(cfg.Nodes, 1), 1
-	if count >= 3 {
-		controllers = 3
+	count, controllers := max(cfg.Nodes, 1), []int{0}
+	if cfg.SeparateController {
+		controllers = []int{count}
+	} else if count >= 3 {
+		controllers = []int{0, 1, 2}
 	}
-	addrs, err := FreeAddrs(count + controllers)
+	addrs, err := FreeAddrs(count + len(controllers))
 	if err != nil {
 		return err
 	}
-	controllerAddrs := addrs[count:]
-	voters := make([]string, controllers)
-	for id, addr := range controllerAddrs {
-		voters[id] = fmt.Sprintf("%d@%s", id, addr)
+	controllerAddrs := map[int]string{}
+	var voters []string
+	for i, id := range controllers {
+		controllerAddrs[id] = addrs[count+i]
+		voters = append(voters, fmt.Sprintf("%d@%s", id, controllerAddrs[id]))
+	}
+	if addrs = addrs[:count]; cfg.SeparateController {
+		addrs = append(addrs, "")
 	}
 	replicas := strconv.Itoa(min(count, 3))
 
-	for id, addr := range addrs[:count] {
-		n := &node{addr: addr, dir: filepath.Join(c.dir, strconv.Itoa(id))}
+	for id, addr := range addrs {
+		n := &node{addr: addr, controller: controllerAddrs[id] != "", dir: filepath.Join(c.dir, strconv.Itoa(id))}
 		c.nodes = append(c.nodes, n)
 		properties := map[string]string{
 			"node.id":                   strconv.Itoa(id),
@@ -137,7 +162,7 @@ func (c *Cluster) configure(cfg Config) error {
 			"advertised.listeners":      "PLAINTEXT://" + addr,
 			"controller.listener.names": "CONTROLLER",
 			"controller.quorum.voters":  strings.Join(voters, ","),
-			"log.dirs":                  filepath.ToSlash(filepath.Join(n.dir, "data")),
+			"log.dirs":                  filepath.ToSlash(n.dataDir()),
 
 			"offsets.topic.replication.factor":         replicas,
 			"offsets.topic.num.partitions":             "1",
@@ -154,12 +179,15 @@ func (c *Cluster) configure(cfg Config) error {
 			// Tests wait for real compaction.
 			"log.cleaner.backoff.ms": "250",
 		}
-		if id < controllers {
+		if addr == "" {
+			properties["process.roles"], properties["listeners"] = "controller", "CONTROLLER://"+controllerAddrs[id]
+			delete(properties, "advertised.listeners")
+		} else if n.controller {
 			properties["process.roles"] = "broker,controller"
 			properties["listeners"] += ",CONTROLLER://" + controllerAddrs[id]
 		}
 		maps.Copy(properties, cfg.Properties)
-		if cfg.Configure != nil {
+		if cfg.Configure != nil && addr != "" {
 			cfg.Configure(id, addr, properties)
 		}
 		var file []byte
@@ -192,9 +220,11 @@ func FreeAddrs(n int) ([]string, error) {
 
 // Addrs returns the brokers' plaintext addresses, by node ID.
 func (c *Cluster) Addrs() []string {
-	addrs := make([]string, len(c.nodes))
-	for id, n := range c.nodes {
-		addrs[id] = n.addr
+	var addrs []string
+	for _, n := range c.nodes {
+		if n.addr != "" {
+			addrs = append(addrs, n.addr)
+		}
 	}
 	return addrs
 }
@@ -221,6 +251,9 @@ func (c *Cluster) Kill(node int) {
 		<-jvm.exited
 	}
 }
+
+// Running reports whether a node's process exists, paused or not.
+func (c *Cluster) Running(node int) bool { return c.nodes[node].jvm.running() }
 
 // Restart stops a node if it runs, starts it with its old data and address,
 // and waits until it serves.
