@@ -89,7 +89,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 		fmt.Sprintf("-Xmx%dm", cmp.Or(cfg.HeapMiB, 512)), "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", classpath,
 	}}
 	if cfg.QuickJIT {
-		c.java = append(c.java, "-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote", "-Xmn64m")
+		c.java = append(c.java, "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 	}
 	if err := c.configure(cfg); err != nil {
 		return nil, errors.Join(err, c.Close())
