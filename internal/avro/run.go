@@ -3,7 +3,6 @@ package avro
 import (
 	"encoding/binary"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/karrow-go/karrow/internal/typed"
 )
@@ -115,13 +114,13 @@ func (m *Binding) run(steps []step, b []byte, at int) (int, error) {
 			if at+4 > len(b) {
 				return 0, s.locate(errShort)
 			}
-			column.AppendInt32(int32(binary.LittleEndian.Uint32(b[at:])))
+			column.AppendInt32(int32(binary.LittleEndian.Uint32(b[at : at+4])))
 			at += 4
 		case opDouble:
 			if at+8 > len(b) {
 				return 0, s.locate(errShort)
 			}
-			column.AppendInt64(int64(binary.LittleEndian.Uint64(b[at:])))
+			column.AppendInt64(int64(binary.LittleEndian.Uint64(b[at : at+8])))
 			at += 8
 		case opString, opBytes:
 			var value []byte
@@ -133,10 +132,11 @@ func (m *Binding) run(steps []step, b []byte, at int) (int, error) {
 			if at < 0 {
 				return 0, s.locate(errShort)
 			}
-			if s.op == opString && !utf8.Valid(value) {
+			if s.op == opBytes {
+				column.AppendBytes(value)
+			} else if !column.AppendText(value) {
 				return 0, s.locate(errUTF8)
 			}
-			column.AppendBytes(value)
 		case opEnum:
 			index, next, err := readIndex(b, at, len(s.writer.symbols), kindEnum)
 			if err != nil {
@@ -178,7 +178,9 @@ func (m *Binding) runBlocks(s *step, b []byte, at int) (next int, err error) {
 			return at + 1, nil
 		}
 		var count int64
-		if count, at, err = readBlock(s.writer, b, at); err != nil {
+		if at < len(b) && b[at]&0x81 == 0 && int(b[at]>>1) < len(b)-at { // a count below 64
+			count, at = int64(b[at]>>1), at+1
+		} else if count, at, err = readBlock(s.writer, b, at); err != nil {
 			return 0, err
 		}
 		if count == 0 {

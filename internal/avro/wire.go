@@ -20,7 +20,7 @@ var (
 
 func readLong(b []byte, at int) (value int64, next int) {
 	if at+8 <= len(b) {
-		word := binary.LittleEndian.Uint64(b[at:])
+		word := binary.LittleEndian.Uint64(b[at : at+8])
 		if ends := ^word & 0x8080808080808080; ends != 0 {
 			// Keep the bytes up to the first without a continuation bit, and close the gaps.
 			word &= (ends - 1) ^ ends

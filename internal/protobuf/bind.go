@@ -71,6 +71,7 @@ func (b *Binding) message(descriptor protoreflect.MessageDescriptor, column *typ
 		m.shape = encodedShape
 	case m.shape == timestampShape && column.ID == arrow.TIMESTAMP:
 		m.nanosPerTick = int64(column.Type.(*arrow.TimestampType).Unit.Multiplier())
+		m.ticksPerSecond = nanosPerSecond / m.nanosPerTick
 	case m.shape == durationShape && arrow.TypeEqual(column.Type, durationType):
 	case m.shape >= jsonObjectShape && column.ID == arrow.STRING:
 	default:

@@ -39,6 +39,7 @@ type message struct {
 
 	seconds, nanos int64
 	nanosPerTick   int64
+	ticksPerSecond int64
 	encoded        []byte
 }
 
@@ -113,7 +114,7 @@ func (m *message) merge(record []byte, at int) error {
 			m.choose(f)
 		}
 		column := f.element
-		if column.Len() > m.row && !f.repeated {
+		if column.Len() > m.row && !f.repeated && f.message == nil {
 			column.Truncate(m.row) // The last value wins.
 		}
 
@@ -130,13 +131,13 @@ func (m *message) merge(record []byte, at int) error {
 			if len(record)-at < 8 {
 				return f.locate(errCutShort)
 			}
-			bits = binary.LittleEndian.Uint64(record[at:])
+			bits = binary.LittleEndian.Uint64(record[at : at+8])
 			at += 8
 		case protowire.Fixed32Type:
 			if len(record)-at < 4 {
 				return f.locate(errCutShort)
 			}
-			bits = uint64(binary.LittleEndian.Uint32(record[at:]))
+			bits = uint64(binary.LittleEndian.Uint32(record[at : at+4]))
 			at += 4
 		case protowire.BytesType:
 			if at < len(record) && record[at] < 0x80 {
@@ -156,10 +157,11 @@ func (m *message) merge(record []byte, at int) error {
 				}
 				continue
 			}
-			if f.op == opText && !isASCII(record, from, at) && !utf8.Valid(record[from:at]) {
+			if f.op == opBytes {
+				column.AppendBytes(record[from:at])
+			} else if !column.AppendText(record[from:at]) {
 				return f.locate(errNotUTF8)
 			}
-			column.AppendBytes(record[from:at])
 			f.count++
 			continue
 		default:
@@ -290,7 +292,7 @@ func (m *message) finish(record []byte) error {
 		return m.finishWhole()
 	}
 	for _, f := range m.fields {
-		if f.column.Len() > m.row {
+		if f.column.Len() > m.row && f.message == nil { // A wrapper with a value is still open.
 			continue
 		}
 		var err error

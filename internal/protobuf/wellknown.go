@@ -88,7 +88,8 @@ func (m *message) appendTimestamp(seconds, nanos int64) error {
 		return fmt.Errorf("%d seconds and %d nanoseconds are not a valid Timestamp", seconds, nanos)
 	}
 	if m.nanosPerTick > 1 {
-		m.column.AppendInt64(seconds*(nanosPerSecond/m.nanosPerTick) + nanos/m.nanosPerTick)
+		// Dividing 32 bits is several times faster than dividing 64.
+		m.column.AppendInt64(seconds*m.ticksPerSecond + int64(uint32(nanos)/uint32(m.nanosPerTick)))
 		return nil
 	}
 	if limit := math.MaxInt64 / nanosPerSecond; seconds < -limit || seconds >= limit {

@@ -61,10 +61,10 @@ func (c *Column) begin(mem memory.Allocator, batchRows, rows int) {
 		if rows == 0 {
 			size = expect(c.valuesMemory)
 		}
-		c.values = c.valuesMemory.reserve(mem, size)
+		c.setValues(c.valuesMemory.reserve(mem, size))
 	}
 	if c.hasOffsets {
-		c.values, rows = append(c.values, 0, 0, 0, 0), 0
+		c.int32s, rows = append(c.int32s, 0), 0
 		if c.Children == nil {
 			c.data = c.dataMemory.reserve(mem, expect(c.dataMemory))
 		}
@@ -73,6 +73,34 @@ func (c *Column) begin(mem memory.Allocator, batchRows, rows int) {
 	for _, child := range c.Children {
 		child.begin(mem, batchRows, rows)
 	}
+}
+
+func (c *Column) setValues(room []byte) {
+	switch c.unit {
+	case 8:
+		c.int64s = cast[int64](room)
+	case 4:
+		c.int32s = cast[int32](room)
+	default:
+		c.bytes = room
+	}
+}
+
+// values is the fixed-width values or the offsets, as bytes.
+func (c *Column) values() []byte {
+	switch c.unit {
+	case 8:
+		return cast[byte](c.int64s)
+	case 4:
+		return cast[byte](c.int32s)
+	}
+	return c.bytes
+}
+
+// cast gives the same memory, with its spare capacity, as elements of another width.
+func cast[To, From byte | int32 | int64](s []From) []To {
+	from, to := int(unsafe.Sizeof(From(0))), int(unsafe.Sizeof(To(0)))
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), cap(s)*from/to)[:len(s)*from/to]
 }
 
 // maxGuess bounds what is reserved because one earlier batch had huge rows.
@@ -89,7 +117,8 @@ func btoi(b bool) int {
 func (c *Column) reset() {
 	c.valuesMemory.release()
 	c.dataMemory.release()
-	c.values, c.data, c.nulls, c.rows, c.overflowed = nil, nil, c.nulls[:0], 0, false
+	c.int64s, c.int32s, c.bytes, c.data = nil, nil, nil, nil
+	c.nulls, c.rows, c.overflowed = c.nulls[:0], 0, false
 	for _, child := range c.Children {
 		child.reset()
 	}
@@ -109,10 +138,10 @@ func (c *Column) fitsOffsets() bool {
 func (c *Column) finish(mem memory.Allocator) arrow.ArrayData {
 	buffers := append(make([]*memory.Buffer, 0, 3), c.validity(mem))
 	if c.ID == arrow.BOOL {
-		c.values = packBits(c.values)
+		c.bytes = packBits(c.bytes)
 	}
 	if c.valuesMemory.buffer != nil {
-		buffers = append(buffers, c.valuesMemory.seal(mem, c.values))
+		buffers = append(buffers, c.valuesMemory.seal(mem, c.values()))
 	}
 	if c.dataMemory.buffer != nil {
 		buffers = append(buffers, c.dataMemory.seal(mem, c.data))
@@ -159,7 +188,7 @@ func packBits(values []byte) []byte {
 	for start := 0; start < len(values); start += 8 {
 		var packed byte
 		for bit, value := range values[start:min(start+8, len(values))] {
-			packed |= value << bit
+			packed |= value << (bit & 7)
 		}
 		values[start/8] = packed
 	}

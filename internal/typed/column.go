@@ -16,8 +16,11 @@ import (
 // that suit ID; nothing checks that it does. Dates, times and timestamps are
 // appended as integers of their width.
 type Column struct {
-	// values is the fixed-width values, the offsets, or a byte for each boolean.
-	values []byte
+	// A column's values or offsets are in one of these three, as its unit says.
+	// Appending an element of the right width is a single store.
+	int64s []int64
+	int32s []int32
+	bytes  []byte // a byte for each boolean
 	data   []byte
 	rows   int
 	nulls  []int32
@@ -34,6 +37,7 @@ type Column struct {
 	// Field is the column's field in its parent; the root's has no name.
 	Field arrow.Field
 
+	unit                     int // 8, 4 or 1; 0 if there are neither values nor offsets
 	hasOffsets               bool
 	overflowed               bool
 	valuesMemory, dataMemory reservation
@@ -75,6 +79,14 @@ func newColumn(field arrow.Field, depth int, columns *int) (*Column, error) {
 	default:
 		return nil, fmt.Errorf("cannot decode into a column of type %s", field.Type)
 	}
+	switch {
+	case c.ID == arrow.FIXED_SIZE_BINARY, c.Width == 1, c.Width == 2:
+		c.unit = 1
+	case c.hasOffsets:
+		c.unit = 4
+	default:
+		c.unit = min(c.Width, 8)
+	}
 	c.Weight = 4 + c.Width
 	for _, childField := range children {
 		child, err := newColumn(childField, depth+1, columns)
@@ -98,19 +110,19 @@ func (c *Column) AppendBool(v bool) {
 	if v {
 		b = 1
 	}
-	c.values = append(c.values, b)
+	c.bytes = append(c.bytes, b)
 	c.rows++
 }
 
 // AppendInt32 appends to an integer column of width 4. Unsigned values are cast.
 func (c *Column) AppendInt32(v int32) {
-	c.values = binary.LittleEndian.AppendUint32(c.values, uint32(v))
+	c.int32s = append(c.int32s, v)
 	c.rows++
 }
 
 // AppendInt64 appends to an integer column of width 8. Unsigned values are cast.
 func (c *Column) AppendInt64(v int64) {
-	c.values = binary.LittleEndian.AppendUint64(c.values, uint64(v))
+	c.int64s = append(c.int64s, v)
 	c.rows++
 }
 
@@ -118,13 +130,13 @@ func (c *Column) AppendInt64(v int64) {
 func (c *Column) AppendInt(v int64) {
 	switch c.Width {
 	case 8:
-		c.values = binary.LittleEndian.AppendUint64(c.values, uint64(v))
+		c.int64s = append(c.int64s, v)
 	case 4:
-		c.values = binary.LittleEndian.AppendUint32(c.values, uint32(v))
+		c.int32s = append(c.int32s, int32(v))
 	case 2:
-		c.values = binary.LittleEndian.AppendUint16(c.values, uint16(v))
+		c.bytes = binary.LittleEndian.AppendUint16(c.bytes, uint16(v))
 	default:
-		c.values = append(c.values, byte(v))
+		c.bytes = append(c.bytes, byte(v))
 	}
 	c.rows++
 }
@@ -137,28 +149,22 @@ func (c *Column) AppendFloat64(v float64) { c.AppendInt64(int64(math.Float64bits
 
 // AppendDecimal128 appends an unscaled value to a decimal128 column.
 func (c *Column) AppendDecimal128(v decimal128.Num) {
-	c.values = binary.LittleEndian.AppendUint64(c.values, v.LowBits())
+	c.int64s = append(c.int64s, int64(v.LowBits()))
 	c.AppendInt64(v.HighBits())
 }
 
 // AppendDecimal256 appends an unscaled value to a decimal256 column.
 func (c *Column) AppendDecimal256(v decimal256.Num) {
 	for _, word := range v.Array() {
-		c.values = binary.LittleEndian.AppendUint64(c.values, word)
+		c.int64s = append(c.int64s, int64(word))
 	}
 	c.rows++
 }
 
-// AppendFixed appends exactly Width bytes to a fixed-width column.
+// AppendFixed appends exactly Width bytes to a fixed-size binary column.
 func (c *Column) AppendFixed(v []byte) {
-	c.values = append(c.values, v...)
+	c.bytes = append(c.bytes, v...)
 	c.rows++
-}
-
-// AppendBytes appends to a binary or utf8 column. The caller validates UTF-8.
-func (c *Column) AppendBytes(v []byte) {
-	c.data = append(c.data, v...)
-	c.endAt(len(c.data))
 }
 
 // AppendString is [Column.AppendBytes] for a string.
@@ -181,7 +187,7 @@ func (c *Column) EndBytes(extended []byte) {
 func (c *Column) BytesAt(row int) []byte { return c.data[c.offset(row):c.offset(row+1)] }
 
 // FixedAt returns a row of a fixed-width column, valid until the next change.
-func (c *Column) FixedAt(row int) []byte { return c.values[row*c.Width:][:c.Width] }
+func (c *Column) FixedAt(row int) []byte { return c.values()[row*c.Width:][:c.Width] }
 
 // EndStruct ends a struct's row, once each child has been given one row.
 func (c *Column) EndStruct() { c.rows++ }
@@ -189,30 +195,30 @@ func (c *Column) EndStruct() { c.rows++ }
 // EndList ends a list's or map's row, which holds what its children were given since the last.
 func (c *Column) EndList() { c.endAt(c.Children[0].rows) }
 
-func (c *Column) endAt(offset int) {
-	c.values = binary.LittleEndian.AppendUint32(c.values, uint32(offset))
-	c.rows++
-}
+func (c *Column) endAt(offset int) { c.AppendInt32(int32(offset)) }
 
-func (c *Column) offset(row int) int { return int(binary.LittleEndian.Uint32(c.values[4*row:])) }
+func (c *Column) offset(row int) int { return int(uint32(c.int32s[row])) }
 
 // AppendNull appends a null to a column of any type, and to a struct's children.
 func (c *Column) AppendNull() {
 	c.nulls = append(c.nulls, int32(c.rows))
 	switch {
-	case c.Width == 8:
-		c.AppendInt64(0)
 	case c.hasOffsets:
-		c.endAt(c.offset(c.rows))
-	case c.ID == arrow.STRUCT:
+		c.int32s = append(c.int32s, c.int32s[c.rows])
+	case c.unit == 8:
+		for range c.Width / 8 {
+			c.int64s = append(c.int64s, 0)
+		}
+	case c.unit == 4:
+		c.int32s = append(c.int32s, 0)
+	case c.unit == 1:
+		c.bytes = append(c.bytes, make([]byte, c.Width)...)
+	default:
 		for _, child := range c.Children {
 			child.AppendNull()
 		}
-		c.rows++
-	default:
-		c.values = append(c.values, make([]byte, c.Width)...)
-		c.rows++
 	}
+	c.rows++
 }
 
 // Truncate takes back all but the first rows, and any half-written row, from the
@@ -224,13 +230,18 @@ func (c *Column) Truncate(rows int) {
 		c.nulls = c.nulls[:len(c.nulls)-1]
 	}
 	childRows := rows
-	if c.hasOffsets {
-		c.values = c.values[:4*(rows+1)]
+	switch {
+	case c.hasOffsets:
+		c.int32s = c.int32s[:rows+1]
 		if childRows = c.offset(rows); c.Children == nil {
 			c.data = c.data[:childRows]
 		}
-	} else {
-		c.values = c.values[:rows*c.Width]
+	case c.unit == 8:
+		c.int64s = c.int64s[:rows*c.Width/8]
+	case c.unit == 4:
+		c.int32s = c.int32s[:rows]
+	default:
+		c.bytes = c.bytes[:rows*c.Width]
 	}
 	for _, child := range c.Children {
 		child.Truncate(childRows)

@@ -3,6 +3,7 @@ package typed
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -34,6 +35,7 @@ func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow fu
 
 	var rejects []converter.Reject
 	hasNulls := input.Data.NullN() > 0
+	offsets, payloads := payloadsOf(input.Data)
 	for row := range rows {
 		if row%rowsPerContextCheck == 0 && ctx.Err() != nil {
 			return nil, nil, context.Cause(ctx)
@@ -42,7 +44,7 @@ func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow fu
 			c.AppendNull()
 			continue
 		}
-		err := appendRow(row, input.Data.Value(row))
+		err := appendRow(row, payloads[offsets[row]:offsets[row+1]])
 		if err == nil {
 			continue
 		}
@@ -60,6 +62,19 @@ func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow fu
 	data := c.finish(mem)
 	defer data.Release()
 	return array.MakeFromData(data), rejects, nil
+}
+
+// payloadsOf ends the capacity with the last row. Decoders read ahead into a
+// payload's spare capacity, and the memory beyond may be someone else's.
+func payloadsOf(data *array.Binary) (offsets []int32, payloads []byte) {
+	if data.Len() == 0 {
+		return nil, nil
+	}
+	offsets = data.ValueOffsets()
+	if buffer := data.Data().Buffers()[2]; buffer != nil {
+		payloads = slices.Clip(buffer.Bytes()[:offsets[data.Len()]])
+	}
+	return offsets, payloads
 }
 
 // judge says whether an error is the row's or the decoder's.
