@@ -63,6 +63,8 @@ type Result struct {
 	Record arrow.Record
 	// Skipped is the records that [Skip] left out, in order.
 	Skipped []*BadRecordError
+	// Bad counts the records that were skipped, kept as bad, or failed the batch.
+	Bad int
 }
 
 // Convert borrows a batch of [Converter.InputSchema]. With a [BadRecordError],
@@ -89,13 +91,15 @@ func (c *Converter) Convert(ctx context.Context, mem memory.Allocator, raw arrow
 	}
 	whole := array.NewRecord(c.output, arrays, raw.NumRows())
 	if len(work.faults) == 0 || c.policy == Keep {
-		return Result{Record: whole}, nil
+		return Result{Record: whole, Bad: len(work.faults)}, nil
 	}
 	defer whole.Release()
 	if c.policy == Skip {
-		return work.skip(whole)
+		result, err := work.skip(whole)
+		result.Bad = len(result.Skipped)
+		return result, err
 	}
-	var result Result
+	result := Result{Bad: 1}
 	if row := work.faults[0].Row; row > 0 {
 		result.Record = whole.NewSlice(0, int64(row))
 	}

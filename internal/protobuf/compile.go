@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/ast"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/karrow-go/karrow/internal/typed"
 )
 
 // registeredName is the file name of a schema that has none. No import can clash with it.
@@ -49,11 +52,30 @@ func parseRegistered(path, text string) (protocompile.SearchResult, error) {
 func Parse(path, text string) (protocompile.SearchResult, error) {
 	handler := reporter.NewHandler(nil)
 	tree, err := parser.Parse(path, strings.NewReader(text), handler)
+	if err == nil {
+		err = checkDepth(tree)
+	}
 	if err != nil {
 		return protocompile.SearchResult{}, err
 	}
 	result, err := parser.ResultFromAST(tree, false, handler)
 	return protocompile.SearchResult{ParseResult: result}, err
+}
+
+// checkDepth refuses early what the compiler would spend quadratic time and memory on.
+func checkDepth(tree *ast.FileNode) error {
+	depth, tokens := 0, tree.Tokens()
+	for token, ok := tokens.First(); ok; token, ok = tokens.Next(token) {
+		switch info := tree.TokenInfo(token); info.RawText() {
+		case "{":
+			if depth++; depth > typed.MaxDepth {
+				return fmt.Errorf("%v: %w", info.Start(), typed.ErrTooDeep)
+			}
+		case "}":
+			depth--
+		}
+	}
+	return nil
 }
 
 // CompileFile compiles the file that the resolver has under the name. The
