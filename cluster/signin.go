@@ -68,6 +68,9 @@ func (e *exchange) signIn(conn net.Conn) (time.Duration, error) {
 			return 0, err
 		}
 		if err := ErrorOf(response.ErrorCode); err != nil {
+			if token, ok := machine.(interface{ Refused() }); ok { // so that the next try has a new one
+				token.Refused()
+			}
 			if response.ErrorMessage != nil {
 				err = fmt.Errorf("%w The broker says %.300q", err, *response.ErrorMessage)
 			}

@@ -1,6 +1,7 @@
 package properties
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // setters holds the supported settings under their Java names.
@@ -31,66 +31,73 @@ var setters = map[string]func(*cluster.Config, string) error{
 	"default.api.timeout.ms":             func(c *cluster.Config, value string) error { return setMillis(&c.RetryTimeout, value) },
 }
 
-// javaNames translates librdkafka's names.
-var javaNames = map[string]string{
+// synonyms gives one name to a setting that has several.
+var synonyms = map[string]string{
 	"metadata.broker.list": "bootstrap.servers",
 	"socket.timeout.ms":    "request.timeout.ms",
-}
+	"sasl.mechanisms":      "sasl.mechanism",
 
-var quoted = regexp.MustCompile(`^["'].*["']$`)
+	"sasl.oauthbearer.client.credentials.client.id":     "sasl.oauthbearer.client.id",
+	"sasl.oauthbearer.client.credentials.client.secret": "sasl.oauthbearer.client.secret",
+}
 
 func (p Property) name() string {
 	name := strings.TrimPrefix(strings.ToLower(p.Key), "kafka.")
-	if java, ok := javaNames[name]; ok {
-		return java
+	if short := strings.TrimPrefix(name, registryPrefix); registryName.MatchString(short) {
+		return short
 	}
-	return name
+	return cmp.Or(synonyms[name], name)
 }
 
-// Config applies the settings. It skips those that [List.Unknown] lists, but a
-// security setting that cannot be honoured is an error.
+// Config applies the settings, and reads the files and variables that they
+// name. It skips those that [List.Unknown] lists, but a security setting that
+// cannot be honoured is an error.
 func (l List) Config() (cluster.Config, error) {
-	last := make(map[string]Property)
-	for _, p := range l {
-		last[p.name()] = p
-	}
-	for _, p := range l {
-		if p == last[p.name()] && quoted.MatchString(p.Value) && (setters[p.name()] != nil || p.name() == protocolName) {
-			return cluster.Config{}, offsetrange.Invalidf("%s: remove the quotes, which would be part of the value", p.Key)
-		}
-	}
-	if err := checkSecurity(last); err != nil {
-		return cluster.Config{}, err
-	}
+	s := l.settings()
 	var config cluster.Config
-	for _, name := range slices.Sorted(maps.Keys(last)) {
-		if set, ok := setters[name]; ok {
-			if err := set(&config, last[name].Value); err != nil {
-				return cluster.Config{}, offsetrange.Invalidf("%s: %w", last[name].Key, err)
+	for _, name := range slices.Sorted(maps.Keys(setters)) {
+		if s.has(name) {
+			if err := setters[name](&config, s.get(name)); err != nil {
+				s.failf(name, "%w", err)
 			}
 		}
+	}
+	if s.secure(&config); s.err != nil {
+		return cluster.Config{}, s.err
 	}
 	return config, nil
 }
 
-// Unknown lists the keys that [List.Config] neither uses nor refuses.
+var usualKey = regexp.MustCompile(`^[a-z]+(\.[a-z]+)+$`)
+
+// Unknown lists the keys that [List.Config] and [List.Registry] neither use nor
+// refuse. A stray line, which may be part of a secret, is not quoted.
 func (l List) Unknown() []string {
 	var keys []string
 	for _, p := range l {
-		if setters[p.name()] == nil && !isSecurity(p.name()) {
+		switch name := p.name(); {
+		case setters[name] != nil, securityName.MatchString(name), registryName.MatchString(name), strings.HasPrefix(name, providersName):
+		case strings.Trim(p.Value, "=") == "" && !usualKey.MatchString(p.Key):
+			keys = append(keys, "(a line without a value)")
+		default:
 			keys = append(keys, p.Key)
 		}
 	}
-	return keys
+	return slices.Compact(keys)
+}
+
+func splitList(value string) (items []string) {
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 func setBrokers(c *cluster.Config, value string) error {
-	for broker := range strings.SplitSeq(value, ",") {
-		if broker = strings.TrimSpace(broker); broker != "" {
-			c.Brokers = append(c.Brokers, broker)
-		}
-	}
-	return checkListeners(c.Brokers)
+	c.Brokers = splitList(value)
+	return nil
 }
 
 func setIsolation(c *cluster.Config, value string) error {

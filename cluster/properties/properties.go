@@ -5,6 +5,10 @@
 //	...
 //	config, err := list.Config()
 //
+// docs/connecting.md lists the settings. Those of Amazon MSK's IAM work once
+// package mskiam is imported. A value may refer to the environment and to files,
+// as ${env:NAME} does, so take settings only from those who may read them.
+//
 // Every error matches [offsetrange.ErrInvalid].
 package properties
 
@@ -12,6 +16,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	javaprops "github.com/magiconair/properties"
@@ -27,6 +32,17 @@ const MaxBytes = 1 << 20
 // Property is one setting. Its key may be in any letter case, and may have
 // Spark's prefix "kafka.".
 type Property struct{ Key, Value string }
+
+// String hides the value, unless it is known to be no secret.
+func (p Property) String() string {
+	if name := p.name(); setters[name] != nil || name == protocolName || name == mechanismName {
+		return p.Key + "=" + p.Value
+	}
+	return p.Key + "=[hidden]"
+}
+
+// GoString keeps secrets out of %#v too.
+func (p Property) GoString() string { return p.String() }
 
 // List is settings in order. A later one beats an earlier one, also under
 // another of its names, so append overrides to a file's list.
@@ -46,8 +62,14 @@ func Load(path string) (List, error) {
 	return list, nil
 }
 
+var (
+	lineEnd       = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
+	unescapedLine = regexp.MustCompile(`(?im)^[ \t]*(sasl\.(username|password)|(ssl|https)\.(ca|certificate|key)\.location)[ \t]*=.*`)
+)
+
 // Parse reads Java's properties format. The text is UTF-8, or UTF-16 with a
 // byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
+// Under the keys that only librdkafka has, a backslash is no escape.
 func Parse(r io.Reader) (List, error) {
 	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	text, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
@@ -60,8 +82,9 @@ func Parse(r io.Reader) (List, error) {
 		return nil, offsetrange.Invalidf("this is not a properties file in UTF-8: it holds NUL bytes")
 	}
 
-	// The parser would end a continued line at the LF of a CRLF.
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	// The parser would end a continued line at the LF of a CRLF, or after a stray blank.
+	text = lineEnd.ReplaceAll(text, []byte("\n"))
+	text = unescapedLine.ReplaceAllFunc(text, func(line []byte) []byte { return bytes.ReplaceAll(line, []byte(`\`), []byte(`\\`)) })
 	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes(append(text, '\n'))
 	if err != nil {
@@ -79,7 +102,7 @@ func Parse(r io.Reader) (List, error) {
 func ParsePair(text string) (Property, error) {
 	key, value, ok := strings.Cut(text, "=")
 	if key = strings.TrimSpace(key); !ok || key == "" {
-		return Property{}, offsetrange.Invalidf("%q is not key=value", key)
+		return Property{}, offsetrange.Invalidf("%q is not key=value", firstWord(key))
 	}
 	return Property{key, strings.TrimSpace(value)}, nil
 }

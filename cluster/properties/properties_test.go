@@ -87,11 +87,11 @@ func TestIdleConnectionsCanBeKept(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"sasl.password=hunter2\nsecurity.protocol=SASL_SSL": "security.protocol=SASL_SSL is not supported",
-		"ssl.key.password=hunter2":                          "unsupported security settings: ssl.key.password",
+		"sasl.password=hunter2\nsecurity.protocol=SASL_SSL": "sasl.mechanism: it must be set",
+		"ssl.key.password=hunter2":                          "ssl.key.password: set security.protocol too",
 		"enable.ssl.certificate.verification=true":          "enable.ssl.certificate.verification",
-		"consumer.security.protocol=SSL":                    "consumer.security.protocol=SSL",
-		"bootstrap.servers=a:1,SASL_SSL://b:2":              "SASL_SSL://",
+		"consumer.security.protocol=SSL":                    "consumer.security.protocol: the key must be just security.protocol",
+		"bootstrap.servers=a:1,SASL_SSL://b:2":              "and not SASL_SSL",
 		"request.timeout.ms=30s":                            `request.timeout.ms: "30s"`,
 		`security.protocol="PLAINTEXT"`:                     "security.protocol: remove the quotes",
 		"request.timeout.ms=0":                              "positive",

@@ -1,50 +1,61 @@
 package properties
 
 import (
-	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/cluster"
 )
 
 const protocolName = "security.protocol"
 
-// A protocol under another tool's prefix, such as "consumer.", counts too:
-// ignoring it would connect in the clear.
-var securityName = regexp.MustCompile(`^(enable\.)?(security|ssl|sasl)\.|security\.protocol$`)
+var (
+	securityName = regexp.MustCompile(`^(enable\.)?(security|ssl|sasl)\.|^https\.ca\.|security[._-]protocol$`)
+	tlsName      = regexp.MustCompile(`^(enable\.)?ssl\.`)
+	saslName     = regexp.MustCompile(`^(enable\.)?sasl\.|^https\.ca\.`)
+	// otherProtocolName is the protocol under another tool's prefix or spelling.
+	otherProtocolName = regexp.MustCompile(`.security[._-]protocol$|^security[_-]protocol$`)
+	secureListener    = regexp.MustCompile(`(?i)^(SSL|SASL_SSL|SASL_PLAINTEXT)://`)
+)
 
-func isSecurity(name string) bool { return securityName.MatchString(name) }
-
-// checkSecurity quotes no value but the protocol, since others may be secrets.
-func checkSecurity(settings map[string]Property) error {
-	var refused []string
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		p := settings[name]
-		switch {
-		case strings.HasSuffix(name, protocolName):
-			if !strings.EqualFold(p.Value, "PLAINTEXT") {
-				return offsetrange.Invalidf("%s=%s is not supported; the only protocol is PLAINTEXT", p.Key, p.Value)
-			}
-		case isSecurity(name):
-			refused = append(refused, p.Key)
+// secure sets TLS and SASL. As in Java, the protocol says which of the other
+// settings count. Of those, each is honoured or refused.
+func (s *settings) secure(config *cluster.Config) {
+	protocol := s.choice(protocolName, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	if protocol == "" {
+		s.refuseSignsOfSecurity(config.Brokers)
+	}
+	if strings.HasSuffix(protocol, "SSL") {
+		config.TLS = s.tls("")
+	}
+	if strings.HasPrefix(protocol, "SASL") {
+		config.SASL = s.sasl()
+	} else {
+		s.ignore(saslName)
+	}
+	if config.TLS == nil {
+		s.ignore(tlsName)
+	}
+	for _, name := range s.unasked(otherProtocolName.MatchString) {
+		if other := s.raw(name).Value; config.TLS == nil && config.SASL == nil && !strings.EqualFold(other, "PLAINTEXT") {
+			s.failf(name, "the key must be just %s", protocolName)
 		}
 	}
-	if len(refused) > 0 {
-		return offsetrange.Invalidf("unsupported security settings: %s", strings.Join(refused, ", "))
-	}
-	return nil
+	s.refuseUnasked(securityName.MatchString)
 }
 
-var secureListener = regexp.MustCompile(`(?i)^(SSL|SASL_SSL|SASL_PLAINTEXT)://`)
-
-func checkListeners(brokers []string) error {
+// refuseSignsOfSecurity keeps a forgotten protocol from connecting in the clear.
+func (s *settings) refuseSignsOfSecurity(brokers []string) {
+	const advice = "set " + protocolName + " too: it is PLAINTEXT by default, and not %s"
+	for _, name := range s.unasked(saslName.MatchString) {
+		s.failf(name, advice, "SASL_SSL or SASL_PLAINTEXT")
+	}
+	for _, name := range s.unasked(tlsName.MatchString) {
+		s.failf(name, advice, "SSL or SASL_SSL")
+	}
 	for _, broker := range brokers {
-		if listener := secureListener.FindString(broker); listener != "" {
-			return fmt.Errorf("%s is not supported; the only protocol is PLAINTEXT", listener)
+		if listener := secureListener.FindStringSubmatch(broker); listener != nil {
+			s.failf("bootstrap.servers", advice, listener[1])
 		}
 	}
-	return nil
 }

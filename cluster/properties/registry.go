@@ -1,0 +1,96 @@
+package properties
+
+import (
+	"context"
+	"crypto/tls"
+	"regexp"
+	"strings"
+
+	"github.com/karrow-go/karrow/cluster/internal/tokencache"
+	"github.com/karrow-go/karrow/cluster/oauthbearer"
+)
+
+// Registry is the settings of a Schema Registry's client, named as in package
+// registry's Config, which its FromProperties fills in with them.
+type Registry struct {
+	URL                string                                // schema.registry.url
+	Username, Password string                                // basic.auth.*
+	Token              func(context.Context) (string, error) // bearer.auth.*
+	TLS                *tls.Config                           // schema.registry.ssl.*
+}
+
+// String leaves out the secrets, and the URL, which may hold one.
+func (r Registry) String() string { return "{Username:" + r.Username + "}" }
+
+// GoString keeps them out of %#v too.
+func (r Registry) GoString() string { return "properties.Registry" + r.String() }
+
+const registryPrefix = "schema.registry."
+
+var (
+	registryName = regexp.MustCompile(`^schema\.registry\.(url$|(enable\.)?ssl\.)|^(basic|bearer)\.auth\.`)
+	// idleBearerName is for those who cache or check tokens.
+	idleBearerName = regexp.MustCompile(`^bearer\.auth\.(cache\.expiry\.buffer\.seconds|(scope|sub)\.claim\.name)$`)
+)
+
+// Registry applies the Schema Registry's settings. [List.Config] does not check
+// them, so that they cannot stop a program that needs no registry.
+func (l List) Registry() (Registry, error) {
+	s := l.settings()
+	r := Registry{URL: s.get(registryPrefix + "url")}
+	r.Username, r.Password = s.basicAuth()
+	r.Token = s.bearerAuth()
+	if s.unasked(func(name string) bool {
+		return strings.HasPrefix(name, registryPrefix) && registryName.MatchString(name)
+	}) != nil ||
+		s.has(registryPrefix+"ssl.endpoint.identification.algorithm") {
+		r.TLS = s.tls(registryPrefix)
+	}
+	if s.refuseUnasked(registryName.MatchString); s.err != nil {
+		return Registry{}, s.err
+	}
+	return r, nil
+}
+
+func (s *settings) basicAuth() (user, password string) {
+	const infoName = "basic.auth.user.info"
+	given := s.raw(infoName).Value != ""
+	switch source := s.choice("basic.auth.credentials.source", "URL", "USER_INFO", "SASL_INHERIT"); {
+	case source == "SASL_INHERIT":
+		_, options := s.jaas()
+		return s.userAndPassword(options)
+	case source == "USER_INFO", source == "" && given:
+		var ok bool
+		if user, password, ok = strings.Cut(s.get(infoName), ":"); !ok {
+			s.failf(infoName, "it must be user:password")
+		}
+	}
+	return user, password
+}
+
+func (s *settings) bearerAuth() func(context.Context) (string, error) {
+	const bearer = "bearer.auth."
+	s.ignore(idleBearerName)
+	switch source := s.choice(bearer+"credentials.source", "STATIC_TOKEN", "OAUTHBEARER", "SASL_OAUTHBEARER_INHERIT"); source {
+	case "SASL_OAUTHBEARER_INHERIT":
+		_, options := s.jaas()
+		tokens := s.tokens(options)
+		if options.err != nil {
+			s.failf(jaasName, "%w", options.err)
+		}
+		return tokencache.New(tokens).Get
+	case "OAUTHBEARER":
+		const urlName = bearer + "issuer.endpoint.url"
+		return tokencache.New(s.grant(urlName, oauthbearer.ClientCredentials{
+			TokenURL: s.get(urlName), ClientID: s.get(bearer + "client.id"), ClientSecret: s.get(bearer + "client.secret"), Scope: s.get(bearer + "scope"),
+		})).Get
+	default:
+		if token := s.get(bearer + "token"); token != "" {
+			return func(context.Context) (string, error) { return token, nil }
+		}
+		if source != "" {
+			s.failf(bearer+"token", "%s needs it", source)
+		}
+		return nil
+	}
+}
