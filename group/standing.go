@@ -58,7 +58,7 @@ func (s *standing) accept(now time.Time, g grant, wants func(partition) bool, wa
 	reported := s.progress
 	s.progress = map[partition]progress{}
 	for tp := range g.warmUps {
-		if !warms || !wants(tp) {
+		if !warms || !wants(tp) || g.active[tp] {
 			delete(g.warmUps, tp)
 			g.orders |= orderRejoin
 		} else if p, continued := reported[tp]; continued {

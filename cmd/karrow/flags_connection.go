@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	_ "github.com/karrow-go/karrow/cluster/mskiam" // lets -F and -X ask for MSK IAM
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -15,6 +16,8 @@ type connectionFlags struct {
 	Properties []string `name:"property" short:"X" sep:"none" placeholder:"KEY=VALUE" help:"A Kafka property or Spark option; can be repeated. Flags beat -X, which beats -F."`
 	Isolation  *string  `enum:"committed,uncommitted" placeholder:"committed" help:"With uncommitted, the records of aborted and open transactions are read too."`
 	Verbose    bool     `short:"v" help:"Write a debug log to stderr."`
+
+	group *string // the command's -G
 }
 
 // job merges -F, -X and the flags. Spark's options in -X go into the query and the stream.
@@ -27,10 +30,16 @@ func (f *connectionFlags) job(proc *process, streaming bool) (job, error) {
 	if err != nil {
 		return job{}, err
 	}
+	member, err := groupConfig(f.group, &fromFile, &fromX)
+	if err != nil {
+		return job{}, err
+	}
 	j, err := sparkJob(proc, fromFile, slices.Concat(fromX, f.flagProperties()), streaming)
 	if err != nil {
 		return job{}, err
 	}
+	j.stream.Group = member
+	j.settings = slices.Concat(fromFile, fromX)
 	if unknown := fromFile.Unknown(); len(unknown) > 0 {
 		proc.warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
 	}

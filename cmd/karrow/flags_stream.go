@@ -1,9 +1,12 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -13,12 +16,16 @@ type streamFlags struct {
 	MaxOffsets *int64         `placeholder:"N" help:"The most offsets in one micro-batch."`
 	// A pointer, so that an empty shell variable is an error, not a read from the start.
 	Checkpoint *string `placeholder:"DIR" help:"Keep the positions in DIR, and go on from those it holds. Without --follow, read what is new, then exit."`
+	Group      *string `short:"G" placeholder:"ID" help:"Share the partitions with the other members of a consumer group, and commit to it. Without --follow, read what is new, then exit."`
 }
 
 // keeper names the flag that stores positions between runs, if there is one.
 func (f *streamFlags) keeper() string {
-	if f.Checkpoint != nil {
+	switch {
+	case f.Checkpoint != nil:
 		return "--checkpoint"
+	case f.Group != nil:
+		return "--group"
 	}
 	return ""
 }
@@ -39,13 +46,32 @@ func (f *streamFlags) apply(options *batch.StreamOptions) error {
 	if f.MaxOffsets != nil {
 		switch {
 		case !f.isStream():
-			return offsetrange.Invalidf("--max-offsets sizes a stream's micro-batches, and needs --follow or --checkpoint; -n limits rows")
+			return offsetrange.Invalidf("--max-offsets sizes a stream's micro-batches, and needs --follow, --checkpoint or --group; -n limits rows")
 		case *f.MaxOffsets <= 0:
 			return offsetrange.Invalidf("--max-offsets must be positive")
 		}
 		options.MaxOffsets = *f.MaxOffsets
 	}
 	return nil
+}
+
+// groupConfig takes a member's settings out of -F and -X, if there is a group to join.
+func groupConfig(id *string, fromFile, fromX *properties.List) (*group.Config, error) {
+	if id == nil {
+		return nil, nil
+	}
+	m, _, err := slices.Concat(*fromFile, *fromX).Membership()
+	if err != nil {
+		return nil, err
+	}
+	// A mistake in these has either been told, or been overridden.
+	_, *fromFile, _ = fromFile.Membership()
+	_, *fromX, _ = fromX.Membership()
+	config := group.Config{
+		ID: *id, InstanceID: m.InstanceID, SessionTimeout: m.SessionTimeout, HeartbeatInterval: m.HeartbeatInterval,
+		MaxPollInterval: m.MaxPollInterval, DiscoveryInterval: m.DiscoveryInterval,
+	}
+	return &config, config.Validate()
 }
 
 // openKeeper gives options the place where positions are kept. Call release after closing the stream.

@@ -13,9 +13,10 @@ import (
 )
 
 type readCommand struct {
-	Query  queryFlags  `embed:""`
-	Stream streamFlags `embed:"" group:"Stream:"`
-	Output outputFlags `embed:"" group:"Output:"`
+	Query   queryFlags   `embed:""`
+	Stream  streamFlags  `embed:"" group:"Stream:"`
+	Output  outputFlags  `embed:"" group:"Output:"`
+	Metrics metricsFlags `embed:"" group:"Monitoring:"`
 }
 
 func (*readCommand) Help() string {
@@ -33,6 +34,7 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 	if err := c.checkStream(); err != nil {
 		return err
 	}
+	c.Query.Connection.group = c.Stream.Group
 	job, err := c.Query.job(proc, c.Stream.isStream())
 	if err != nil {
 		return err
@@ -53,6 +55,11 @@ func (c *readCommand) Run(ctx context.Context, proc *process) error {
 		return err
 	}
 	defer source.Close()
+	stopMetrics, err := c.Metrics.serve(proc, source)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 
 	started := time.Now()
 	job.query.ReuseBuffers = true // No format refers to a record after writing it.

@@ -12,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -24,6 +25,8 @@ func (c *readCommand) checkStream() error {
 	switch keeper := c.Stream.keeper(); {
 	case !c.Stream.isStream():
 		return nil
+	case c.Stream.Checkpoint != nil && c.Stream.Group != nil:
+		return offsetrange.Invalidf("--checkpoint cannot be used with --group, which keeps the positions in Kafka")
 	case c.Output.Output != "" && c.Output.Output != "-":
 		return offsetrange.Invalidf("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
 	case c.Output.choose(false) == format.Parquet:
@@ -80,7 +83,7 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		return withSuggestion(ctx, source, err)
 	}
 	defer stream.Close()
-	if job.query.Topics.TopicNames() == nil && len(stream.Lag()) == 0 {
+	if job.query.Topics.TopicNames() == nil && job.stream.Group == nil && len(stream.Lag()) == 0 {
 		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
 	}
 
@@ -104,7 +107,10 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		if r.busy.Store(true); ctx.Err() != nil {
 			break
 		}
-		if err := r.deliver(work, mb); err != nil {
+		err = r.deliver(work, mb)
+		if _, lost := errors.AsType[*group.LostError](err); lost {
+			r.proc.warnf("%v; the rows of its last micro-batch will be written again", err)
+		} else if err != nil {
 			if r.keeps && work.Err() != nil {
 				r.proc.warnf("stopped inside micro-batch %d, which the next run will write again", mb.ID)
 			}

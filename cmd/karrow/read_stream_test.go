@@ -100,7 +100,7 @@ func TestStreamUsageMistakes(t *testing.T) {
 	for cause, flags := range map[string][]string{
 		"--trigger needs --follow":                 {"--trigger", "1s", "--checkpoint", dir},
 		"--trigger must not":                       {"--follow", "--trigger=-1s"},
-		"needs --follow or --checkpoint":           {"--max-offsets", "5"},
+		"needs --follow, --checkpoint or":          {"--max-offsets", "5"},
 		"--max-offsets must be":                    {"--follow", "--max-offsets", "0"},
 		"--checkpoint cannot be used with --limit": {"--checkpoint", dir, "-n", "1"},
 		"--follow cannot be used with --until":     {"--follow", "--until", "latest"},

@@ -1,0 +1,103 @@
+package group
+
+import (
+	"encoding/hex"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+var (
+	a0, a1 = partition{Topic: "a"}, partition{Topic: "a", Partition: 1}
+
+	sampleSubscription = subscription{
+		topics: []string{"a"}, owned: setOf(a0), generation: 6, reports: true, stamp: 7, warmUps: map[partition]progress{a1: {8, 9}},
+	}
+	sampleGrant = grant{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), orders: orderRejoin | orderStandBy, layout: 0xabcdef01}
+)
+
+func TestUserDataIsAsDocumentedAndMayGrow(t *testing.T) {
+	var sent kmsg.ConsumerMemberMetadata
+	require.NoError(t, sent.ReadFrom(sampleSubscription.encode()))
+	assert.Equal(t, "00000006"+"4b525257"+"0001"+"00000007"+"00000001"+"000161"+"00000001"+"0000000000000008"+"0000000000000009",
+		hex.EncodeToString(sent.UserData))
+	sent.UserData[9]++
+	sent.UserData = append(sent.UserData, "a later field"...)
+	assert.Equal(t, sampleSubscription, decodeSubscription(sent.AppendTo(nil)))
+
+	var given kmsg.ConsumerMemberAssignment
+	require.NoError(t, given.ReadFrom(sampleGrant.encode()))
+	assert.Equal(t, "4b525257"+"0001"+"05"+"abcdef01"+"00000001"+"000161"+"00000001"+"01", hex.EncodeToString(given.UserData))
+	given.UserData[5]++
+	given.UserData = append(given.UserData, "a later field"...)
+	g, err := decodeGrant(given.AppendTo(nil))
+	require.NoError(t, err)
+	assert.Equal(t, sampleGrant, g)
+}
+
+func TestOtherSubscriptionsReportNothing(t *testing.T) {
+	plain := subscription{topics: []string{"a"}, owned: setOf(a0), generation: 6}
+	assert.Equal(t, plain, decodeSubscription(plain.encode()), "version 0")
+
+	oldJava := kmsg.ConsumerMemberMetadata{
+		Version: 1, Topics: []string{"a"}, UserData: []byte{0, 0, 0, 6},
+		OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "a", Partitions: []int32{0}}},
+	}
+	assert.Equal(t, plain, decodeSubscription(oldJava.AppendTo(nil)))
+
+	kafkaGo := (&kmsg.ConsumerMemberMetadata{Topics: []string{"a"}}).AppendTo(nil)
+	kafkaGo[1] = 1
+	assert.Equal(t, subscription{topics: []string{"a"}, owned: set{}, generation: noGeneration}, decodeSubscription(kafkaGo))
+}
+
+func TestCommitMetadata(t *testing.T) {
+	id := offsetrange.TopicID{1}
+	text, err := encodeCommitMetadata(id)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"karrow":1,"topicId":"AQAAAAAAAAAAAAAAAAAAAA"}`, text)
+	assert.Equal(t, id, topicIDIn(`{"karrow":2,"topicId":"AQAAAAAAAAAAAAAAAAAAAA","later":true}`))
+	for _, foreign := range []string{"", "member-1", `{"topicId":"AQAAAAAAAAAAAAAAAAAAAA"}`, `{"karrow":1,"topicId":7}`} {
+		assert.Zero(t, topicIDIn(foreign), foreign)
+	}
+}
+
+// checkOddMember has a leader assign beside a member that sent these bytes.
+func checkOddMember(t *testing.T, data []byte) {
+	topicIDIn(string(data))
+	if g, err := decodeGrant(data); err == nil {
+		var s standing
+		s.accept(second(0), g, func(partition) bool { return true }, true)
+		require.Len(t, s.grant.warmUps.minus(s.grant.active), len(s.grant.warmUps))
+	}
+	odd := decodeSubscription(data)
+	members := []candidate{{"odd", odd, supportOf(odd, false, 8)}, {"sound", sampleSubscription, supported}}
+	require.Len(t, newRound(members, layout{"a": 4}, WarmUps{Enabled: true, Max: 2}).grants(t), 2)
+}
+
+func TestArbitraryBytesNeverStopALeader(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 3))
+	for _, sound := range [][]byte{sampleSubscription.encode(), sampleGrant.encode()} {
+		for length := range sound {
+			checkOddMember(t, sound[:length])
+		}
+		for range 3000 {
+			data := slices.Clone(sound)
+			for range 1 + rng.IntN(3) {
+				data[rng.IntN(len(data))] = []byte{0, 1, 0x7f, 0xff, byte(rng.Uint32())}[rng.IntN(5)]
+			}
+			checkOddMember(t, data)
+		}
+	}
+}
+
+func FuzzUserData(f *testing.F) {
+	f.Add(sampleSubscription.encode())
+	f.Add(sampleGrant.encode())
+	f.Fuzz(checkOddMember)
+}
