@@ -52,7 +52,10 @@ func Open(config Config) (*Client, error) {
 		topics:    map[string]Topic{},
 		contacts:  slices.Clone(config.Brokers),
 	}
-	c.counters.stats = Stats{ClientID: config.ClientID, Version: Version(), Brokers: map[string]Traffic{}, Topics: map[string]Traffic{}}
+	c.counters.stats = Stats{
+		ClientID: config.ClientID, Version: Version(),
+		Brokers: map[string]Traffic{}, Topics: map[string]Traffic{}, Fetches: map[string]FetchStats{},
+	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -60,6 +60,24 @@ type PartitionFetch struct {
 
 // Fetch sends f once. After an error no partition has Batches.
 func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
+	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error { return c.fetch(ctx, f) })
+	if err != nil && ctx.Err() == nil {
+		c.counters.update(f.countFailure)
+	}
+	return err
+}
+
+// targets reads only what a response leaves alone.
+func (f *Fetch) targets() []target {
+	targets := make([]target, len(f.Partitions))
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		targets[i] = target{p.TopicPartition, p.From.TopicID, p.LeaderEpoch}
+	}
+	return targets
+}
+
+func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 	b := c.broker(f.Addr)
 	version, err := b.negotiate(ctx, kmsg.Fetch)
 	if err != nil {
@@ -85,7 +103,8 @@ func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
 		return err
 	}
 	b.throttle(response.throttleMillis)
-	c.counters.update(f.count)
+	took := time.Since(response.sent)
+	c.counters.update(func(stats *Stats) { f.count(stats, took) })
 	return nil
 }
 
@@ -147,7 +166,19 @@ func (f *Fetch) request(version int16, isolation Isolation) *kmsg.FetchRequest {
 	return request
 }
 
-func (f *Fetch) count(stats *Stats) {
+func (f *Fetch) countFailure(stats *Stats) {
+	fetches := stats.Fetches[f.Addr]
+	fetches.Failures++
+	stats.Fetches[f.Addr] = fetches
+}
+
+func (f *Fetch) count(stats *Stats, took time.Duration) {
+	fetches := stats.Fetches[f.Addr]
+	if f.MaxWait == 0 {
+		fetches.Durations.Add(took)
+	}
+	stats.Fetches[f.Addr] = fetches
+
 	total := Traffic{Fetches: 1}
 	counted := map[string]bool{}
 	for i := range f.Partitions {

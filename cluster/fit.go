@@ -52,8 +52,8 @@ func (c *Client) Fit(
 	return fitted, gaps, nil
 }
 
-// confirm asks other brokers about logs that seem older than their ranges, or to
-// be another topic's. The first answer may have come from a broker that lags.
+// confirm asks other brokers about logs that seem older or shorter than their
+// ranges, or to be another topic's. The first answer may have come from a broker that lags.
 func (c *Client) confirm(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]offsetrange.Log) error {
 	for asked := 1; ; asked++ {
 		var doubtful []offsetrange.TopicPartition
@@ -61,7 +61,9 @@ func (c *Client) confirm(ctx context.Context, ranges []offsetrange.Range, logs m
 		for _, r := range ranges {
 			log := logs[r.TopicPartition]
 			older := log.Epoch.Before(r.FromEpoch) || log.Epoch.Before(r.UntilEpoch)
-			if older || log.TopicID.Conflicts(r.TopicID) {
+			// A former leader's log stops growing, though its epoch may still be the range's.
+			shorter := !r.TopicID.IsZero() && log.TopicID == r.TopicID && max(r.From, r.Until) > log.HighWatermark
+			if older || shorter || log.TopicID.Conflicts(r.TopicID) {
 				doubtful = append(doubtful, r.TopicPartition)
 			}
 			if older && !r.TopicID.IsZero() && log.TopicID == r.TopicID {

@@ -23,7 +23,7 @@ type target struct {
 // and again after failures. Partitions that do not exist get no answer.
 func askLeaders[Answer any](
 	ctx context.Context, c *Client, partitions []offsetrange.TopicPartition,
-	ask func(*broker, []target) (map[offsetrange.TopicPartition]Answer, error),
+	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
 ) (map[offsetrange.TopicPartition]Answer, error) {
 	return askKnownLeaders(ctx, c, Metadata{}, partitions, ask)
 }
@@ -32,7 +32,7 @@ func askLeaders[Answer any](
 // metadata, which then serves the first try.
 func askKnownLeaders[Answer any](
 	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition,
-	ask func(*broker, []target) (map[offsetrange.TopicPartition]Answer, error),
+	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
 ) (map[offsetrange.TopicPartition]Answer, error) {
 	answers := make(map[offsetrange.TopicPartition]Answer, len(partitions))
 	if len(partitions) == 0 {
@@ -69,7 +69,11 @@ func askKnownLeaders[Answer any](
 		var asking sync.WaitGroup
 		for addr, targets := range byLeader {
 			asking.Go(func() {
-				some, err := ask(c.broker(addr), targets)
+				var some map[offsetrange.TopicPartition]Answer
+				err := c.whileLeading(ctx, addr, 0, func() []target { return targets }, func(ctx context.Context) (err error) {
+					some, err = ask(ctx, c.broker(addr), slices.Clone(targets))
+					return err
+				})
 				mu.Lock()
 				defer mu.Unlock()
 				maps.Copy(answers, some)
@@ -77,7 +81,9 @@ func askKnownLeaders[Answer any](
 			})
 		}
 		asking.Wait()
-		if absence != nil && absences < confirmations-1 {
+		if absence == nil {
+			absences = 0 // whoever said so was behind
+		} else if absences < confirmations-1 {
 			absences++
 			failures = append(failures, absence)
 			sleep(ctx, confirmationPause)

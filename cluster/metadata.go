@@ -14,7 +14,8 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// Metadata is one broker's view of the cluster.
+// Metadata is one broker's view of the cluster, except that it never names a
+// leader which the client has already seen replaced.
 type Metadata struct {
 	ClusterID string
 	// Topics has no entry for a topic that does not exist.
@@ -161,8 +162,29 @@ func (c *Client) absorb(from string, response *kmsg.MetadataResponse) Metadata {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.Copy(c.topics, metadata.Topics)
+	for name, topic := range metadata.Topics {
+		if topic.Err == nil {
+			topic = topic.notBehind(c.topics[name])
+			metadata.Topics[name], c.topics[name] = topic, topic
+		}
+	}
 	return metadata
+}
+
+// notBehind corrects the view of a broker that lags. A former leader that wakes
+// from a pause names itself, and its shorter log would look like data loss.
+func (t Topic) notBehind(known Topic) Topic {
+	if t.ID.IsZero() || t.ID != known.ID { // epochs start again in a re-created topic
+		return t
+	}
+	for partition, leader := range known.Leaders {
+		if partition == len(t.Leaders) {
+			t.Leaders = append(t.Leaders, leader)
+		} else if t.Leaders[partition].Epoch.Before(leader.Epoch) {
+			t.Leaders[partition] = leader
+		}
+	}
+	return t
 }
 
 // LastSeen is a topic as the latest metadata with it described it, without
@@ -177,7 +199,9 @@ func (c *Client) LastSeen(name string) Topic {
 // closes the connections to those that have left.
 func (c *Client) noteBrokers(answered string, members []string) {
 	contacts := []string{answered}
-	for _, addr := range slices.Concat(members, c.config.Brokers) {
+	// Its successors come next, so that repeated doubts go round the whole cluster.
+	place, _ := slices.BinarySearch(members, answered)
+	for _, addr := range slices.Concat(members[place:], members[:place], c.config.Brokers) {
 		if !slices.Contains(contacts, addr) {
 			contacts = append(contacts, addr)
 		}

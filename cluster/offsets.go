@@ -32,7 +32,7 @@ func (c *Client) SelectLogs(
 }
 
 func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
-	return askKnownLeaders(ctx, c, fresh, partitions, func(b *broker, targets []target) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
+	return askKnownLeaders(ctx, c, fresh, partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]offsetrange.Log, error) {
 		var starts, ends, watermarks map[offsetrange.TopicPartition]int64
 		var failures [3]error
 		var asking sync.WaitGroup
@@ -63,7 +63,7 @@ func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetra
 // [offsetrange.Latest] if there is none. A partition that does not exist is left out.
 func (c *Client) OffsetsAt(ctx context.Context, times map[offsetrange.TopicPartition]time.Time) (map[offsetrange.TopicPartition]int64, error) {
 	millis := func(tp offsetrange.TopicPartition) int64 { return max(offsetrange.Millis(times[tp]), 0) }
-	return askLeaders(ctx, c, slices.Collect(maps.Keys(times)), func(b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+	return askLeaders(ctx, c, slices.Collect(maps.Keys(times)), func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
 		return listOffsets(ctx, b, targets, c.config.Isolation, millis)
 	})
 }
@@ -103,7 +103,7 @@ func listOffsets(
 // each log that no longer leads up to its position, it gives the first offset
 // that differs. Positions without an epoch, or of another topic ID, pass.
 func (c *Client) truncations(ctx context.Context, positions offsetrange.Positions) (map[offsetrange.TopicPartition]int64, error) {
-	ends, err := askLeaders(ctx, c, positions.Partitions(), func(b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+	ends, err := askLeaders(ctx, c, positions.Partitions(), func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
 		targets = slices.DeleteFunc(targets, func(t target) bool {
 			position := positions[t.TopicPartition]
 			return !position.Epoch.Before(t.epoch) || position.TopicID.Conflicts(t.topicID)

@@ -12,7 +12,18 @@ type Stats struct {
 	Total    Traffic
 	// Brokers is keyed by host:port, and Topics by name.
 	Brokers, Topics map[string]Traffic
-	Connections     ConnectionStats
+	// Fetches is keyed by host:port.
+	Fetches     map[string]FetchStats
+	Connections ConnectionStats
+}
+
+// FetchStats says how a broker has served fetch requests.
+type FetchStats struct {
+	// Durations run to the response's last byte. They leave out the long polls of
+	// readers that have caught up, which time the producers and not the broker.
+	Durations Durations
+	// Failures counts requests that failed as a whole.
+	Failures int64
 }
 
 // Traffic counts what was fetched, including what was prefetched and never read.
@@ -58,6 +69,7 @@ func (c *Client) Stats() (snapshot Stats) {
 	c.counters.update(func(s *Stats) {
 		snapshot = *s
 		snapshot.Brokers, snapshot.Topics = maps.Clone(s.Brokers), maps.Clone(s.Topics)
+		snapshot.Fetches = maps.Clone(s.Fetches)
 	})
 	return snapshot
 }

@@ -40,21 +40,8 @@ type Pool struct {
 	refreshing bool
 	budget     budget
 	stats      Stats
-}
-
-// Stats is a snapshot of a pool's counters.
-type Stats struct {
-	// Hits counts loans that went on where an idle consumer stood, and Misses the others.
-	Hits, Misses int64
-	// Evictions counts consumers that were idle for too long, or too many.
-	Evictions int64
-	// Discards counts consumers that failed, or were not to be reused.
-	Discards     int64
-	Loaned, Idle int
-	// HeldBytes is the fetched data in memory now, and PeakBytes its maximum.
-	HeldBytes, PeakBytes int64
-	// DroppedBytes was prefetched, then evicted unread to make room.
-	DroppedBytes int64
+	// countedGaps is the size of each gap that stats includes.
+	countedGaps map[gapStart]int64
 }
 
 // Open makes a pool with its own client. It does not connect yet.
@@ -78,6 +65,9 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 		brokers: map[string]*brokerLoad{},
 		seen:    map[offsetrange.TopicPartition]bool{},
 		budget:  budget{limit: fetched},
+
+		stats:       Stats{Faults: map[string]Faults{}},
+		countedGaps: map[gapStart]int64{},
 	}
 	for range conversions {
 		p.openers <- recordbatch.NewOpener(config.MaxBatchBytes)
@@ -108,16 +98,6 @@ func (p *Pool) Client() *cluster.Client { return p.client }
 // Parallelism is how many partitions can be converted at once: the number of
 // cores, unless the budget is too small for that.
 func (p *Pool) Parallelism() int { return cap(p.openers) }
-
-// Stats returns a snapshot.
-func (p *Pool) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	stats := p.stats
-	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
-	stats.HeldBytes, stats.PeakBytes = p.budget.held, p.budget.peak
-	return stats
-}
 
 // Borrow lends a consumer for a resolved range, and starts fetching. It never
 // waits. With reuse it takes an idle consumer that stands at the range's start,

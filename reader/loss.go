@@ -40,6 +40,7 @@ func (r *Reader) fit() (offsetrange.Range, []offsetrange.Gap, error) {
 
 // skip applies failOnDataLoss.
 func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
+	r.pool.CountGaps(gaps)
 	for _, gap := range gaps {
 		if !r.options.AllowDataLoss {
 			return &offsetrange.DataLossError{Gap: gap}
@@ -53,8 +54,11 @@ func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
 // recover finds out what a consumer's complaint about the log amounts to, and
 // goes on if it may. The complaint alone may be a broker's passing confusion.
 func (r *Reader) recover(complaint error) error {
+	if r.doubtedSince.IsZero() {
+		r.doubtedSince = time.Now()
+	}
 	rest, gaps, err := r.fit()
-	if errors.Is(err, cluster.FencedLeaderEpoch) { // no proof either way, until the metadata catches up
+	if cluster.Retriable(err) { // no proof either way, until a leader answers
 		complaint = err
 	} else if err != nil {
 		return err
@@ -63,13 +67,11 @@ func (r *Reader) recover(complaint error) error {
 		// The leader denies a truncation that its own record batches show.
 		rest.Until, gaps = max(proof.From, rest.From), []offsetrange.Gap{proof.Gap}
 	}
-	if len(gaps) == 0 {
-		if r.doubtedSince.IsZero() {
-			r.doubtedSince = time.Now()
-		} else if time.Since(r.doubtedSince) > r.options.PollTimeout {
-			return &consumerpool.TimeoutError{
-				TopicPartition: rest.TopicPartition, Offset: rest.From, Timeout: r.options.PollTimeout, Cause: complaint,
-			}
+	if len(gaps) > 0 {
+		r.doubtedSince = time.Time{}
+	} else if time.Since(r.doubtedSince) > r.options.PollTimeout {
+		return &consumerpool.TimeoutError{
+			TopicPartition: rest.TopicPartition, Offset: rest.From, Timeout: r.options.PollTimeout, Cause: complaint,
 		}
 	}
 	if err := r.skip(rest, gaps); err != nil {
