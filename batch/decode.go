@@ -62,7 +62,7 @@ func (d *decoding) decode(s step) step {
 	}
 	defer s.record.Release()
 	result, err := d.converter.Convert(d.fan.ctx, d.mem, s.record)
-	s.record, s.skipped, s.err = result.Record, result.Skipped, err
+	s.record, s.skipped, s.bad, s.err = result.Record, result.Skipped, result.Bad, err
 	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok {
 		s.offsets -= s.position.Offset - bad.Offset
 		s.position.Offset, s.reached = bad.Offset, true

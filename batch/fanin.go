@@ -48,6 +48,7 @@ type step struct {
 
 	// From decoding. After an error, position holds only if reached is set.
 	skipped []*converter.BadRecordError
+	bad     int
 	err     error
 	reached bool
 }

@@ -234,7 +234,7 @@ func (s *Stream) replay(ctx context.Context, slice offsetrange.Range, r *replica
 		return err
 	}
 	s.state.Types = plan.Types
-	rows, err := s.source.readSurveyed(ctx, plan, options)
+	rows, err := s.source.readUnwatched(ctx, plan, options)
 	if err != nil {
 		return err
 	}

@@ -81,6 +81,7 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 
 // tolerate applies failOnDataLoss.
 func (s *Source) tolerate(gaps []offsetrange.Gap, allowed bool) error {
+	s.pool.CountGaps(gaps)
 	for _, gap := range gaps {
 		if !allowed {
 			return &offsetrange.DataLossError{Gap: gap}

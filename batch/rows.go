@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -25,6 +26,10 @@ type Rows struct {
 	onSkip func(*converter.BadRecordError)
 	steps  *decoding // nil once the read has ended
 	refs   atomic.Int64
+	// watched is nil unless the source's statistics include this read.
+	watched *watchedRead
+	// moving is held to change positions, which the statistics read.
+	moving sync.Mutex
 
 	record    arrow.Record
 	positions offsetrange.Positions
@@ -59,6 +64,15 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 }
 
 func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
+	rows, err := s.readUnwatched(ctx, plan, options)
+	if err == nil {
+		rows.watched = s.activity.watch(rows)
+	}
+	return rows, err
+}
+
+// readUnwatched is for passes of our own, which are neither lag nor a batch.
+func (s *Source) readUnwatched(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
 	convert, err := converter.New(plan.typed(options).Convert)
 	if err != nil {
 		return nil, err
@@ -103,10 +117,13 @@ func (r *Rows) Next() bool {
 func (r *Rows) take(s step) {
 	r.record, r.err, r.gaps = s.record, s.err, append(r.gaps, s.gaps...)
 	if s.err == nil || s.reached {
+		r.moving.Lock()
 		r.positions[s.partition] = s.position
+		r.moving.Unlock()
 		r.done.Add(s.offsets)
 	}
 	r.skipped += int64(len(s.skipped))
+	r.steps.fan.pool.CountBadRecords(s.partition.Topic, s.bad)
 	for _, bad := range s.skipped {
 		if r.onSkip != nil {
 			r.onSkip(bad)
@@ -151,6 +168,10 @@ func (r *Rows) Close() {
 	if r.steps != nil {
 		r.steps.stop()
 		r.steps = nil
+	}
+	if r.watched != nil {
+		r.watched.end()
+		r.watched = nil
 	}
 }
 

@@ -5,14 +5,14 @@ package batch
 import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/group"
 )
 
 // Source reads from one cluster. It is safe for concurrent use, and its reads
 // share connections, warm consumers and one memory budget.
 type Source struct {
-	pool    *consumerpool.Pool
-	members members
+	pool     *consumerpool.Pool
+	members  members
+	activity activity
 }
 
 // Open makes a source with the default pool. It does not connect yet.
@@ -33,16 +33,3 @@ func (s *Source) Close() { s.pool.Close() }
 
 // Pool is for opening a plan's ranges with package reader.
 func (s *Source) Pool() *consumerpool.Pool { return s.pool }
-
-// Stats is a snapshot of a source's counters.
-type Stats struct {
-	Cluster cluster.Stats
-	Pool    consumerpool.Stats
-	// Groups has the open group members, in the order in which they joined.
-	Groups []group.Stats
-}
-
-// Stats returns a snapshot, which the caller owns.
-func (s *Source) Stats() Stats {
-	return Stats{Cluster: s.pool.Client().Stats(), Pool: s.pool.Stats(), Groups: s.members.stats()}
-}

@@ -53,6 +53,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 		if err := stream.join(ctx); err != nil {
 			return nil, err
 		}
+		s.activity.begin(stream)
 		return stream, nil
 	}
 	if err := stream.restore(ctx); err != nil {
@@ -69,6 +70,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); err != nil && (!lost || stream.state.Pending == nil) {
 		return nil, err
 	}
+	s.activity.begin(stream)
 	return stream, nil
 }
 
@@ -321,6 +323,7 @@ func (s *Stream) Close() {
 			s.share.replicas.drop(tp)
 		}
 	}
+	s.source.activity.end(s)
 	s.closed = true
 }
 

@@ -41,7 +41,7 @@ func (s *Source) survey(ctx context.Context, ranges []offsetrange.Range, options
 	}
 	surveying, outcome := options.Convert.Survey()
 	options.Convert, options.ReuseBuffers = surveying, true
-	rows, err := s.readSurveyed(ctx, Plan{Ranges: ranges}, options)
+	rows, err := s.readUnwatched(ctx, Plan{Ranges: ranges}, options)
 	if err != nil {
 		return converter.Types{}, err
 	}

@@ -149,6 +149,7 @@ func (r *Reader) poll() error {
 func (r *Reader) convert(raw arrow.Record) error {
 	result, err := r.converter.Convert(r.ctx, r.options.Allocator, raw)
 	r.record, r.skipped = result.Record, r.skipped+int64(len(result.Skipped))
+	r.pool.CountBadRecords(r.rest.Topic, result.Bad)
 	for _, bad := range result.Skipped {
 		if onSkip := r.options.Convert.OnSkip; onSkip != nil {
 			onSkip(bad)
