@@ -20,7 +20,7 @@ const maxBound = 20 * typed.MaxColumns
 // does not suit its column fails only the records that hold one.
 func (s *Schema) Bind(column *typed.Column, strict bool) (*Binding, error) {
 	b := binder{binding: new(Binding), strict: strict}
-	b.binding.steps = b.bind(s.root, column)
+	b.binding.start = link(b.bind(s.root, column), nil, nil)
 	if b.bound > maxBound {
 		return nil, errors.New("the schema has too many alternatives")
 	}
@@ -114,12 +114,12 @@ func (b *binder) absent(column *typed.Column) []step {
 		b.err = fmt.Errorf("the default of %q: %w", column.Field.Name, err)
 		return failing(b.err)
 	}
-	binding, steps := b.binding, b.bind(n, column)
+	binding, start := b.binding, link(b.bind(n, column), nil, nil)
 	return calling(func(_ []byte, at int) (int, error) {
 		if binding.budget -= typed.Budget(len(encoded)); binding.budget < 0 {
 			return 0, typed.ErrTooLarge
 		}
-		_, err := binding.run(steps, encoded, 0)
+		_, err := binding.run(start, encoded, 0)
 		return at, err
 	})
 }

@@ -23,6 +23,7 @@ const (
 	opBytes
 	opEnum
 	opBlocks
+	opElement
 	opUnion
 )
 
@@ -35,13 +36,45 @@ type step struct {
 	present  byte
 	inner    int
 	column   *typed.Column
+	// next follows this step, and afterNull an optional one's null. See [link].
+	next, afterNull *step
 
 	writer   *node
 	call     call
 	body     []step   // of opBlocks: one element, after its key in a map
 	branches [][]step // of opUnion
-	// path is relative to the enclosing opBlocks or opUnion.
-	path string
+	// path is relative to enclosing, which is an opElement, an opUnion or nil.
+	path      string
+	enclosing *step
+
+	// An opElement counts what is left of its block, and knows the element being read.
+	left             int64
+	index, elementAt int
+}
+
+// link joins steps into a graph that ends in after, and returns its start. With
+// loops and branches as edges, a record is read without recursion.
+func link(steps []step, after, enclosing *step) *step {
+	stepAt := func(i int) *step {
+		if i < len(steps) {
+			return &steps[i]
+		}
+		return after
+	}
+	for i := range steps {
+		s := &steps[i]
+		s.next, s.afterNull, s.enclosing = stepAt(i+1), stepAt(i+1+s.inner), enclosing
+		for _, branch := range s.branches {
+			link(branch, s.next, s)
+		}
+		if s.op == opBlocks {
+			loop := *s
+			loop.op, loop.optional = opElement, false
+			link(s.body, &loop, &loop)
+			s.next = &loop
+		}
+	}
+	return stepAt(0)
 }
 
 // A call reads the value at a position, and returns the next.
@@ -50,169 +83,160 @@ type call func(b []byte, at int) (next int, err error)
 // Binding decodes one writer's records into one column. Like the column, it
 // serves one goroutine at a time.
 type Binding struct {
-	steps  []step
+	start  *step
 	budget typed.Budget
 }
 
 // Append adds one row to the column. After an error the row may be half written.
 func (m *Binding) Append(payload []byte) error {
 	m.budget = typed.NewBudget(len(payload))
-	end, err := m.run(m.steps, payload, 0)
+	end, err := m.run(m.start, payload, 0)
 	if err == nil && end != len(payload) {
 		return fmt.Errorf("%d bytes are left after the value; is this the schema it was written with?", len(payload)-end)
 	}
 	return err
 }
 
-func (m *Binding) run(steps []step, b []byte, at int) (int, error) {
-	for i := 0; i < len(steps); i++ {
-		s := &steps[i]
-		column := s.column
+func (m *Binding) run(s *step, b []byte, at int) (int, error) {
+	for s != nil {
 		if s.optional {
-			if at < len(b) && b[at] == s.present {
+			if uint(at) < uint(len(b)) && b[at] == s.present {
 				at++
 			} else {
 				index, next, err := readIndex(b, at, 2, kindUnion)
 				if err != nil {
-					return 0, s.locate(err)
+					return 0, s.locate(err, b)
 				}
 				if at = next; byte(index<<1) != s.present {
-					column.AppendNull()
-					i += s.inner
+					s.column.AppendNull()
+					s = s.afterNull
 					continue
 				}
 			}
 		}
 		switch s.op {
 		case opStruct:
-			column.EndStruct()
+			s.column.EndStruct()
 		case opBoolean:
 			if at >= len(b) {
-				return 0, s.locate(errShort)
+				return 0, s.locate(errShort, b)
 			}
 			if b[at] > 1 {
-				return 0, s.locate(errBoolean)
+				return 0, s.locate(errBoolean, b)
 			}
-			column.AppendBool(b[at] == 1)
+			s.column.AppendBool(b[at] == 1)
 			at++
 		case opInt:
 			var value int64
 			if value, at = readLong(b, at); at < 0 {
-				return 0, s.locate(errShort)
+				return 0, s.locate(errShort, b)
 			}
 			if value != int64(int32(value)) {
-				return 0, s.locate(doesNotFit(value, column))
+				return 0, s.locate(doesNotFit(value, s.column), b)
 			}
-			column.AppendInt32(int32(value))
+			s.column.AppendInt32(int32(value))
 		case opLong:
 			var value int64
 			if value, at = readLong(b, at); at < 0 {
-				return 0, s.locate(errShort)
+				return 0, s.locate(errShort, b)
 			}
-			column.AppendInt64(value)
+			s.column.AppendInt64(value)
 		case opFloat:
 			if at+4 > len(b) {
-				return 0, s.locate(errShort)
+				return 0, s.locate(errShort, b)
 			}
-			column.AppendInt32(int32(binary.LittleEndian.Uint32(b[at : at+4])))
+			s.column.AppendInt32(int32(binary.LittleEndian.Uint32(b[at : at+4])))
 			at += 4
 		case opDouble:
 			if at+8 > len(b) {
-				return 0, s.locate(errShort)
+				return 0, s.locate(errShort, b)
 			}
-			column.AppendInt64(int64(binary.LittleEndian.Uint64(b[at : at+8])))
+			s.column.AppendInt64(int64(binary.LittleEndian.Uint64(b[at : at+8])))
 			at += 8
-		case opString, opBytes:
+		case opString:
 			var value []byte
-			if at < len(b) && b[at]&0x81 == 0 { // a length below 64
-				value, at = readFixed(b, at+1, int(b[at]>>1))
-			} else {
-				value, at = readBytes(b, at)
+			if size, ok := readSmall(b, at); ok {
+				value, at = b[at+1:at+1+size], at+1+size
+			} else if value, at = readBytes(b, at); at < 0 {
+				return 0, s.locate(errShort, b)
 			}
-			if at < 0 {
-				return 0, s.locate(errShort)
+			if !s.column.AppendText(value) {
+				return 0, s.locate(errUTF8, b)
 			}
-			if s.op == opBytes {
-				column.AppendBytes(value)
-			} else if !column.AppendText(value) {
-				return 0, s.locate(errUTF8)
+		case opBytes:
+			var value []byte
+			if value, at = readBytes(b, at); at < 0 {
+				return 0, s.locate(errShort, b)
 			}
+			s.column.AppendBytes(value)
 		case opEnum:
 			index, next, err := readIndex(b, at, len(s.writer.symbols), kindEnum)
 			if err != nil {
-				return 0, s.locate(err)
+				return 0, s.locate(err, b)
 			}
-			column.AppendString(s.writer.symbols[index])
+			s.column.AppendString(s.writer.symbols[index])
 			at = next
+		case opBlocks:
+			s = s.next
+			s.left, s.index = 0, -1
+			fallthrough
+		case opElement:
+			if s.left == 0 {
+				var err error
+				if count, ok := readSmall(b, at); ok {
+					s.left, at = int64(count), at+1
+				} else if s.left, at, err = readBlock(s.writer, b, at); err != nil {
+					return 0, s.locate(err, b)
+				}
+				if s.left == 0 {
+					s.column.EndList()
+					break
+				}
+				if !m.budget.Spend(s.left, s.column.Children[len(s.column.Children)-1]) {
+					return 0, s.locate(typed.ErrTooLarge, b)
+				}
+			}
+			s.left, s.index, s.elementAt = s.left-1, s.index+1, at
+			s = &s.body[0]
+			continue
+		case opUnion:
+			index, next, err := readIndex(b, at, len(s.branches), kindUnion)
+			if err != nil {
+				return 0, s.locate(err, b)
+			}
+			s, at = &s.branches[index][0], next
+			continue
 		default:
 			var err error
-			switch s.op {
-			case opBlocks:
-				at, err = m.runBlocks(s, b, at)
-			case opUnion:
-				at, err = m.runUnion(s, b, at)
-			default:
-				at, err = s.call(b, at)
-			}
-			if err != nil {
-				return 0, s.locate(err)
+			if at, err = s.call(b, at); err != nil {
+				return 0, s.locate(err, b)
 			}
 		}
+		s = s.next
 	}
 	return at, nil
 }
 
-func (m *Binding) runUnion(s *step, b []byte, at int) (int, error) {
-	index, at, err := readIndex(b, at, len(s.branches), kindUnion)
-	if err != nil {
-		return 0, err
+// locate puts the whole path of a step into its error.
+func (s *step) locate(err error, b []byte) error {
+	if s.path != "" {
+		err = typed.InField(err, s.path)
 	}
-	return m.run(s.branches[index], b, at)
-}
-
-func (m *Binding) runBlocks(s *step, b []byte, at int) (next int, err error) {
-	children := s.column.Children
-	for index := 0; ; {
-		if at < len(b) && b[at] == 0 {
-			s.column.EndList()
-			return at + 1, nil
-		}
-		var count int64
-		if at < len(b) && b[at]&0x81 == 0 && int(b[at]>>1) < len(b)-at { // a count below 64
-			count, at = int64(b[at]>>1), at+1
-		} else if count, at, err = readBlock(s.writer, b, at); err != nil {
-			return 0, err
-		}
-		if count == 0 {
-			s.column.EndList()
-			return at, nil
-		}
-		if !m.budget.Spend(count, children[len(children)-1]) {
-			return 0, typed.ErrTooLarge
-		}
-		for range count {
-			start := at
-			if at, err = m.run(s.body, b, at); err != nil {
-				return 0, s.locateElement(err, b, start, index)
-			}
-			index++
-		}
-	}
-}
-
-func (s *step) locate(err error) error {
-	if s.path == "" {
+	switch outer := s.enclosing; {
+	case outer == nil:
 		return err
+	case outer.op == opElement:
+		err = outer.locateElement(err, b)
 	}
-	return typed.InField(err, s.path)
+	return s.enclosing.locate(err, b)
 }
 
-func (s *step) locateElement(err error, b []byte, start, index int) error {
+func (s *step) locateElement(err error, b []byte) error {
 	const longestKeyShown = 100
 	if s.writer.kind == kindMap {
-		if key, next := readBytes(b, start); next >= 0 && len(key) <= longestKeyShown {
+		if key, next := readBytes(b, s.elementAt); next >= 0 && len(key) <= longestKeyShown {
 			return typed.AtKey(err, string(key))
 		}
 	}
-	return typed.AtIndex(err, index)
+	return typed.AtIndex(err, s.index)
 }

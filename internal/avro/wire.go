@@ -37,6 +37,15 @@ func readLong(b []byte, at int) (value int64, next int) {
 	return value, at + size
 }
 
+// readSmall reads a length or count that takes one byte, if so many bytes follow it.
+func readSmall(b []byte, at int) (value int, ok bool) {
+	if uint(at) >= uint(len(b)) {
+		return 0, false
+	}
+	value = int(b[at] >> 1)
+	return value, b[at]&0x81 == 0 && at+value < len(b)
+}
+
 func readBytes(b []byte, at int) (value []byte, next int) {
 	size, at := readLong(b, at)
 	if at < 0 || uint64(size) > uint64(len(b)-at) {
