@@ -28,31 +28,22 @@ func (l *lab) contest(ctx context.Context, j job, rounds int, contestants []cont
 	if err := l.compareRows(ctx, j, contestants); err != nil {
 		return nil, err
 	}
-	medians, err := inTurns(rounds, contestants, func(c contestant) string { return c.name },
-		func(c contestant) (result, error) { return l.measure(ctx, c, j) })
-	if err != nil {
-		return nil, err
-	}
-	return medians, l.profile(ctx, j, contestants)
-}
-
-func inTurns[C any](rounds int, contestants []C, name func(C) string, measure func(C) (result, error)) (standings, error) {
 	runs := map[string][]result{}
 	for round := range rounds {
 		for turn := range contestants {
 			c := contestants[(round+turn)%len(contestants)]
-			r, err := measure(c)
+			r, err := l.measure(ctx, c, j)
 			if err != nil {
 				return nil, err
 			}
-			runs[name(c)] = append(runs[name(c)], r)
+			runs[c.name] = append(runs[c.name], r)
 		}
 	}
 	medians := standings{}
 	for name, results := range runs {
 		medians[name] = summarize(results)
 	}
-	return medians, nil
+	return medians, l.profile(ctx, j, contestants)
 }
 
 // compareRows is the untimed pass. It also warms the broker and the page cache.

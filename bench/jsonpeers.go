@@ -72,22 +72,25 @@ func (p *jsonPeers) stop() error {
 }
 
 func (p *jsonPeers) racer(name string) racer {
-	return racer{name, func(_ context.Context, take func(arrow.Array)) (r result, err error) {
-		request := struct{ Peer, Output string }{Peer: name}
-		if take != nil {
-			request.Output = filepath.Join(p.dir, "decoded.arrows")
+	decodeAll := func(_ context.Context, take func(arrow.Array)) error {
+		output := filepath.Join(p.dir, "decoded.arrows")
+		if _, err := p.ask(name, output); err != nil {
+			return err
 		}
-		if err := json.NewEncoder(p.requests).Encode(request); err != nil {
-			return r, err
-		}
-		if err := p.results.Decode(&r); err != nil {
-			return r, fmt.Errorf("no answer from Python: %w", err)
-		}
-		if take == nil {
-			return r, nil
-		}
-		return r, readColumns(request.Output, take)
-	}}
+		return readColumns(output, take)
+	}
+	return racer{name, decodeAll, func(context.Context) (result, error) { return p.ask(name, "") }}
+}
+
+// ask has a peer decode the whole corpus, and write its columns to output unless that is empty.
+func (p *jsonPeers) ask(peer, output string) (r result, err error) {
+	if err := json.NewEncoder(p.requests).Encode(struct{ Peer, Output string }{peer, output}); err != nil {
+		return r, err
+	}
+	if err := p.results.Decode(&r); err != nil {
+		return r, fmt.Errorf("no answer from Python: %w", err)
+	}
+	return r, nil
 }
 
 // readColumns lends take each batch of an Arrow stream, as a struct column.

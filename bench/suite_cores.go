@@ -17,8 +17,8 @@ var coresSuite = suite{name: "cores", about: "Decoding one partition on two core
 
 const (
 	coresTarget = 1.7
-	// coresLaps is how often a timed pass goes through the corpus, so that filling and draining the queue count for little.
-	coresLaps = 10
+	// coresLaps is how often a turn goes through the corpus, so that filling and draining the queue count for little.
+	coresLaps = 3
 )
 
 func runCores(ctx context.Context, l *lab) error {
@@ -56,7 +56,7 @@ func runCores(ctx context.Context, l *lab) error {
 			reuse bool
 		}{{"ReuseBuffers", true}, {"defaults", false}} {
 			one, two := parallelRacer(c, convert, mode.reuse, 1), parallelRacer(c, convert, mode.reuse, 2)
-			s, err := l.race(ctx, c, []racer{one, two})
+			s, err := l.race(ctx, c, 2*l.rounds, []racer{one, two})
 			if err != nil {
 				return err
 			}
@@ -77,34 +77,36 @@ func parallelRacer(c *corpus, convert *converter.Converter, reuseBuffers bool, c
 		err error
 	}
 	mem, raw := decodedAllocator(reuseBuffers), rawRecords(convert.InputSchema(), c)
-	return racer{fmt.Sprintf("cores %d, reuse %t", cores, reuseBuffers), func(ctx context.Context, take func(arrow.Array)) (result, error) {
+	decode := func(ctx context.Context, batches int, take func(arrow.Array)) error {
+		var jobs ordered.Queue[converted]
+		for started := 0; started < batches || jobs.Len() > 0; {
+			for ; started < batches && jobs.Len() <= cores; started++ {
+				batch := raw[started%len(raw)]
+				jobs.Go(func() (done converted) {
+					done.Result, done.err = convert.Convert(ctx, mem, batch)
+					return done
+				})
+			}
+			done := <-jobs.Oldest()
+			if jobs.Pop(); done.err != nil {
+				return done.err
+			}
+			take(done.Record.Column(0))
+			done.Record.Release()
+		}
+		return nil
+	}
+	decodeAll := func(ctx context.Context, take func(arrow.Array)) error {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		return decode(ctx, len(raw), take)
+	}
+	return racer{fmt.Sprintf("cores %d, reuse %t", cores, reuseBuffers), decodeAll, func(ctx context.Context) (result, error) {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 		runtime.GC()
-		laps := coresLaps
-		if take != nil {
-			laps = 1
+		if err := decode(ctx, 2*(cores+1), discard); err != nil { // fills the pools
+			return result{}, err
 		}
-		return timed(laps*c.rows, func() error {
-			var jobs ordered.Queue[converted]
-			for started := 0; started < laps*len(raw) || jobs.Len() > 0; {
-				for ; started < laps*len(raw) && jobs.Len() <= cores; started++ {
-					batch := raw[started%len(raw)]
-					jobs.Go(func() (done converted) {
-						done.Result, done.err = convert.Convert(ctx, mem, batch)
-						return done
-					})
-				}
-				done := <-jobs.Oldest()
-				if jobs.Pop(); done.err != nil {
-					return done.err
-				}
-				if take != nil {
-					take(done.Record.Column(0))
-				}
-				done.Record.Release()
-			}
-			return nil
-		})
+		return timed(coresLaps*c.rows, func() error { return decode(ctx, coresLaps*len(raw), discard) })
 	}}
 }
 
