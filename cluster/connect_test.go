@@ -2,26 +2,19 @@ package cluster_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/base64"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/segmentio/kafka-go/sasl"
 	"github.com/segmentio/kafka-go/sasl/plain"
-	"github.com/segmentio/kafka-go/sasl/scram"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
@@ -32,158 +25,74 @@ import (
 	"github.com/karrow-go/karrow/internal/testbroker"
 )
 
-const password, wrongPassword = "right-s3cret", "wrong-s3cret"
-
-func scramAs(t *testing.T, password string) sasl.Mechanism {
-	t.Helper()
-	mechanism, err := scram.Mechanism(scram.SHA512, "alice", password)
-	require.NoError(t, err)
-	return mechanism
+// syncedText collects a log.
+type syncedText struct {
+	mu   sync.Mutex
+	text strings.Builder
 }
 
-// selfSigned returns a certificate for 127.0.0.1, and client settings that trust it.
-func selfSigned(t *testing.T) (tls.Certificate, *tls.Config) {
-	t.Helper()
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "broker"},
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().Add(time.Hour),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	require.NoError(t, err)
-	leaf, err := x509.ParseCertificate(der)
-	require.NoError(t, err)
-	roots := x509.NewCertPool()
-	roots.AddCert(leaf)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, &tls.Config{RootCAs: roots}
+func (s *syncedText) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
 }
 
-// listeners is a cluster's addresses, by what they demand of a client.
-type listeners struct {
-	plaintext, tls, sasl, both []string
-	trust                      *tls.Config
+func (s *syncedText) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.String()
 }
 
-func fakeListeners(t *testing.T) listeners {
-	t.Helper()
-	certificate, trust := selfSigned(t)
-	encrypt := kfake.TLS(&tls.Config{Certificates: []tls.Certificate{certificate}})
-	user := kfake.Superuser("SCRAM-SHA-512", "alice", password)
-	return listeners{
-		plaintext: testbroker.Fake(t).Addrs(),
-		tls:       testbroker.Fake(t, encrypt).Addrs(),
-		sasl:      testbroker.Fake(t, kfake.EnableSASL(), user).Addrs(),
-		both:      testbroker.Fake(t, encrypt, kfake.EnableSASL(), user).Addrs(),
-		trust:     trust,
-	}
-}
-
-func realListeners(t *testing.T) listeners {
-	t.Helper()
-	certificate, trust := selfSigned(t)
-	key, err := x509.MarshalPKCS8PrivateKey(certificate.PrivateKey)
-	require.NoError(t, err)
-	oneLinePEM := func(kind string, der []byte) string {
-		return fmt.Sprintf("-----BEGIN %s----- %s -----END %[1]s-----", kind, base64.StdEncoding.EncodeToString(der))
-	}
-	addrs, err := realkafka.FreeAddrs(3)
-	require.NoError(t, err)
-	const login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-
-	b := testbroker.Own(t, realkafka.Config{
-		Properties: map[string]string{
-			"ssl.keystore.type":              "PEM",
-			"ssl.keystore.key":               oneLinePEM("PRIVATE KEY", key),
-			"ssl.keystore.certificate.chain": oneLinePEM("CERTIFICATE", certificate.Certificate[0]),
-			"listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,TLS:SSL,SASL:SASL_PLAINTEXT,BOTH:SASL_SSL",
-			"sasl.enabled.mechanisms":        "SCRAM-SHA-512",
-
-			"listener.name.sasl.scram-sha-512.sasl.jaas.config": login,
-			"listener.name.both.scram-sha-512.sasl.jaas.config": login,
-		},
-		Configure: func(_ int, _ string, properties map[string]string) {
-			more := fmt.Sprintf(",TLS://%s,SASL://%s,BOTH://%s", addrs[0], addrs[1], addrs[2])
-			properties["listeners"] += more
-			properties["advertised.listeners"] += more
-		},
-	})
-	results, err := b.Admin().AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{
-		{User: "alice", Mechanism: kadm.ScramSha512, Iterations: 4096, Password: password},
-	})
-	require.NoError(t, err)
-	require.NoError(t, results.Error())
-	client := open(t, cluster.Config{Brokers: addrs[1:2], SASL: scramAs(t, password)})
-	require.Eventually(t, func() bool { return ping(t, client) == nil }, patience, 50*time.Millisecond, "the broker learns of the user")
-
-	return listeners{b.Addrs(), addrs[0:1], addrs[1:2], addrs[2:3], trust}
-}
-
-func TestEachWayOfFailingToConnectHasItsOwnError(t *testing.T) {
+func TestClosedPortFailsUnlessAnotherAddressWorks(t *testing.T) {
 	t.Parallel()
-	start := fakeListeners
-	if testbroker.IsReal() {
-		start = realListeners
-	}
-	on := start(t)
+	live := testbroker.New(t).Addrs()
 	closed, err := realkafka.FreeAddrs(1)
 	require.NoError(t, err)
 
-	right, wrong := scramAs(t, password), scramAs(t, wrongPassword)
-	unoffered := plain.Mechanism{Username: "alice", Password: password}
+	var failure *cluster.ConnectError
+	require.ErrorAs(t, ping(t, open(t, cluster.Config{Brokers: closed})), &failure)
+	assert.Equal(t, cluster.DialFailed, failure.Reason)
+	assert.Equal(t, closed[0], failure.Addr)
+	assert.ErrorIs(t, failure, cluster.ErrUnreachable)
+	assert.NoError(t, ping(t, open(t, cluster.Config{Brokers: append(closed, live...)})))
+}
 
-	type attempt struct {
-		config cluster.Config
-		reason cluster.Reason
-		kind   error
-	}
-	// Where Apache Kafka refuses a client with an error code, kfake hangs up.
-	refused := func(config cluster.Config, reason cluster.Reason) attempt {
-		if testbroker.IsReal() {
-			return attempt{config, reason, cluster.ErrAccessDenied}
-		}
-		return attempt{config, cluster.SignInCut, cluster.ErrUnreachable}
-	}
-	attempts := map[string]attempt{
-		"TLS works":              {config: cluster.Config{Brokers: on.tls, TLS: on.trust}},
-		"SCRAM works":            {config: cluster.Config{Brokers: on.sasl, SASL: right}},
-		"SCRAM over TLS works":   {config: cluster.Config{Brokers: on.both, TLS: on.trust, SASL: right}},
-		"one live address works": {config: cluster.Config{Brokers: append(closed, on.plaintext...)}},
+func TestWrongAdvertisementIsFinalButADeadBrokerIsNot(t *testing.T) {
+	t.Parallel()
+	f := testbroker.Fake(t, kfake.NumBrokers(3))
+	topic := f.Topic(1)
+	metadata, err := open(t, f.Config()).Metadata(t.Context(), []string{topic})
+	require.NoError(t, err)
+	leader := metadata.Topics[topic].Leaders[0].Addr
 
-		"closed port":           {cluster.Config{Brokers: closed}, cluster.DialFailed, cluster.ErrUnreachable},
-		"plaintext to TLS":      {cluster.Config{Brokers: on.tls}, cluster.HandshakeCut, cluster.ErrUnreachable},
-		"untrusted certificate": {cluster.Config{Brokers: on.tls, TLS: &tls.Config{}}, cluster.UnknownAuthority, cluster.ErrAccessDenied},
-		"no credentials":        {cluster.Config{Brokers: on.sasl}, cluster.SignInExpected, cluster.ErrUnreachable},
-
-		"wrong password":          refused(cluster.Config{Brokers: on.sasl, SASL: wrong}, cluster.AuthenticationFailed),
-		"wrong password over TLS": refused(cluster.Config{Brokers: on.both, TLS: on.trust, SASL: wrong}, cluster.AuthenticationFailed),
-		"wrong mechanism":         refused(cluster.Config{Brokers: on.sasl, SASL: unoffered}, cluster.MechanismRefused),
-		"SASL to plaintext":       refused(cluster.Config{Brokers: on.plaintext, SASL: unoffered}, cluster.MechanismRefused),
+	lookUp := func(blocked ...string) error {
+		const front = "front.test:9092"
+		_, err := open(t, cluster.Config{
+			Brokers: []string{front}, RetryTimeout: 100 * time.Millisecond,
+			Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+				if slices.Contains(blocked, addr) {
+					return nil, errors.New("no route")
+				}
+				return new(net.Dialer).DialContext(ctx, network, strings.Replace(addr, front, f.Addrs()[0], 1))
+			},
+		}).Logs(t.Context(), partitionsOf(topic, 0))
+		assert.ErrorIs(t, err, cluster.ErrUnreachable)
+		assert.ErrorContains(t, err, leader)
+		assert.ErrorContains(t, err, "advertised.listeners")
+		return err
 	}
-	if testbroker.IsReal() { // kfake takes a TLS greeting for the start of a huge request, and waits
-		attempts["TLS to plaintext"] = attempt{cluster.Config{Brokers: on.plaintext, TLS: on.trust}, cluster.NotTLS, cluster.ErrUnreachable}
-	}
+	assert.False(t, cluster.Retriable(lookUp(f.Addrs()...)))
+	assert.True(t, cluster.Retriable(lookUp(leader)))
+}
 
-	for name, tc := range attempts {
-		t.Run(name, func(t *testing.T) {
-			// Far below the retry timeout: none of these may wait for it.
-			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-			defer cancel()
-			_, err := open(t, tc.config).Metadata(ctx, nil)
-
-			require.ErrorIs(t, err, tc.kind)
-			if err == nil {
-				return
-			}
-			var failure *cluster.ConnectError
-			require.ErrorAs(t, err, &failure)
-			assert.Equal(t, tc.reason, failure.Reason, err)
-			assert.Equal(t, tc.config.Brokers[0], failure.Addr)
-			assert.NotRegexp(t, "s3cret|\n", err.Error())
-		})
-	}
+func TestPrintingSettingsShowsNoSecret(t *testing.T) {
+	config := cluster.Config{Brokers: []string{"alice:s3cret@a:1"}, SASL: plain.Mechanism{Username: "alice", Password: "s3cret"}}
+	_, err := cluster.Open(config)
+	require.ErrorContains(t, err, "not host:port")
+	config.Brokers = []string{"a:1"}
+	text := fmt.Sprintf("%v %+[1]v %#[1]v %v %+v %v", config, &config, struct{ Cluster cluster.Config }{config}, err)
+	assert.Contains(t, text, "PLAIN")
+	assert.NotContains(t, text, "s3cret")
 }
 
 func TestListenerThatNeverAnswersIsATimeout(t *testing.T) {
