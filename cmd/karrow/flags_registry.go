@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"log/slog"
+	"slices"
+	"strings"
 
+	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -13,8 +16,16 @@ type registryFlags struct {
 }
 
 // config is the one place where the registry's settings are put together.
-func (f *registryFlags) config(_ *job) (registry.Config, error) {
-	return registry.Config{URL: f.URL}, nil
+func (f *registryFlags) config(j *job) (registry.Config, error) {
+	settings := slices.Clone(j.settings)
+	if f.URL != "" {
+		settings = append(settings, properties.Property{Key: "schema.registry.url", Value: f.URL})
+	}
+	config, err := registry.FromProperties(settings)
+	if strings.Contains(f.URL, "@") { // The flag's credentials beat those of -F and -X.
+		config.Username, config.Password, config.Token = "", "", nil
+	}
+	return config, err
 }
 
 // client returns nil if none is needed. It does not connect yet.
@@ -30,7 +41,7 @@ func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*reg
 		return nil, err
 	}
 	if config.URL == "" {
-		return nil, offsetrange.Invalidf("no schema registry is given: use -r URL")
+		return nil, offsetrange.Invalidf("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
 	}
 	config.Logger = cmp.Or(j.config.Logger, warnings)
 	return registry.New(config)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/consumerpool"
 )
 
@@ -22,6 +23,8 @@ type job struct {
 	config cluster.Config
 	query  batch.Query
 	stream batch.StreamOptions
+	// settings is -F and then -X.
+	settings properties.List
 }
 
 func (f *queryFlags) job(proc *process, streaming bool) (j job, err error) {

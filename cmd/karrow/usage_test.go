@@ -37,7 +37,7 @@ func TestUsageMistakes(t *testing.T) {
 		`unknown setting "no.such"`:      {"-X", "no.such=1"},
 		`-X: "client.id" is not`:         {"-X", "client.id"},
 		`MINPARTITIONS: "0"`:             {"-X", "MINPARTITIONS=0"},
-		`security.protocol=SSL is not`:   {"-X", "security.protocol=SSL"},
+		`security.protocol: "TLS" is`:    {"-X", "security.protocol=TLS"},
 		`absent.properties`:              {"-F", filepath.Join(dir, "absent.properties")},
 		`cannot write ` + dir + `:`:      {"-o", dir},
 		filepath.Join("no", "out.csv:"):  {"-o", filepath.Join(dir, "no", "out.csv")},
