@@ -6,6 +6,8 @@ package fromavro
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -79,6 +81,9 @@ func TypeOf(schema string, references ...string) (arrow.DataType, error) {
 
 func invalid(err error) error { return offsetrange.Invalidf("Avro schema: %w", err) }
 
+// Name implements [converter.Named].
+func (*Decoder) Name() string { return "avro" }
+
 // Type implements [converter.Decoder].
 func (d *Decoder) Type() arrow.DataType { return d.dataType }
 
@@ -91,7 +96,13 @@ func (d *Decoder) Decode(ctx context.Context, input converter.Input) (_ arrow.Ar
 		}
 	}
 	defer d.idle.Put(w)
-	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+	column, rejects, err := w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+	for i, reject := range rejects {
+		if strings.HasPrefix(input.Data.ValueString(reject.Row), "\x00\x00") {
+			rejects[i].Err = fmt.Errorf("%w (it starts with zero bytes, as records framed for a schema registry do)", reject.Err)
+		}
+	}
+	return column, rejects, err
 }
 
 func (d *Decoder) newWorker() (*worker, error) {

@@ -320,6 +320,7 @@ func TestBadRecordsLeaveTheirNeighboursAlone(t *testing.T) {
 	}{
 		{"empty", wire(), "user", "ends early"},
 		{"trailing bytes", wire(good, 0), "", "1 bytes are left"},
+		{"framed", wire([]byte{0, 0, 0, 0, 1}, good), "price", "framed for a schema registry"},
 		{"no such branch", wire(2), "user", "index 2 in the union"},
 		{"bad text", wire(1, 2, "a", "\xc3"), "user.tags[1]", "UTF-8"},
 		{"negative length", wire(1, 1, -1), "user.tags[0]", "ends early"},
@@ -355,7 +356,7 @@ func TestSchemaFilesAsPeopleSaveThem(t *testing.T) {
 	clean := record("R", field("x", `"int"`))
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean + "\r\n")
 	require.NoError(t, err)
-	for _, text := range []string{"\ufeff" + clean, "\r\n " + strings.ReplaceAll(clean, ",", ",\r\n\t") + " \r\n\r\n", utf16} {
+	for _, text := range []string{"\ufeff" + clean, "\r\n " + strings.ReplaceAll(clean, ",", ",\r\n\t") + " \r\n\r\n", utf16, "/* licence */\n// note\n" + clean} {
 		assert.Equal(t, newDecoder(t, clean, "").Type(), newDecoder(t, text, "").Type())
 	}
 }
@@ -366,12 +367,13 @@ func TestUnusableSchemasAreRefused(t *testing.T) {
 		doubling = record(fmt.Sprint("R", i), field("a", doubling), field("b", fmt.Sprintf(`"R%d"`, i-1)))
 	}
 	for cause, schema := range map[string]string{
-		"empty":       " \n",
-		"Missing":     record("R", field("x", `"Missing"`)),
-		"default":     record("R", field("x", `"int"`, `"default":"s"`)),
-		"columns":     doubling,
-		"levels deep": strings.Repeat(`{"type":"array","items":`, 100) + `"int"` + strings.Repeat("}", 100),
-		"MiB":         strings.Repeat(" ", 17<<20),
+		"empty":        " \n",
+		"JSON: line 2": "{\ntype: 1}",
+		"Missing":      record("R", field("x", `"Missing"`)),
+		"default":      record("R", field("x", `"int"`, `"default":"s"`)),
+		"columns":      doubling,
+		"levels deep":  strings.Repeat(`{"type":"array","items":`, 100) + `"int"` + strings.Repeat("}", 100),
+		"MiB":          strings.Repeat(" ", 17<<20),
 	} {
 		_, err := fromavro.New(schema, fromavro.Options{})
 		assert.ErrorIs(t, err, offsetrange.ErrInvalid)

@@ -3,10 +3,13 @@
 package avro
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/tidwall/jsonc"
 	twmb "github.com/twmb/avro"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -100,7 +103,11 @@ func parseText(cache *twmb.SchemaCache, text string) (*twmb.Schema, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the schema is empty")
 	}
-	return cache.Parse(text, laxNames)
+	plain := jsonc.ToJSON([]byte(text)) // Java's parser allows comments, so .avsc files have them.
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(plain, new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("not JSON: line %d: %w", 1+bytes.Count(plain[:syntax.Offset], []byte("\n")), syntax)
+	}
+	return cache.Parse(string(plain), laxNames)
 }
 
 // A linker holds the named types seen so far, by full name.
