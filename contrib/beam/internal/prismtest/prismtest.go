@@ -1,0 +1,161 @@
+// Package prismtest runs pipelines on a stand-alone Prism, Beam's local runner,
+// which it builds from source and keeps on loopback.
+package prismtest
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/metrics"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/graphx"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/harness"
+	pipepb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/pipeline_v1"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/extworker"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/runnerlib"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/util/grpcx"
+	"github.com/stretchr/testify/require"
+)
+
+// Prism starts a worker process with these two flags.
+var (
+	workerID       = flag.String("id", "", "the worker's ID, given by Prism")
+	workerEndpoint = flag.String("provision_endpoint", "", "Prism's address, which makes this process a worker")
+)
+
+// Main is the whole of a TestMain. It also lets the test binary be a worker.
+func Main(m *testing.M) {
+	flag.Parse()
+	beam.Init()
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	if *workerEndpoint != "" {
+		ctx := grpcx.WriteWorkerID(context.Background(), strings.Trim(*workerID, "'"))
+		if err := harness.MainWithOptions(ctx, *workerEndpoint, *workerEndpoint, harness.Options{}); err != nil {
+			log.New(os.Stderr, "worker: ", 0).Fatal(err)
+		}
+		return
+	}
+	m.Run()
+	if shared != nil {
+		shared.stop()
+	}
+}
+
+type server struct {
+	cmd      *exec.Cmd
+	input    io.Closer
+	dir      string
+	endpoint string
+}
+
+var (
+	shared      *server
+	startShared = sync.OnceValue(func() error {
+		shared = new(server)
+		return shared.start()
+	})
+)
+
+func (s *server) start() (err error) {
+	if s.dir, err = os.MkdirTemp("", "prism"); err != nil {
+		return err
+	}
+	binary, err := build(s.dir)
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(binary)
+	cmd.Stderr = os.Stderr
+	if s.input, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.cmd = cmd
+	_, err = fmt.Fscanln(bufio.NewReader(output), &s.endpoint)
+	return err
+}
+
+func (s *server) stop() {
+	if s.cmd != nil {
+		s.input.Close()
+		_ = s.cmd.Wait() // it has reported any failure on stderr
+	}
+	os.RemoveAll(s.dir)
+}
+
+// PID is Prism's process ID.
+func PID(t testing.TB) int {
+	require.NoError(t, startShared())
+	return shared.cmd.Process.Pid
+}
+
+// Counters is a job's counters by name, each summed over its transforms.
+type Counters map[string]int64
+
+// Run runs a pipeline with its worker in this process, and returns the job's error.
+func Run(t testing.TB, p *beam.Pipeline) (Counters, error) {
+	workers, err := extworker.StartLoopback(t.Context(), 0)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, workers.Stop(t.Context())) }()
+	return execute(t, model(t, p, graphx.URNEnvExternal, workers.EnvironmentConfig(t.Context())))
+}
+
+// RunInProcesses runs each ParDo of a pipeline in a worker process of its own,
+// so that every element passes through its coder.
+func RunInProcesses(t testing.TB, p *beam.Pipeline) (Counters, error) {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	job := model(t, p, graphx.URNEnvProcess, fmt.Sprintf(`{"command": %q}`, self))
+	// Prism starts one worker for each environment.
+	environments := job.Components.Environments
+	for id, transform := range job.Components.Transforms {
+		if transform.GetSpec().GetUrn() == graphx.URNParDo {
+			environments[id], transform.EnvironmentId = environments[transform.EnvironmentId], id
+		}
+	}
+	return execute(t, job)
+}
+
+// model is a pipeline as a runner receives it.
+func model(t testing.TB, p *beam.Pipeline, environmentURN, environmentConfig string) *pipepb.Pipeline {
+	edges, _, err := p.Build()
+	require.NoError(t, err)
+	environment, err := graphx.CreateEnvironment(t.Context(), environmentURN, func(context.Context) string { return environmentConfig })
+	require.NoError(t, err)
+	job, err := graphx.Marshal(edges, &graphx.Options{Environment: environment})
+	require.NoError(t, err)
+	return job
+}
+
+func execute(t testing.TB, job *pipepb.Pipeline) (Counters, error) {
+	require.NoError(t, startShared())
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	// Neither kind of worker needs its binary staged.
+	result, err := runnerlib.Execute(ctx, job, shared.endpoint, &runnerlib.JobOptions{Name: t.Name(), Worker: os.DevNull}, false)
+	if err != nil {
+		return nil, err
+	}
+	counters := Counters{}
+	for _, counter := range result.Metrics().Query(func(metrics.SingleResult) bool { return true }).Counters() {
+		counters[counter.Name()] += counter.Result()
+	}
+	return counters, nil
+}
