@@ -21,7 +21,7 @@ const (
 	corpusRows              = 100_000
 	decodeAllocationsTarget = 0.1
 	// A shared core's speed can halve for seconds. Many short turns give all racers the same share of that.
-	turnsPerRound = 4
+	turnsPerRound = 3
 	turnCPU       = 40 * time.Millisecond
 )
 

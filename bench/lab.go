@@ -23,6 +23,7 @@ type lab struct {
 	kafka   *realkafka.Cluster // nil if the environment names the cluster
 	admin   *kadm.Client       // nil until connect
 	created []string           // topics to delete
+	chart   chart
 }
 
 // connect starts or finds the cluster, unless an earlier suite has.

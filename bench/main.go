@@ -39,6 +39,7 @@ type settings struct {
 	rounds     int
 	profileDir string
 	keepTopics bool
+	chartFile  string
 }
 
 func main() {
@@ -58,6 +59,7 @@ func run() error {
 	flag.IntVar(&s.rounds, "rounds", 5, "timed runs of each contestant, of which the median is reported")
 	flag.StringVar(&s.profileDir, "cpuprofile", "", "write each contestant's CPU profile, from an extra run, into this `directory`")
 	flag.BoolVar(&s.keepTopics, "keep", false, "leave the topics on the KARROW_TEST_BROKERS cluster for the next run")
+	flag.StringVar(&s.chartFile, "chart", "", "draw the contests of this run into an SVG `file`")
 	child := flag.String("child", "", "run one `job`, given as JSON; the benchmark passes this to its child processes")
 	flag.Usage = usage
 	flag.Parse()
@@ -103,7 +105,8 @@ func runSuites(ctx context.Context, s settings, chosen []suite) (err error) {
 	l := &lab{settings: s}
 	defer func() { err = errors.Join(err, l.close()) }()
 
-	fmt.Println(l.describe(chosen))
+	l.chart.Caption = l.describe(chosen)
+	fmt.Println(l.chart.Caption)
 	for _, suite := range chosen {
 		if !suite.brokerless {
 			if err := l.connect(ctx); err != nil {
@@ -115,5 +118,8 @@ func runSuites(ctx context.Context, s settings, chosen []suite) (err error) {
 			return fmt.Errorf("%s: %w", suite.name, err)
 		}
 	}
-	return nil
+	if s.chartFile == "" {
+		return nil
+	}
+	return l.chart.write(s.chartFile)
 }

@@ -42,6 +42,7 @@ func runRead(ctx context.Context, l *lab) error {
 			return err
 		}
 		s.table(fmt.Sprintf("%s, %d records", c.title, t.records()), readContestants).print()
+		l.chart.add("Kafka to Arrow, "+c.title, s, namesOf(readContestants, func(c contestant) string { return c.name }))
 
 		ours := s[karrowReusing.name]
 		allocations := ours.allocationsPerRow()
