@@ -191,6 +191,9 @@ func (f *field) setDefault(descriptor protoreflect.FieldDescriptor) {
 const maxListedNumber = 255
 
 func (m *message) add(f *field) {
+	if f.op != opNone {
+		f.tag = protowire.EncodeTag(f.number, f.wireType)
+	}
 	if f.column != nil {
 		m.fields = append(m.fields, f)
 	}

@@ -46,6 +46,8 @@ type message struct {
 type oneof struct{ chosen *field }
 
 type field struct {
+	// tag is how the field usually comes. It matches nothing if op is opNone.
+	tag      uint64
 	op       op
 	wireType protowire.Type
 	repeated bool
@@ -90,7 +92,7 @@ func (m *message) merge(record []byte, at int) error {
 	if m.shape > wrapperShape {
 		return m.mergeWhole(record[at:])
 	}
-	for at < len(record) {
+	for uint(at) < uint(len(record)) {
 		tag := uint64(record[at])
 		if at++; tag >= 0x80 {
 			if tag, at = varint(record, at-1); at < 0 || tag>>3 > uint64(protowire.MaxValidNumber) {
@@ -103,7 +105,7 @@ func (m *message) merge(record []byte, at int) error {
 		} else {
 			f = m.highNumbered[protowire.Number(tag>>3)]
 		}
-		if f == nil || f.wireType != protowire.Type(tag&7) || f.op == opNone {
+		if f == nil || f.tag != tag {
 			var err error
 			if at, err = m.mergeUnusual(f, tag, record, at); err != nil {
 				return err
@@ -121,7 +123,7 @@ func (m *message) merge(record []byte, at int) error {
 		var bits uint64
 		switch f.wireType {
 		case protowire.VarintType:
-			if at < len(record) && record[at] < 0x80 {
+			if uint(at) < uint(len(record)) && record[at] < 0x80 {
 				bits = uint64(record[at])
 				at++
 			} else if bits, at = varint(record, at); at < 0 {
@@ -140,39 +142,41 @@ func (m *message) merge(record []byte, at int) error {
 			bits = uint64(binary.LittleEndian.Uint32(record[at : at+4]))
 			at += 4
 		case protowire.BytesType:
-			if at < len(record) && record[at] < 0x80 {
+			if uint(at) < uint(len(record)) && record[at] < 0x80 {
 				bits = uint64(record[at])
 				at++
-			} else {
-				bits, at = varint(record, at)
+			} else if bits, at = varint(record, at); at < 0 {
+				return f.locate(errCutShort)
 			}
-			if at < 0 || bits > uint64(len(record)-at) {
+			if bits > uint64(len(record)-at) {
 				return f.locate(errCutShort)
 			}
 			from := at
 			at += int(bits)
-			if f.op >= opMessage {
-				if err := m.mergeChild(f, record[:at], from); err != nil {
+			switch {
+			case f.op == opText:
+				if !column.AppendText(record[from:at]) {
+					return f.locate(errNotUTF8)
+				}
+			case f.op == opBytes:
+				column.AppendBytes(record[from:at])
+			case f.repeated:
+				if err := m.mergeElement(f, record[:at], from); err != nil {
 					return err
 				}
 				continue
-			}
-			if f.op == opBytes {
-				column.AppendBytes(record[from:at])
-			} else if !column.AppendText(record[from:at]) {
-				return f.locate(errNotUTF8)
+			default:
+				if err := f.message.merge(record[:at], from); err != nil {
+					return f.locate(err)
+				}
 			}
 			f.count++
 			continue
 		default:
-			body, size := protowire.ConsumeGroup(f.number, record[at:])
-			if size < 0 {
-				return f.locate(errCutShort)
-			}
-			if err := m.mergeChild(f, record[:at+len(body)], at); err != nil {
+			var err error
+			if at, err = m.mergeGroup(f, record, at); err != nil {
 				return err
 			}
-			at += size
 			continue
 		}
 
@@ -193,15 +197,24 @@ func (m *message) merge(record []byte, at int) error {
 	return nil
 }
 
-// mergeChild takes record[at:] as a field's message, or as one of its elements.
-func (m *message) mergeChild(f *field, record []byte, at int) error {
-	child := f.message
-	if !f.repeated {
-		if err := child.merge(record, at); err != nil {
-			return f.locate(err)
-		}
-		return nil
+// mergeGroup takes a field of proto2's group syntax, and returns the position after it.
+func (m *message) mergeGroup(f *field, record []byte, at int) (int, error) {
+	body, size := protowire.ConsumeGroup(f.number, record[at:])
+	if size < 0 {
+		return 0, f.locate(errCutShort)
 	}
+	if f.repeated {
+		return at + size, m.mergeElement(f, record[:at+len(body)], at)
+	}
+	if err := f.message.merge(record[:at+len(body)], at); err != nil {
+		return 0, f.locate(err)
+	}
+	return at + size, nil
+}
+
+// mergeElement takes record[at:] as an element of a repeated field of messages.
+func (m *message) mergeElement(f *field, record []byte, at int) error {
+	child := f.message
 	if f.op == opEntry {
 		f.entries = append(f.entries, span{at, len(record)})
 	}
@@ -315,7 +328,9 @@ func (m *message) finish(record []byte) error {
 			return f.locate(err)
 		}
 	}
-	clear(m.oneofs)
+	if len(m.oneofs) > 0 {
+		clear(m.oneofs)
+	}
 	if m.shape == structShape {
 		m.column.EndStruct()
 	}
