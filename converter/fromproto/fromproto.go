@@ -56,6 +56,8 @@ type worker struct {
 	binding *protobuf.Binding
 }
 
+func (d *decoder) Name() string { return "protobuf " + string(d.message.FullName()) }
+
 func (d *decoder) Type() arrow.DataType { return d.dataType }
 
 func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {

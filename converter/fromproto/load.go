@@ -84,16 +84,16 @@ func compileSet(path string) (files []protoreflect.FileDescriptor, err error) {
 	if err := proto.Unmarshal(content, &set); err != nil || len(set.GetFile()) == 0 {
 		return nil, fmt.Errorf("%s is not a descriptor set; the name of a source file must end in .proto", path)
 	}
-	byName, imported := map[string]*descriptorpb.FileDescriptorProto{}, map[string]bool{}
+	byName, imported := map[string]protocompile.SearchResult{}, map[string]bool{}
 	for _, file := range set.GetFile() {
-		byName[file.GetName()] = file
+		byName[file.GetName()] = protobuf.Described(file)
 		for _, name := range file.GetDependency() {
 			imported[name] = true
 		}
 	}
 	resolver := protocompile.ResolverFunc(func(name string) (protocompile.SearchResult, error) {
 		if file, ok := byName[name]; ok {
-			return protocompile.SearchResult{Proto: file}, nil
+			return file, nil
 		}
 		return protocompile.SearchResult{}, fmt.Errorf("the import %q is missing: build the set with --include_imports", name)
 	})

@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -41,6 +42,8 @@ type Config struct {
 	// Token is asked for a bearer token before each request, from any goroutine.
 	// It beats BearerToken.
 	Token func(context.Context) (string, error)
+	// Header is added to each request. Confluent Cloud needs two with its tokens.
+	Header http.Header
 	// TLS is for https addresses; nil trusts the system's authorities.
 	TLS *tls.Config
 	// RequestTimeout bounds one request. The default is 10 seconds.
@@ -116,6 +119,7 @@ func (config Config) authorizer(user *url.Userinfo) func(*http.Request) error {
 		user = url.UserPassword(config.Username, config.Password)
 	}
 	return func(request *http.Request) (err error) {
+		maps.Copy(request.Header, config.Header)
 		token := config.BearerToken
 		if config.Token != nil {
 			if token, err = config.Token(request.Context()); err != nil {

@@ -25,6 +25,8 @@ func (c *Client) DecoderFor(dataType arrow.DataType) (converter.Decoder, error) 
 
 type learner struct{ client *Client }
 
+func (learner) Name() string { return "registry" }
+
 func (learner) Type() arrow.DataType { return nil }
 
 func (learner) ReadsHeaders() {}
@@ -62,6 +64,8 @@ func (c *Client) newDecoder(dataType arrow.DataType, strict bool) (converter.Dec
 	}
 	return &decoder{client: c, dataType: dataType, options: bindOptions{strict, jsondecode.NewWarnings(c.logger)}}, nil
 }
+
+func (*decoder) Name() string { return "registry" }
 
 func (d *decoder) Type() arrow.DataType { return d.dataType }
 

@@ -6,7 +6,7 @@ import "github.com/karrow-go/karrow/cluster/properties"
 // schema.registry.url, basic.auth.*, bearer.auth.* and schema.registry.ssl.*.
 func FromProperties(list properties.List) (Config, error) {
 	r, err := list.Registry()
-	return Config{URL: r.URL, Username: r.Username, Password: r.Password, Token: r.Token, TLS: r.TLS}, err
+	return Config{URL: r.URL, Username: r.Username, Password: r.Password, Token: r.Token, Header: r.Header, TLS: r.TLS}, err
 }
 
 // String leaves out the secrets, and the URL, which may hold one.

@@ -42,9 +42,25 @@ func parseRegistered(path, text string) (protocompile.SearchResult, error) {
 		file := new(descriptorpb.FileDescriptorProto)
 		err := proto.Unmarshal(encoded, file)
 		file.Name = &path
-		return protocompile.SearchResult{Proto: file}, err
+		return Described(file), err
 	}
 	return Parse(path, text)
+}
+
+// Described prepares a descriptor for the compiler, which demands the JSON names
+// that the descriptors in generated code leave out. It changes file.
+func Described(file *descriptorpb.FileDescriptorProto) protocompile.SearchResult {
+	setJSONNames(file.GetMessageType())
+	return protocompile.SearchResult{Proto: file}
+}
+
+func setJSONNames(messages []*descriptorpb.DescriptorProto) {
+	for _, message := range messages {
+		for _, field := range message.GetField() {
+			field.JsonName = field.Name // We never use it.
+		}
+		setJSONNames(message.GetNestedType())
+	}
 }
 
 // Parse parses .proto text. Unlike protoc it takes map entries that are spelt
