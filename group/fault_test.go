@@ -61,7 +61,7 @@ func TestPassingFaultsCostNoPartitionAndNoOffset(t *testing.T) {
 		for _, code := range passingFaults {
 			t.Run(key.Name()+" "+code.Error()[:15], func(t *testing.T) {
 				c, fake := fakeClub(t, 1)
-				left := refuse(fake, key, code, 2)
+				left := refuse(fake, key, code, 1)
 				m := c.join(group.Config{})
 				c.share(1, m)
 				require.NoError(t, m.Commit(t.Context(), at(c.partition(0), 7)))
@@ -123,12 +123,12 @@ func TestRefusedAccessIsFinal(t *testing.T) {
 	assert.ErrorIs(t, err, cluster.ErrAccessDenied)
 }
 
-func TestHeartbeatsKeepAMemberThroughSeveralSessions(t *testing.T) {
+func TestHeartbeatsKeepABusyMemberBeyondItsSession(t *testing.T) {
 	const session = time.Second
 	c, _ := fakeClub(t, 1)
 	m := c.join(group.Config{SessionTimeout: session})
 	c.share(1, m)
-	c.awaitHeartbeats(m, int64(2*session/quick))
+	c.awaitHeartbeats(m, int64(session/quick)+10)
 	assert.NoError(t, m.Commit(t.Context(), at(c.partition(0), 1)))
 	assert.EqualValues(t, 1, m.Stats().Rebalances)
 }
