@@ -1,16 +1,34 @@
 // Package ordered runs jobs in parallel, and gives their results in order.
 package ordered
 
+import "sync"
+
 // Queue belongs to one goroutine. Its zero value is empty.
 type Queue[T any] struct {
 	results []chan T
+
+	mu        sync.Mutex
+	unstarted []func()
 }
 
 // Go starts a job.
 func (q *Queue[T]) Go(job func() T) {
 	result := make(chan T, 1)
 	q.results = append(q.results, result)
-	go func() { result <- job() }()
+	q.mu.Lock()
+	q.unstarted = append(q.unstarted, func() { result <- job() })
+	q.mu.Unlock()
+	go q.runOldest()
+}
+
+// runOldest does not run its own job, because Go's scheduler prefers the newest
+// goroutine. The job that is awaited would then start last, and a core would idle.
+func (q *Queue[T]) runOldest() {
+	q.mu.Lock()
+	job := q.unstarted[0]
+	q.unstarted[0], q.unstarted = nil, q.unstarted[1:]
+	q.mu.Unlock()
+	job()
 }
 
 // Len counts the jobs whose results have not been popped.
