@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Membership is the settings of a group's member, named as in package group's
@@ -25,25 +24,22 @@ func (l List) Membership() (m Membership, others List, err error) {
 		"session.timeout.ms": &m.SessionTimeout, "heartbeat.interval.ms": &m.HeartbeatInterval,
 		"max.poll.interval.ms": &m.MaxPollInterval, "metadata.max.age.ms": &m.DiscoveryInterval,
 	}
-	last := map[string]Property{}
-	for _, p := range l {
-		last[p.name()] = p
-	}
+	s := l.settings()
 	for _, p := range l {
 		var mistake error
 		switch name := p.name(); {
-		case durations[name] == nil && name != instanceID:
-			others = append(others, p)
-		case p != last[name]:
 		case name == instanceID:
 			// An empty one is refused: an unset variable would otherwise make the member dynamic.
-			m.InstanceID, mistake = p.Value, cluster.ValidateGroupInstanceID(p.Value)
+			m.InstanceID = s.get(name)
+			mistake = cluster.ValidateGroupInstanceID(m.InstanceID)
+		case durations[name] != nil:
+			mistake = setMillis(durations[name], s.get(name))
 		default:
-			mistake = setMillis(durations[name], p.Value)
+			others = append(others, p)
 		}
-		if mistake != nil && err == nil {
-			err = offsetrange.Invalidf("%s: %w", p.Key, mistake)
+		if mistake != nil {
+			s.failf(p.name(), "%w", mistake)
 		}
 	}
-	return m, others, err
+	return m, others, s.err
 }

@@ -3,6 +3,7 @@ package properties
 import (
 	"context"
 	"crypto/tls"
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -16,6 +17,7 @@ type Registry struct {
 	URL                string                                // schema.registry.url
 	Username, Password string                                // basic.auth.*
 	Token              func(context.Context) (string, error) // bearer.auth.*
+	Header             http.Header                           // bearer.auth.logical.cluster and .identity.pool.id
 	TLS                *tls.Config                           // schema.registry.ssl.*
 }
 
@@ -37,9 +39,14 @@ var (
 // them, so that they cannot stop a program that needs no registry.
 func (l List) Registry() (Registry, error) {
 	s := l.settings()
-	r := Registry{URL: s.get(registryPrefix + "url")}
+	r := Registry{URL: s.get(registryPrefix + "url"), Header: http.Header{}}
 	r.Username, r.Password = s.basicAuth()
 	r.Token = s.bearerAuth()
+	for name, header := range map[string]string{"bearer.auth.logical.cluster": "Target-Sr-Cluster", "bearer.auth.identity.pool.id": "Confluent-Identity-Pool-Id"} {
+		if value := s.get(name); value != "" {
+			r.Header.Set(header, value)
+		}
+	}
 	if s.unasked(func(name string) bool {
 		return strings.HasPrefix(name, registryPrefix) && registryName.MatchString(name)
 	}) != nil ||
