@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -141,7 +142,7 @@ func (s *Stream) adopt(ctx context.Context) error {
 	}
 	if err := h.member.Commit(ctx, firsts); isLost(err) {
 		return nil // the next poll tells
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, cluster.UnknownTopicOrPartition) { // just made, or gone: the look-up tells which
 		return err
 	}
 	maps.Copy(starts, firsts)

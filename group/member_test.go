@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/group"
@@ -163,6 +164,33 @@ func TestWarmUpIsPromotedOnlyOnceCaughtUp(t *testing.T) {
 			assert.EqualValues(t, 1, warming.Stats().Promotions)
 		})
 	}
+}
+
+// Only Apache Kafka keeps a static member that misses a round.
+func TestAbsentStaticMemberIsNeitherPromotedNorForgotten(t *testing.T) {
+	c := clubOn(t, testbroker.Real(t), 3)
+	config := group.Config{MaxPollInterval: 2 * time.Second, WarmUps: group.WarmUps{Enabled: true}}
+	old := c.join(config)
+	c.share(3, old)
+	config.InstanceID = "absent"
+	absent := c.join(config)
+	c.await(func() bool { return len(absent.WarmUps) == 1 }, old, absent)
+	tp := absent.WarmUps[0]
+	absent.Close()
+
+	generation := old.Stats().Generation
+	c.NewClient(kgo.ConsumerGroup(c.id), kgo.ConsumeTopics(c.topic), kgo.RebalanceTimeout(config.MaxPollInterval), kgo.HeartbeatInterval(100*time.Millisecond))
+	c.await(func() bool { return old.Stats().Generation > generation && len(old.Owned) < 3 }, old)
+	assert.Len(t, old.Owned, 2, "only the other client's share has gone")
+	assert.Contains(t, old.Owned, tp)
+
+	back := c.join(config)
+	c.await(func() bool {
+		for _, tp := range back.WarmUps {
+			back.Report(tp, 0, 0)
+		}
+		return len(back.Owned) == 1
+	}, old, back)
 }
 
 func TestMemberWithoutWarmUpsIsNotWaitedFor(t *testing.T) {
