@@ -1,5 +1,9 @@
-// Package parquetfile writes Arrow records as one Parquet file, around the
-// faults of Arrow v17's writer.
+// Package parquetfile writes Arrow records as Parquet files.
+//
+// It stands in for Arrow v17's writer, which drops write errors, gets several
+// statistics wrong, cannot say how much memory it holds, and brings gRPC and
+// symbols that clash with later Arrow versions into a binary. The files use only
+// what every reader knows: version 1 data pages, plain or with a dictionary.
 package parquetfile
 
 import (
@@ -7,16 +11,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
+	"github.com/karrow-go/karrow/internal/recycle"
 )
 
-const (
-	// DefaultRowGroupBytes is the default of Options.RowGroupBytes.
-	DefaultRowGroupBytes = 32 << 20
-	pageBytes            = 256 << 10 // Arrow regrows its buffers for each page, so small pages make less garbage.
-)
+// DefaultRowGroupBytes is the default of Options.RowGroupBytes.
+const DefaultRowGroupBytes = 32 << 20
+
+// stepRows is the most rows between two checks of the pages' sizes.
+const stepRows = 2048
 
 var errClosed = errors.New("the Parquet file is closed")
 
@@ -24,110 +30,149 @@ var errClosed = errors.New("the Parquet file is closed")
 type Options struct {
 	// Compression defaults to Snappy.
 	Compression Compression
-	// RowGroupBytes is the amount of Arrow data after which a row group ends.
-	// The open row group is held in memory, which takes up to twice as much.
+	// RowGroupBytes is the size before compression at which a row group ends.
+	// The open row group is held in memory, compressed.
 	RowGroupBytes int64
 }
 
 // Writer writes one file. Its first error is final, and the file is whole only
 // if Close returns nil. It is not safe for concurrent use.
 type Writer struct {
-	file       *pqarrow.FileWriter
-	sink       *sink
-	given      *arrow.Schema
-	stored     *arrow.Schema
+	format     *Format
+	out        io.Writer
 	groupLimit int64
-	groupBytes int64
-	rows       int64
 	err        error
+
+	// The open row group; columns is nil if there is none.
+	columns   []column
+	groupRows int64
+	// What it amounts to, as of the last write.
+	memory, plainBytes, storedBytes int64
+
+	written    int64
+	rows       int64
+	groups     thrift // for the footer
+	groupCount int
 }
 
 // New starts a file on out, which the Writer never closes.
 func New(out io.Writer, schema *arrow.Schema, opts Options) (*Writer, error) {
-	w := &Writer{
-		sink:       newSink(out),
-		given:      schema,
-		stored:     storedSchema(schema),
-		groupLimit: cmp.Or(opts.RowGroupBytes, DefaultRowGroupBytes),
-	}
-	err := w.guard(func() error {
-		props, err := writerProperties(w.stored, opts.Compression)
-		if err != nil {
-			return err
-		}
-		w.file, err = pqarrow.NewFileWriter(w.stored, w.sink, props, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
-		if err != nil {
-			return err
-		}
-		w.file.NewBufferedRowGroup()
-		return nil
-	})
+	format, err := NewFormat(schema, opts.Compression)
 	if err != nil {
 		return nil, err
 	}
-	return w, nil
+	return format.NewWriter(out, opts.RowGroupBytes), nil
+}
+
+// NewWriter is [New] at next to no cost.
+func (f *Format) NewWriter(out io.Writer, rowGroupBytes int64) *Writer {
+	return &Writer{format: f, out: out, groupLimit: cmp.Or(rowGroupBytes, DefaultRowGroupBytes)}
 }
 
 // Write adds the record's rows. Nothing refers to its buffers afterwards, so
 // the caller may reuse them.
 func (w *Writer) Write(rec arrow.Record) error {
-	return w.guard(func() error {
-		if !rec.Schema().Equal(w.given) {
-			return errors.New("a record's schema differs from the file's")
-		}
-		if rec.NumRows() == 0 {
-			return nil
-		}
-		stored, err := storedRecord(rec, w.stored)
-		if err != nil {
-			return err
-		}
-		defer stored.Release()
-		return w.writeRows(stored, 0, stored.NumRows())
-	})
+	if w.err == nil && !rec.Schema().Equal(w.format.schema) {
+		w.err = errors.New("a record's schema differs from the Parquet file's")
+	}
+	return w.WriteRows(rec.Columns(), 0, int(rec.NumRows()))
 }
 
-// writeRows feeds Arrow about a page at a time. Left alone it would check a
-// page's size only every 1,024 values, however large they are.
-func (w *Writer) writeRows(rec arrow.Record, from, until int64) error {
-	var size int64
-	for _, column := range rec.Columns() {
-		size += rowBytes(column, from, until)
+// WriteRows adds the rows [from, until) of arrays, which must have the types of
+// the format's schema.
+func (w *Writer) WriteRows(arrays []arrow.Array, from, until int) error {
+	if w.err != nil || from == until {
+		return w.err
 	}
-	if size > pageBytes && until-from > 1 {
-		middle := from + (until-from)/2
-		if err := w.writeRows(rec, from, middle); err != nil {
-			return err
+	if rows := until - from; rows > stepRows || rows > 1 && exceedsPage(arrays, from, until) {
+		_ = w.WriteRows(arrays, from, from+rows/2) // an error is final, and comes again
+		return w.WriteRows(arrays, from+rows/2, until)
+	}
+	if w.columns == nil {
+		w.columns = make([]column, len(w.format.leaves))
+		for i, l := range w.format.leaves {
+			w.columns[i] = newColumn(l, &w.format.codec)
 		}
-		return w.writeRows(rec, middle, until)
 	}
-
-	rows := rec.NewSlice(from, until)
-	defer rows.Release()
-	if err := w.file.WriteBuffered(rows); err != nil {
-		return err
+	for i, field := range w.format.fields {
+		field.shred(w.columns, arrays[i], from, until, 0)
 	}
-	w.rows += until - from
-	if w.groupBytes += size; w.groupBytes >= w.groupLimit {
-		w.endRowGroup()
+	w.groupRows += int64(until - from)
+	if w.settle(false); w.plainBytes >= w.groupLimit {
+		return w.Flush()
 	}
-	return w.sink.err
+	return w.err
 }
 
-func (w *Writer) endRowGroup() {
-	if w.groupBytes > 0 {
-		w.file.NewBufferedRowGroup()
-		w.groupBytes = 0
+func exceedsPage(arrays []arrow.Array, from, until int) bool {
+	for _, values := range arrays {
+		if rowBytes(values, int64(from), int64(until)) > pageBytes {
+			return true
+		}
 	}
+	return false
+}
+
+// settle ends the pages that are full, or all, and measures the open row group.
+func (w *Writer) settle(endAll bool) {
+	w.memory, w.plainBytes, w.storedBytes = 0, 0, 0
+	for i := range w.columns {
+		c := &w.columns[i]
+		if c.fault != "" {
+			w.err = fmt.Errorf("column %q: %s", strings.Join(c.path, "."), c.fault)
+			return
+		}
+		if endAll || c.pageIsFull() {
+			c.endPage()
+		}
+		open := c.openBytes()
+		w.memory += c.memory()
+		w.plainBytes += c.plainBytes + open
+		if len(c.pages) > 0 {
+			open = open * c.storedBytes / c.plainBytes
+		}
+		w.storedBytes += c.storedBytes + open
+	}
+}
+
+// Rows counts the rows so far.
+func (w *Writer) Rows() int64 { return w.rows + w.groupRows }
+
+// Memory is what the open row group holds, which Flush frees, and what is kept for the footer.
+func (w *Writer) Memory() (rowGroup, footer int64) { return w.memory, int64(cap(w.groups.bytes)) }
+
+// Size estimates the file's size if it were closed now. It errs on the high
+// side, until each column has filled a page.
+func (w *Writer) Size() int64 { return w.written + w.storedBytes + int64(len(w.groups.bytes)) }
+
+// Reached reports whether the file has about the given size, or more.
+func (w *Writer) Reached(size int64) bool {
+	if w.Size() < size {
+		return false
+	}
+	w.settle(true) // only compressing tells for sure
+	return w.Size() >= size-size/16
 }
 
 // Flush ends the open row group and writes it out. The file still has no
 // footer, so it is unreadable until Close.
 func (w *Writer) Flush() error {
-	return w.guard(func() error {
-		w.endRowGroup()
-		return w.sink.flush()
-	})
+	if w.err != nil || w.columns == nil {
+		return w.err
+	}
+	w.start()
+	offset := w.written
+	for i := range w.columns {
+		for _, page := range w.columns[i].end() {
+			w.write(page)
+			recycle.Put(page)
+		}
+	}
+	describeGroup(&w.groups, w.columns, w.groupRows, offset)
+	w.rows, w.groupCount = w.rows+w.groupRows, w.groupCount+1
+	w.columns, w.groupRows = nil, 0
+	w.settle(false)
+	return w.err
 }
 
 // Close writes the footer. It can be repeated.
@@ -135,39 +180,26 @@ func (w *Writer) Close() error {
 	if errors.Is(w.err, errClosed) {
 		return nil
 	}
-	err := w.guard(func() error {
-		w.endRowGroup()
-		tail, err := w.sink.divert(w.file.Close)
-		if err != nil {
-			return err
-		}
-		if err := writeFooter(w.sink, tail, w.rows); err != nil {
-			return err
-		}
-		return w.sink.flush()
-	})
-	if err == nil {
-		w.err = errClosed
+	if err := w.Flush(); err != nil {
+		return err
 	}
-	return err
-}
-
-// guard runs a step, and remembers its failure whether Arrow returns the
-// error, drops it or panics.
-func (w *Writer) guard(step func() error) (err error) {
-	if w.err != nil {
+	w.start()
+	if w.write(w.format.footer(w.groups.bytes, w.groupCount, w.rows)); w.err != nil {
 		return w.err
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-		if w.sink.err != nil {
-			err = w.sink.err
-		} else if err != nil {
-			err = fmt.Errorf("encoding Parquet: %w", err)
-		}
-		w.err = err
-	}()
-	return step()
+	w.groups, w.err = thrift{}, errClosed
+	return nil
+}
+
+func (w *Writer) start() {
+	if w.written == 0 {
+		w.write([]byte(magic))
+	}
+}
+
+func (w *Writer) write(data []byte) {
+	if w.err == nil {
+		_, w.err = w.out.Write(data)
+		w.written += int64(len(data))
+	}
 }

@@ -140,7 +140,7 @@ func TestRefusals(t *testing.T) {
 	rec := record(t, `[{"n":1}]`, field("n", integer))
 	require.ErrorContains(t, write(io.Discard, parquetfile.Options{Compression: "lz4"}, rec), `"lz4"`)
 	require.ErrorContains(t, write(io.Discard, parquetfile.Options{}, rec, record(t, `[{"n":"a"}]`, field("n", text))), "schema differs")
-	require.ErrorContains(t, write(io.Discard, parquetfile.Options{}, record(t, `[]`, field("n", arrow.LargeListOf(text)))), "LARGE_LIST")
+	require.ErrorContains(t, write(io.Discard, parquetfile.Options{}, record(t, `[]`, field("n", arrow.FixedWidthTypes.MonthInterval))), `column "n"`)
 }
 
 func TestFileWithoutRows(t *testing.T) {
@@ -150,25 +150,44 @@ func TestFileWithoutRows(t *testing.T) {
 }
 
 func TestFooterHoldsOnlyTrueStatistics(t *testing.T) {
-	f := written(t, parquetfile.Options{}, record(t,
-		`[{"offset":7,"topic":"","value":"a","u":1,"x":"NaN","list":[5]}, {"offset":-2,"topic":"b"}, {}]`,
-		field("offset", integer), field("topic", text), field("value", text),
-		field("u", arrow.PrimitiveTypes.Uint32), field("x", arrow.PrimitiveTypes.Float64), field("list", arrow.ListOf(integer))))
+	number := arrow.PrimitiveTypes.Float64
+	f := written(t, parquetfile.Options{}, record(t, `[
+		{"offset":7, "topic":"", "zero":0, "u":1, "x":"NaN", "long":"`+strings.Repeat("z", 200)+`", "list":[5]},
+		{"offset":-2, "topic":"é", "x":1, "long":"a"}, {"topic":"z"}, {"topic":"z"}]`,
+		field("offset", integer), field("topic", text), field("zero", number),
+		field("u", arrow.PrimitiveTypes.Uint32), field("x", number), field("long", text), field("none", text), field("list", arrow.ListOf(integer))))
 
 	stats, err := chunk(t, f, 0).Statistics()
 	require.NoError(t, err)
 	offsets := stats.(*metadata.Int64Statistics)
-	assert.Equal(t, []int64{-2, 7, 1}, []int64{offsets.Min(), offsets.Max(), offsets.NullCount()})
+	assert.Equal(t, []int64{-2, 7, 2}, []int64{offsets.Min(), offsets.Max(), offsets.NullCount()})
 	columns := f.MetaData().RowGroups[0].Columns
-	assert.Nil(t, columns[0].MetaData.Statistics.DistinctCount)
-	for _, column := range columns[1:] {
-		assert.Nil(t, column.MetaData.Statistics, column.MetaData.PathInSchema)
+	topics, zeros := columns[1].MetaData.Statistics, columns[2].MetaData.Statistics
+	assert.Equal(t, [][]byte{{}, []byte("é")}, [][]byte{topics.MinValue, topics.MaxValue})
+	assert.Equal(t, [][]byte{{0, 0, 0, 0, 0, 0, 0, 0x80}, make([]byte, 8)}, [][]byte{zeros.MinValue, zeros.MaxValue})
+	for _, column := range columns[3:7] {
+		assert.Nil(t, column.MetaData.Statistics.MaxValue, column.MetaData.PathInSchema)
 	}
+	assert.EqualValues(t, 4, *columns[6].MetaData.Statistics.NullCount)
+	assert.Nil(t, columns[7].MetaData.Statistics)
 
 	assert.Equal(t, parquet.Repetitions.Required, f.MetaData().Schema.Root().RepetitionType())
 	assert.Equal(t, compress.Codecs.Snappy, chunk(t, f, 0).Compression())
 	assert.Equal(t, []bool{false, true, false},
-		[]bool{chunk(t, f, 0).HasDictionaryPage(), chunk(t, f, 1).HasDictionaryPage(), chunk(t, f, 2).HasDictionaryPage()})
+		[]bool{chunk(t, f, 0).HasDictionaryPage(), chunk(t, f, 1).HasDictionaryPage(), chunk(t, f, 5).HasDictionaryPage()})
+}
+
+func TestNullListsMaySpanElements(t *testing.T) {
+	lists := record(t, `[{"l":[1]}, {"l":[2,3]}, {"l":[4]}]`, field("l", arrow.LargeListOf(integer)))
+	data := lists.Column(0).Data()
+	masked := array.NewData(data.DataType(), 3, []*memory.Buffer{memory.NewBufferBytes([]byte{0b101}), data.Buffers()[1]}, data.Children(), 1, 0)
+	defer masked.Release()
+	column := array.MakeFromData(masked)
+	defer column.Release()
+	rec := array.NewRecord(lists.Schema(), []arrow.Array{column}, 3)
+	defer rec.Release()
+
+	assert.Equal(t, []string{`{"l":[1]}`, `{"l":null}`, `{"l":[4]}`}, strings.Fields(asJSON(t, written(t, parquetfile.Options{}, rec))))
 }
 
 func randomText(name string, rows, size int) arrow.Record {

@@ -1,0 +1,183 @@
+package parquetfile
+
+import (
+	"hash/crc32"
+	"math/bits"
+	"unsafe"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/internal/recycle"
+)
+
+const (
+	// A page ends, between two rows, at either of these.
+	pageBytes  = 256 << 10
+	pageLevels = 64 << 10
+
+	plainEncoding      int32 = 0
+	levelEncoding      int32 = 3
+	dictionaryEncoding int32 = 8
+)
+
+// column is a leaf's chunk of the open row group.
+type column struct {
+	*leaf
+	codec *codec
+
+	// The open page. With a dictionary, its values are indexes of 16 bits.
+	definitions, repetitions levels
+	values                   buffer
+	dictionary               *dictionary
+
+	// The finished pages, compressed and behind their headers.
+	dictionaryPage []byte
+	pages          [][]byte
+	pageMemory     int
+	levelCount     int64
+	plainBytes     int64
+	storedBytes    int64
+
+	nulls  int64
+	bounds bounds
+	// fault says why a value could not be written.
+	fault string
+}
+
+func newColumn(l *leaf, compression *codec) column {
+	c := column{leaf: l, codec: compression}
+	if l.physical == byteArrayType {
+		c.dictionary = newDictionary()
+	}
+	return c
+}
+
+// addLevels adds count entries. The first has its own repetition level.
+func (c *column) addLevels(definition, first, rest uint8, count int) {
+	if c.definitions.add(definition, count); c.maxRepetition > 0 {
+		c.repetitions.add(first, 1)
+		c.repetitions.add(rest, count-1)
+	}
+}
+
+func (c *column) addValues(values arrow.Array, from, until int, first uint8) {
+	if c.dictionary != nil && !c.dictionary.takes(until-from) {
+		c.abandonDictionary()
+	}
+	c.addLevels(c.maxDefinition, first, c.maxRepetition, until-from)
+	c.add(c, values, from, until)
+}
+
+// abandonDictionary spells the open page's values out. Finished pages keep their dictionary.
+func (c *column) abandonDictionary() {
+	indexes, d := c.values, c.dictionary
+	c.values = nil
+	for _, index := range arrow.GetData[uint16](indexes) {
+		entry := d.page[d.starts[index]:d.starts[int(index)+1]]
+		copy(c.values.extend(len(entry)), entry)
+	}
+	indexes.free()
+	c.endDictionary()
+}
+
+func (c *column) endDictionary() {
+	if d := c.dictionary; len(c.pages) > 0 {
+		c.bounds.cover(c.order, d.page)
+		c.dictionaryPage = c.seal(d.page, 2, func(t *thrift) {
+			t.nested(7, func() {
+				t.i32(1, int32(d.entries()))
+				t.i32(2, plainEncoding)
+			})
+		})
+	}
+	c.dictionary.page.free()
+	c.dictionary = nil
+}
+
+func (c *column) pageIsFull() bool {
+	return len(c.values) >= pageBytes || c.definitions.count >= pageLevels
+}
+
+func (c *column) endPage() {
+	count := c.definitions.count
+	if count == 0 {
+		return
+	}
+	if d := c.dictionary; d != nil && len(c.pages) == 0 && (d.entries() == 0 || d.entries() == d.lookUps) {
+		c.abandonDictionary()
+	}
+	scratch := recycle.Get(len(c.values) + 2*count + 64)
+	defer recycle.Put(scratch)
+	page := c.definitions.moveTo(c.repetitions.moveTo(scratch[:0], c.maxRepetition), c.maxDefinition)
+	encoding := plainEncoding
+	switch {
+	case c.dictionary != nil:
+		width := max(bits.Len(uint(c.dictionary.entries()-1)), 1)
+		page, encoding = appendHybrid(append(page, byte(width)), arrow.GetData[uint16](c.values), width), dictionaryEncoding
+	case c.physical == booleanType:
+		page = appendPacked(page, c.values, 1)
+	default:
+		c.bounds.cover(c.order, c.values)
+		page = append(page, c.values...)
+	}
+	c.values, c.levelCount = c.values[:0], c.levelCount+int64(count)
+	c.pages = append(c.pages, c.seal(page, 0, func(t *thrift) {
+		t.nested(5, func() {
+			t.i32(1, int32(count))
+			t.i32(2, encoding)
+			t.i32(3, levelEncoding)
+			t.i32(4, levelEncoding)
+		})
+	}))
+}
+
+// seal compresses a page, and puts its header in front.
+func (c *column) seal(page []byte, pageType int32, details func(*thrift)) []byte {
+	scratch := recycle.Get(len(page) + len(page)/6 + 64)
+	defer recycle.Put(scratch)
+	compressed := c.codec.compress(scratch, page)
+	header := thrift{bytes: make([]byte, 0, 48)}
+	header.structElement(func() {
+		header.i32(1, pageType)
+		header.i32(2, int32(len(page)))
+		header.i32(3, int32(len(compressed)))
+		header.i32(4, int32(crc32.ChecksumIEEE(compressed)))
+		details(&header)
+	})
+	sealed := append(append(recycle.Get(len(header.bytes) + len(compressed))[:0], header.bytes...), compressed...)
+	c.plainBytes += int64(len(header.bytes) + len(page))
+	c.storedBytes += int64(len(sealed))
+	c.pageMemory += cap(sealed)
+	return sealed
+}
+
+// openBytes is at least what has yet to be compressed.
+func (c *column) openBytes() int64 {
+	size := len(c.values) + len(c.definitions.each) + len(c.repetitions.each)
+	if c.dictionary != nil {
+		size += len(c.dictionary.page)
+	}
+	return int64(size)
+}
+
+func (c *column) memory() int64 {
+	size := int(unsafe.Sizeof(*c)) + c.pageMemory + cap(c.values) + cap(c.definitions.each) + cap(c.repetitions.each)
+	if c.dictionary != nil {
+		size += c.dictionary.memory()
+	}
+	return int64(size)
+}
+
+// end finishes the chunk, and returns its pages in order. The caller recycles them.
+func (c *column) end() [][]byte {
+	if c.endPage(); c.dictionary != nil {
+		c.endDictionary()
+	}
+	c.values.free()
+	c.definitions.each.free()
+	c.repetitions.each.free()
+	if c.dictionaryPage == nil {
+		return c.pages
+	}
+	return append([][]byte{c.dictionaryPage}, c.pages...)
+}

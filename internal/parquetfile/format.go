@@ -1,0 +1,199 @@
+package parquetfile
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+)
+
+// Format is a schema and a codec, prepared for any number of files.
+//
+// Every field but a map's key is optional, whatever the schema says, so no null
+// can be lost. Types that Parquet lacks are stored as the nearest that it has.
+type Format struct {
+	schema *arrow.Schema
+	codec  codec
+	fields []*node
+	leaves []*leaf
+	// elements is the footer's list of schema elements, encoded.
+	elements     thrift
+	elementCount int
+	// arrowSchema lets Arrow's readers restore time zones and metadata.
+	arrowSchema string
+}
+
+type shape int
+
+const (
+	leafShape shape = iota
+	structShape
+	listShape // or a map, which is a list of entries
+	dictionaryShape
+)
+
+// node is an Arrow array's place in the file.
+type node struct {
+	shape    shape
+	children []*node
+	// The leaves under it are [firstLeaf, endLeaf).
+	firstLeaf, endLeaf int
+	// definition is the level of a value that is present.
+	definition uint8
+	// repetition is the level of a value that follows another in the same list.
+	repetition uint8
+	required   bool
+}
+
+// place is where a field is to go.
+type place struct {
+	path                   []string
+	definition, repetition uint8
+	required               bool
+}
+
+func (p place) child(name string) place {
+	return place{path: append(slices.Clip(p.path), name), definition: p.definition, repetition: p.repetition}
+}
+
+// Parquet's field repetition types.
+const (
+	required int32 = iota
+	optional
+	repeated
+)
+
+// NewFormat refuses a schema that Parquet cannot hold.
+func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err error) {
+	f := &Format{schema: schema}
+	if f.codec, err = compression.codec(); err != nil {
+		return nil, err
+	}
+	f.addGroup("schema", required, schema.NumFields(), annotation{})
+	var stored []arrow.Field
+	if f.fields, stored, err = f.addFields(schema.Fields(), place{}); err != nil {
+		return nil, err
+	}
+	var message bytes.Buffer
+	if err := ipc.NewWriter(&message, ipc.WithSchema(arrow.NewSchema(stored, new(schema.Metadata())))).Close(); err != nil {
+		return nil, fmt.Errorf("encoding the schema for Parquet: %w", err)
+	}
+	const endOfStream = 8
+	f.arrowSchema = base64.StdEncoding.EncodeToString(message.Bytes()[:message.Len()-endOfStream])
+	return f, nil
+}
+
+func (f *Format) addFields(fields []arrow.Field, parent place) (nodes []*node, stored []arrow.Field, err error) {
+	nodes = make([]*node, len(fields))
+	for i, field := range fields {
+		if nodes[i], field.Type, err = f.add(field.Type, parent.child(field.Name)); err != nil {
+			return nil, nil, err
+		}
+		field.Nullable = true
+		stored = append(stored, field)
+	}
+	return nodes, stored, nil
+}
+
+// add lays a field out, and returns the type that it will be read back as.
+func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.DataType, err error) {
+	if at.definition > math.MaxUint8-2 {
+		return nil, nil, fmt.Errorf("column %q is nested too deeply for Parquet", at.path[0])
+	}
+	outer, name, presence := at, at.path[len(at.path)-1], required
+	if !at.required {
+		at.definition, presence = at.definition+1, optional
+	}
+	n = &node{firstLeaf: len(f.leaves), definition: at.definition, repetition: at.repetition, required: at.required}
+	switch t := dataType.(type) {
+	case *arrow.DictionaryType:
+		n.shape, n.children = dictionaryShape, make([]*node, 1)
+		n.children[0], stored, err = f.add(t.ValueType, outer)
+	case *arrow.MapType:
+		f.addGroup(name, presence, 1, mapAnnotation)
+		n.shape, n.children = listShape, make([]*node, 1)
+		n.children[0], stored, err = f.addEntries(t, f.addRepeated("key_value", 2, at))
+	case *arrow.ListType, *arrow.LargeListType, *arrow.FixedSizeListType:
+		f.addGroup(name, presence, 1, listAnnotation)
+		n.shape, n.children = listShape, make([]*node, 1)
+		if n.children[0], stored, err = f.add(t.(arrow.ListLikeType).Elem(), f.addRepeated("list", 1, at).child("element")); err == nil {
+			stored = arrow.ListOf(stored)
+		}
+	default:
+		if parent, ok := t.(*arrow.StructType); ok && parent.NumFields() > 0 {
+			f.addGroup(name, presence, parent.NumFields(), annotation{})
+			var fields []arrow.Field
+			n.shape = structShape
+			n.children, fields, err = f.addFields(parent.Fields(), at)
+			stored = arrow.StructOf(fields...)
+		} else {
+			stored, err = f.addLeaf(t, presence, at)
+		}
+	}
+	n.endLeaf = len(f.leaves)
+	return n, stored, err
+}
+
+func (f *Format) addRepeated(name string, children int, parent place) place {
+	f.addGroup(name, repeated, children, annotation{})
+	at := parent.child(name)
+	at.definition, at.repetition = at.definition+1, at.repetition+1
+	return at
+}
+
+func (f *Format) addEntries(t *arrow.MapType, at place) (*node, arrow.DataType, error) {
+	keyAt := at.child("key")
+	keyAt.required = true
+	key, keyType, err := f.add(t.KeyType(), keyAt)
+	if err != nil {
+		return nil, nil, err
+	}
+	item, itemType, err := f.add(t.ItemType(), at.child("value"))
+	if err != nil {
+		return nil, nil, err
+	}
+	return &node{
+		shape: structShape, children: []*node{key, item}, firstLeaf: key.firstLeaf, endLeaf: item.endLeaf,
+		definition: at.definition, repetition: at.repetition, required: true,
+	}, arrow.MapOf(keyType, itemType), nil
+}
+
+func (f *Format) addLeaf(dataType arrow.DataType, presence int32, at place) (arrow.DataType, error) {
+	kind, ok := leafTypeOf(dataType)
+	if !ok {
+		return nil, fmt.Errorf("column %q has the type %v, which cannot be written to Parquet", strings.Join(at.path, "."), dataType)
+	}
+	if at.repetition > 0 {
+		kind.order = unordered // Readers do not prune by what is inside lists.
+	}
+	f.leaves = append(f.leaves, &leaf{leafType: kind, path: at.path, maxDefinition: at.definition, maxRepetition: at.repetition})
+	f.addElement(func(t *thrift) {
+		t.i32(1, kind.physical)
+		if kind.physical == fixedLengthType {
+			t.i32(2, kind.length)
+		}
+		t.i32(3, presence)
+		t.text(4, at.path[len(at.path)-1])
+		kind.annotation.write(t)
+	})
+	return kind.stored, nil
+}
+
+func (f *Format) addGroup(name string, presence int32, children int, meaning annotation) {
+	f.addElement(func(t *thrift) {
+		t.i32(3, presence)
+		t.text(4, name)
+		t.i32(5, int32(children))
+		meaning.write(t)
+	})
+}
+
+func (f *Format) addElement(fields func(*thrift)) {
+	f.elements.structElement(func() { fields(&f.elements) })
+	f.elementCount++
+}
