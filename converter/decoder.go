@@ -47,6 +47,14 @@ type HeaderReader interface {
 	ReadsHeaders()
 }
 
+// Named is a [Decoder] that names its format. An export stores the name beside the
+// type, and refuses a later run that would decode otherwise.
+type Named interface {
+	Decoder
+	// Name is short, such as "json", and never changes.
+	Name() string
+}
+
 // Learner is a [Decoder] whose type comes from the records, as with inferred
 // JSON or a schema registry. Its own Type is nil, and its Decode is never called.
 //

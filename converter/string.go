@@ -16,6 +16,8 @@ func String() Decoder { return stringDecoder{} }
 
 type stringDecoder struct{}
 
+func (stringDecoder) Name() string { return "string" }
+
 func (stringDecoder) Type() arrow.DataType { return arrow.BinaryTypes.String }
 
 func (stringDecoder) Decode(_ context.Context, input Input) (arrow.Array, []Reject, error) {

@@ -3,6 +3,7 @@ package offsetrange
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type Bound struct {
 	byTopic     map[string]Point
 	byPartition map[TopicPartition]Point
 	mustMatch   bool
+	// age is set if the time was counted back from the present.
+	age *time.Duration
 }
 
 // Point is a bound's value for one partition: a time if Time is set, and
@@ -73,6 +76,32 @@ func (b Bound) RequiresMatch() bool { return b.mustMatch }
 
 // IsZero reports whether the bound is the default.
 func (b Bound) IsZero() bool { return b.all == nil && b.byTopic == nil && b.byPartition == nil }
+
+// String describes the bound, and is empty for the default. Equal bounds give
+// equal text, and so do equal ages from [ParseBound], whenever they were parsed.
+func (b Bound) String() string {
+	switch {
+	case b.age != nil:
+		return b.age.String() + " ago"
+	case b.all != nil:
+		return b.all.text()
+	}
+	var points []string
+	for _, topic := range slices.Sorted(maps.Keys(b.byTopic)) {
+		points = append(points, topic+": "+b.byTopic[topic].text())
+	}
+	for _, tp := range slices.SortedFunc(maps.Keys(b.byPartition), TopicPartition.Compare) {
+		points = append(points, tp.String()+": "+b.byPartition[tp].text())
+	}
+	return strings.Join(points, ", ")
+}
+
+func (p Point) text() string {
+	if p.Time.IsZero() {
+		return offsetName(p.Offset)
+	}
+	return p.Time.UTC().Format(time.RFC3339Nano)
+}
 
 // Has reports whether the bound gives any partition the placeholder [Earliest] or [Latest].
 func (b Bound) Has(placeholder int64) bool {

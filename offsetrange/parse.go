@@ -36,7 +36,7 @@ func ParseBound(text string, now time.Time, zone *time.Location) (Bound, error) 
 		}
 	}
 	if age, ok := parseAge(text); ok {
-		return At(now.Add(-age)), nil
+		return Bound{all: new(timePoint(now.Add(-age))), age: &age}, nil
 	}
 	if zone == nil {
 		zone = time.UTC

@@ -8,6 +8,7 @@ import (
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -46,7 +47,7 @@ func classify(err error) (code int, advice string) {
 		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
 	case bad:
 		return exitBadRecord, " (--on-bad-record keep or skip reads on)"
-	case errors.Is(err, consumerpool.ErrOpenTransaction):
+	case errors.Is(err, consumerpool.ErrOpenTransaction), errors.Is(err, export.ErrNotYet):
 		return exitNotYet, ""
 	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied):
 		return exitUnreachable, ""

@@ -22,6 +22,7 @@ type commandLine struct {
 	Demo    demoCommand    `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
 	Read    readCommand    `cmd:"" help:"Read a range of records, or follow topics as a stream."`
 	Plan    planCommand    `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
+	Export  exportCommand  `cmd:"" help:"Write records to Parquet files exactly once, in a directory or in S3."`
 	Version versionCommand `cmd:"" help:"Print karrow's version."`
 }
 

@@ -125,6 +125,8 @@ func (d *decoder) borrow() (*worker, error) {
 	return &worker{column, binding}, err
 }
 
+func (*decoder) Name() string { return "json" }
+
 func (d *decoder) Type() arrow.DataType { return d.dataType }
 
 func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
@@ -143,6 +145,8 @@ func Infer(options Options) converter.Learner {
 }
 
 type learner struct{ warnings *jsondecode.Warnings }
+
+func (learner) Name() string { return "json" }
 
 func (learner) Type() arrow.DataType { return nil }
 

@@ -1,0 +1,36 @@
+package batch
+
+import (
+	"context"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// PlanFrom plans all that lies beyond stored positions, as a stream would: it
+// finds new partitions, which start at offset 0, and the loss since the
+// positions were stored. Nil positions stand for the query's start. Give the
+// next call the [Rows.Positions] of this plan's read.
+//
+// It is for sinks that keep positions with their data, and cut plans themselves.
+func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Positions) (plan Plan, err error) {
+	if _, err := (StreamOptions{Resume: positions}).withDefaults(q); err != nil {
+		return Plan{}, err
+	}
+	if positions == nil {
+		if positions, err = s.startPositions(ctx, q); err != nil {
+			return Plan{}, err
+		}
+	}
+	ranges, gaps, err := s.discover(ctx, q, positions, false)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan = Plan{Ranges: offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition), End: offsetrange.Positions{}, Gaps: gaps}
+	for _, r := range ranges {
+		plan.End[r.TopicPartition] = r.End()
+	}
+	if plan.Types, err = s.survey(ctx, plan.Ranges, q.Options, 0); err != nil {
+		return Plan{}, err
+	}
+	return plan, nil
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/export/s3"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+type exportCommand struct {
+	Query   queryFlags   `embed:""`
+	Export  exportFlags  `embed:"" group:"Export:"`
+	Metrics metricsFlags `embed:"" group:"Monitoring:"`
+}
+
+type exportFlags struct {
+	To          string             `required:"" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress."`
+	PartitionBy []string           `enum:"topic,date,hour" placeholder:"KEY" help:"Hive-style folders: topic, date or hour (which includes date), or several. Times are in --timezone."`
+	FileSize    fileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
+	Compression export.Compression `enum:"snappy,zstd,gzip" default:"snappy" help:"snappy, zstd or gzip."`
+	Follow      bool               `help:"Keep exporting as records arrive, until Ctrl-C or SIGTERM."`
+	Trigger     *time.Duration     `placeholder:"1m" help:"With --follow, publish at least this often. Full files are published sooner."`
+	Group       *string            `short:"G" placeholder:"ID" help:"Share the partitions with other processes that export into the same destination."`
+}
+
+func (*exportCommand) Help() string {
+	return `With --until it exports a window, and writes _SUCCESS last. Without, each run adds what is new.
+It may be killed and run again at any moment: every record appears once.
+
+Examples:
+
+	karrow export -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 --to s3://lake/orders/day=2026-12-24
+	karrow export -b localhost:9092 -t orders --value json --partition-by date --to lake/orders
+	karrow export -b localhost:9092 -t orders --follow --trigger 5m -G lake --to s3://lake/orders
+
+Exit codes: 0 done, 1 other failure, 2 usage or another job's destination, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
+}
+
+func (c *exportCommand) Run(ctx context.Context, proc *process) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	c.Query.Connection.group = c.Export.Group
+	job, err := c.Query.job(proc, c.Export.Follow || c.Export.Group != nil)
+	if err != nil {
+		return err
+	}
+	if job.stream.MaxOffsets > 0 || job.stream.MinOffsets > 0 {
+		proc.warnf("-X: ignoring the offsets per trigger: an export goes by --file-size and --trigger")
+	}
+	options, err := c.options(job)
+	if err != nil {
+		return err
+	}
+	store, err := openStore(ctx, c.Export.To)
+	if err != nil {
+		return err
+	}
+
+	budget := c.Query.Reading.Memory
+	budget.enforce(proc)
+	// The last quarter is for batches being decoded, and for garbage.
+	options.Memory = int64(budget / 4)
+	source, err := job.open(budget / 2)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	stopMetrics, err := c.Metrics.serve(proc, source)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+
+	report := newExportReport(proc, c)
+	options.OnProgress, job.query.Convert.OnSkip = report.progress, report.skipped
+	summary, err := export.Run(ctx, source, job.query, store, options)
+	report.end(summary, err)
+	return withSuggestion(ctx, source, err)
+}
+
+// check refuses, in the words of the flags, what does not go together.
+func (c *exportCommand) check() error {
+	switch f, bounded := c.Export, c.Query.Range.Until != nil; {
+	case bounded && f.Follow:
+		return offsetrange.Invalidf("--follow cannot be used with --until")
+	case bounded && f.Group != nil:
+		return offsetrange.Invalidf("--group cannot be used with --until: one process exports a window")
+	case f.Trigger != nil && !f.Follow:
+		return offsetrange.Invalidf("--trigger needs --follow")
+	case f.Trigger != nil && *f.Trigger <= 0:
+		return offsetrange.Invalidf("--trigger must be positive")
+	}
+	return nil
+}
+
+var folderKeys = map[string]export.Folders{"topic": export.ByTopic, "date": export.ByDate, "hour": export.ByHour}
+
+func (c *exportCommand) options(j job) (options export.Options, err error) {
+	f := c.Export
+	options = export.Options{FileSize: int64(f.FileSize), Compression: f.Compression, Follow: f.Follow, Group: j.stream.Group}
+	for _, key := range f.PartitionBy {
+		options.PartitionBy |= folderKeys[key]
+	}
+	if f.Trigger != nil {
+		options.Interval = *f.Trigger
+	}
+	if options.Zone, err = time.LoadLocation(c.Query.Range.Timezone); err != nil {
+		return options, err
+	}
+	return options, options.Validate(j.query)
+}
+
+func openStore(ctx context.Context, to string) (export.Store, error) {
+	switch {
+	case strings.TrimSpace(to) == "":
+		return nil, offsetrange.Invalidf("--to is empty")
+	case strings.HasPrefix(to, "s3://"):
+		return s3.Open(ctx, to)
+	case strings.Contains(to, "://"), strings.HasPrefix(to, "s3:"): // or it would become a directory
+		return nil, offsetrange.Invalidf("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
+	}
+	return export.Dir(to), nil
+}
+
+// fileSize is the value of --file-size, in bytes.
+type fileSize int64
+
+// UnmarshalText reads a size such as 128MiB.
+func (s *fileSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size < 4*humanize.KiByte || size > 4*humanize.GiByte {
+		return fmt.Errorf("%q is not a size from 4KiB to 4GiB, such as 128MiB", text)
+	}
+	*s = fileSize(size)
+	return nil
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/export"
+)
+
+// exportReport tells how an export is going: a batch job with a bar on the
+// terminal, and one that may never end with a line for each commit.
+type exportReport struct {
+	proc       *process
+	to         string
+	started    time.Time
+	bar, lines bool
+
+	done    atomic.Int64
+	stopBar func() // nil while there is none
+	told    export.Summary
+	sawBad  bool
+}
+
+func newExportReport(proc *process, c *exportCommand) *exportReport {
+	lines := c.Export.Follow || c.Export.Group != nil
+	return &exportReport{
+		proc: proc, to: c.Export.To, started: time.Now(),
+		lines: lines, bar: !lines && isTerminal(proc.stderr) && !c.Query.Connection.Verbose,
+	}
+}
+
+func (r *exportReport) progress(p export.Progress) {
+	r.done.Store(p.Done)
+	now := p.Committed
+	for _, gap := range now.Gaps[len(r.told.Gaps):] {
+		r.warnf("%v", gap)
+	}
+	if r.lines && (now.Files > r.told.Files || now.Rejected > r.told.Rejected) {
+		r.proc.tellf("published %s, %s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
+			counted(now.Rejected-r.told.Rejected, "rejected record"))
+	}
+	if r.told = now; r.bar && r.stopBar == nil && p.Total > 0 {
+		r.stopBar = showProgress(r.proc.stderr, func() (done, total int64) { return r.done.Load(), p.Total })
+	}
+}
+
+func (r *exportReport) skipped(bad *converter.BadRecordError) {
+	if !r.sawBad {
+		r.sawBad = true
+		r.warnf("%v (it and any others go to _karrow/rejected)", bad)
+	}
+}
+
+func (r *exportReport) warnf(format string, args ...any) {
+	r.eraseBar()
+	r.proc.warnf(format, args...)
+}
+
+func (r *exportReport) eraseBar() {
+	if r.stopBar != nil {
+		r.stopBar()
+		r.stopBar = nil
+	}
+}
+
+func (r *exportReport) end(s export.Summary, err error) {
+	r.eraseBar()
+	switch {
+	case s.AlreadyComplete:
+		r.proc.tellf("%s is already complete; nothing was changed", r.to)
+	case err == nil || s.Files > 0 || s.Rejected > 0:
+		r.proc.tellf("exported %s to %s in %v; %s, %s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
+			time.Since(r.started).Round(time.Millisecond), counted(s.Rejected, "rejected record"), counted(int64(len(s.Gaps)), "gap"))
+	}
+}
+
+func describeFiles(rows, files, bytes int64) string {
+	return fmt.Sprintf("%s in %s (%s)", counted(rows, "row"), counted(files, "file"), humanize.IBytes(uint64(bytes)))
+}
+
+func counted(count int64, noun string) string {
+	return humanize.Comma(count) + " " + english.PluralWord(int(count), noun, "")
+}

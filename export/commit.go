@@ -1,0 +1,97 @@
+package export
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// formatVersion rises with any change that an older karrow must not ignore.
+const formatVersion = 1
+
+// commit is an entry of the log: the whole state, and what was added to reach it.
+type commit struct {
+	Number int64 `json:"number"`
+	// Token is random, and tells a writer whether a write that seemed to fail was its own.
+	Token string `json:"token"`
+	state
+
+	Ranges      []advance         `json:"ranges,omitempty"`
+	Files       []storedFile      `json:"files,omitempty"`
+	DeadLetters []storedFile      `json:"deadLetters,omitempty"`
+	Gaps        []offsetrange.Gap `json:"gaps,omitempty"`
+	// Revoked is the writers that may commit no more, so that their files can be deleted.
+	Revoked []string `json:"revoked,omitempty"`
+}
+
+type state struct {
+	Job       job                   `json:"job"`
+	Positions offsetrange.Positions `json:"positions"`
+	// Types is those of the decoded key and value. They only ever gain fields.
+	Types converter.Types `json:"types,omitzero"`
+	// Plan is all that a bounded job is to read.
+	Plan []offsetrange.Range `json:"plan,omitempty"`
+	// Complete says that the plan has been read. No commit follows.
+	Complete bool `json:"complete,omitempty"`
+}
+
+// advance is how a commit moves a partition. One that is new has no From, and
+// one that is gone no Until.
+type advance struct {
+	offsetrange.TopicPartition
+	From  *offsetrange.Position `json:"from,omitempty"`
+	Until *offsetrange.Position `json:"until,omitempty"`
+}
+
+type storedFile struct {
+	Path   string `json:"path"`
+	Staged string `json:"staged,omitempty"`
+	Rows   int64  `json:"rows"`
+	Bytes  int64  `json:"bytes"`
+}
+
+func (c commit) allFiles() []storedFile { return slices.Concat(c.Files, c.DeadLetters) }
+
+// envelope is the stored form. Every version keeps its first field.
+type envelope struct {
+	Version  int             `json:"karrowExport"`
+	Checksum uint32          `json:"crc32"`
+	Commit   json.RawMessage `json:"commit"`
+}
+
+func (c commit) encode() ([]byte, error) {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
+	return append(data, '\n'), err
+}
+
+func decodeCommit(number int64, data []byte) (c commit, err error) {
+	damaged := func(cause string) (commit, error) {
+		return commit{}, fmt.Errorf("%w: %s: %s", ErrDamaged, commitName(number), cause)
+	}
+	var stored envelope
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Version > formatVersion: // whatever has become of the other fields
+		return c, fmt.Errorf("%w: its format is %d, and this one reads up to %d", ErrTooNew, stored.Version, formatVersion)
+	case err != nil:
+		return damaged(err.Error())
+	case stored.Version < 1:
+		return damaged("it has no format version")
+	case stored.Checksum != crc32.ChecksumIEEE(stored.Commit):
+		return damaged("its checksum does not match")
+	}
+	if err := json.Unmarshal(stored.Commit, &c); err != nil {
+		return damaged(err.Error())
+	}
+	if c.Number != number {
+		return damaged(fmt.Sprint("it holds commit ", c.Number))
+	}
+	return c, nil
+}

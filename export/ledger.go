@@ -1,0 +1,222 @@
+package export
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+const (
+	// storeCalls is how many files are staged, published or deleted at once.
+	storeCalls = 8
+	// createAttempts bounds the retries of a commit. Stores retry their requests themselves.
+	createAttempts = 3
+	noCommit       = -1
+)
+
+// ledger is a run's view of the destination's log. It belongs to one goroutine at a time.
+//
+// Nobody adds to the log before the last commit's files are published, so only
+// the head can ever be unfinished. Commits are never deleted, or a stalled writer
+// could create an old number again.
+type ledger struct {
+	store Store
+	head  commit
+	// published says that the head's files are known to have their final names.
+	published bool
+	probed    bool
+}
+
+func newLedger(store Store) *ledger { return &ledger{store: store, head: commit{Number: noCommit}} }
+
+func (l *ledger) read(ctx context.Context, number int64) (c commit, found bool, err error) {
+	data, err := l.store.Read(ctx, commitName(number))
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, false, nil
+	} else if err != nil {
+		return c, false, fmt.Errorf("reading the destination's log: %w", err)
+	}
+	c, err = decodeCommit(number, data)
+	return c, err == nil, err
+}
+
+func (l *ledger) moveTo(head commit) { l.head, l.published = head, false }
+
+// findHead doubles its step until it is past the log's end, and then halves it.
+// It passes over revocations, so a writer must take a new ID afterwards.
+func (l *ledger) findHead(ctx context.Context) error {
+	for step, growing := int64(1), true; step > 0; {
+		c, found, err := l.read(ctx, l.head.Number+step)
+		if err != nil {
+			return err
+		}
+		if found {
+			l.moveTo(c)
+		}
+		if growing = growing && found; growing {
+			step *= 2
+		} else {
+			step /= 2
+		}
+	}
+	return nil
+}
+
+// checkUnused refuses a destination that has data but no log, to which we would
+// add rows that may be there already.
+func (l *ledger) checkUnused(ctx context.Context) error {
+	for name, err := range l.store.List(ctx, "") {
+		if err != nil {
+			return fmt.Errorf("listing the destination: %w", err)
+		}
+		inLog := strings.HasPrefix(name, logFolder)
+		if !inLog && name != successName && !strings.HasSuffix(name, dataEnding) {
+			continue
+		}
+		if err := l.findHead(ctx); err != nil || l.head.Number != noCommit { // another run has just begun
+			return err
+		}
+		if inLog {
+			return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(0))
+		}
+		return offsetrange.Invalidf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
+	}
+	return nil
+}
+
+// begin writes the first commit, unless another run comes first.
+func (l *ledger) begin(ctx context.Context, first state, gaps []offsetrange.Gap) (won bool, err error) {
+	outcome, err := l.append(ctx, commit{Token: randomID(), state: first, Gaps: gaps})
+	return outcome == committed, err
+}
+
+// fate is what has become of a change.
+type fate int
+
+const (
+	void fate = iota // its files can be deleted
+	unknown
+	committed
+)
+
+// commit adds a change to the log, after any that other writers have added, and
+// publishes its files. There may be an error even if it is committed.
+func (l *ledger) commit(ctx context.Context, c change) (fate, error) {
+	for {
+		if err := c.conflict(l.head); err != nil {
+			return void, err
+		}
+		if newer, found, err := l.read(ctx, l.head.Number+1); err != nil {
+			return void, err
+		} else if found {
+			l.moveTo(newer)
+			continue
+		}
+		if err := l.publish(ctx, false); err != nil {
+			return void, err
+		}
+		switch outcome, err := l.append(ctx, c.after(l.head, randomID())); {
+		case err != nil:
+			return outcome, err
+		case outcome == committed:
+			return committed, l.publish(ctx, true)
+		}
+	}
+}
+
+// append tries to create a commit. Without an error, the head is then that
+// commit, or the one that took its number.
+func (l *ledger) append(ctx context.Context, next commit) (fate, error) {
+	data, err := next.encode()
+	if err == nil {
+		err = l.probe(ctx)
+	}
+	if err != nil {
+		return void, err
+	}
+	for range createAttempts {
+		if err = create(ctx, l.store, commitName(next.Number), data); err == nil {
+			l.moveTo(next)
+			return committed, nil
+		}
+		// Even a refusal may be the store's answer to its own retry of our write.
+		stored, found, readErr := l.read(ctx, next.Number)
+		if readErr != nil {
+			return unknown, fmt.Errorf("committing: %w; %w", err, readErr)
+		}
+		if found {
+			if l.moveTo(stored); stored.Token == next.Token {
+				return committed, nil
+			}
+			return void, nil
+		}
+	}
+	return unknown, fmt.Errorf("committing: %w", err) // a write may still be on its way
+}
+
+// probe proves, before a run's first commit, that the store refuses to create an object twice.
+func (l *ledger) probe(ctx context.Context) error {
+	for attempt := 0; !l.probed; attempt++ {
+		if attempt == 2 {
+			return offsetrange.Invalidf("%w", ErrUnsafeStore)
+		}
+		err := create(ctx, l.store, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
+		if l.probed = errors.Is(err, fs.ErrExist); err != nil && !l.probed {
+			return fmt.Errorf("writing to the destination: %w", err)
+		}
+	}
+	return nil
+}
+
+// publish gives the head's files their final names. Any writer can repeat it.
+func (l *ledger) publish(ctx context.Context, ours bool) error {
+	if l.published {
+		return nil
+	}
+	err := each(ctx, l.head.allFiles(), func(ctx context.Context, file storedFile) error {
+		switch err := l.store.Copy(ctx, file.Staged, file.Path); {
+		case err == nil:
+			return l.store.Delete(ctx, file.Staged)
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		case !ours: // It was published, and the user may have moved it since.
+			return nil
+		}
+		for _, err := range l.store.List(ctx, file.Path) {
+			return err // Another writer was quicker.
+		}
+		return fmt.Errorf("%w: %s was deleted before it could become %s, and its %d rows are missing", ErrDamaged, file.Staged, file.Path, file.Rows)
+	})
+	if err != nil {
+		return fmt.Errorf("publishing commit %d: %w", l.head.Number, err)
+	}
+	l.published = true
+	return nil
+}
+
+func create(ctx context.Context, store Store, name string, data []byte) error {
+	return store.Create(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+}
+
+// each works on a few items at a time, and stops at the first error.
+func each[T any](ctx context.Context, items []T, work func(context.Context, T) error) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(storeCalls)
+	for _, item := range items {
+		tasks.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return work(ctx, item)
+		})
+	}
+	return tasks.Wait()
+}

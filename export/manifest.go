@@ -1,0 +1,110 @@
+package export
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// manifest sums a finished window up, for people and for other programs. It
+// depends only on the log, so every run would write the same.
+type manifest struct {
+	Version     int                 `json:"karrowExport"`
+	Job         job                 `json:"job"`
+	Rows        int64               `json:"rows"`
+	Bytes       int64               `json:"bytes"`
+	Rejected    int64               `json:"rejected"`
+	Gaps        []offsetrange.Gap   `json:"gaps"`
+	Ranges      []offsetrange.Range `json:"ranges"`
+	Files       []storedFile        `json:"files"`
+	DeadLetters []storedFile        `json:"deadLetters"`
+}
+
+func (m *manifest) add(c commit) {
+	m.Gaps = append(m.Gaps, c.Gaps...)
+	for _, file := range c.Files {
+		file.Staged = ""
+		m.Files, m.Rows, m.Bytes = append(m.Files, file), m.Rows+file.Rows, m.Bytes+file.Bytes
+	}
+	for _, file := range c.DeadLetters {
+		file.Staged = ""
+		m.DeadLetters, m.Rejected = append(m.DeadLetters, file), m.Rejected+file.Rows
+	}
+}
+
+// finish ends a window whose plan has been read. It reports whether an earlier run already had.
+func (l *ledger) finish(ctx context.Context) (already bool, err error) {
+	if _, err := l.commit(ctx, change{complete: true}); err != nil && !errors.Is(err, errOvertaken) {
+		return false, err
+	}
+	leftovers, err := l.listStaged(ctx)
+	if err == nil {
+		err = l.sweep(ctx, leftovers)
+	}
+	if err != nil {
+		return false, err
+	}
+	if _, err := l.store.Read(ctx, successName); !errors.Is(err, fs.ErrNotExist) {
+		return err == nil, err
+	}
+	m, err := l.manifest(ctx)
+	if err == nil {
+		err = l.checkPresent(ctx, slices.Concat(m.Files, m.DeadLetters))
+	}
+	if err != nil {
+		return false, err
+	}
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return false, err
+	}
+	if err := create(ctx, l.store, manifestName, append(text, '\n')); err != nil && !errors.Is(err, fs.ErrExist) {
+		return false, fmt.Errorf("writing the manifest: %w", err)
+	}
+	if err := create(ctx, l.store, successName, nil); err != nil && !errors.Is(err, fs.ErrExist) {
+		return false, fmt.Errorf("writing %s: %w", successName, err)
+	}
+	return false, nil
+}
+
+func (l *ledger) manifest(ctx context.Context) (manifest, error) {
+	m := manifest{
+		Version: formatVersion, Job: l.head.Job, Ranges: append([]offsetrange.Range{}, l.head.Plan...),
+		Gaps: []offsetrange.Gap{}, Files: []storedFile{}, DeadLetters: []storedFile{}, // not null
+	}
+	for number := range l.head.Number {
+		c, found, err := l.read(ctx, number)
+		if err != nil {
+			return m, err
+		} else if !found {
+			return m, fmt.Errorf("%w: %s is missing", ErrDamaged, commitName(number))
+		}
+		m.add(c)
+	}
+	return m, nil
+}
+
+// checkPresent keeps _SUCCESS from vouching for a file that was deleted between two runs.
+func (l *ledger) checkPresent(ctx context.Context, files []storedFile) error {
+	missing := make(map[string]bool, len(files))
+	for _, file := range files {
+		missing[file.Path] = true
+	}
+	for name, err := range l.store.List(ctx, "") {
+		if err != nil {
+			return fmt.Errorf("listing the destination: %w", err)
+		}
+		delete(missing, name)
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("%w: %d committed files are missing, such as %s; empty it and export again",
+			ErrDamaged, len(missing), slices.Min(slices.Collect(maps.Keys(missing))))
+	}
+	return nil
+}
