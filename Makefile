@@ -24,7 +24,7 @@ GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 
-.PHONY: test race vet lint lint-python interop bench
+.PHONY: test race vet lint lint-python interop bench contrib contrib-duckdb contrib-overhead
 
 test:
 	$(GOTEST) $(PKGS)
@@ -51,6 +51,17 @@ interop:
 
 bench:
 	cd bench && go run . $(ARGS)
+
+contrib:
+	cd contrib/arrowv18 && $(GOTEST) ./...
+	cd contrib/beam && $(GOTEST) ./...
+
+# DuckDB needs a C++ compiler and a large download.
+contrib-duckdb:
+	cd contrib/arrowv18/examples/duckdb && $(GOTEST) -tags duckdb_arrow .
+
+contrib-overhead:
+	go run ./internal/cmd/withkafka go -C contrib/beam test -run '^$$' -bench Overhead -benchtime 3x ./karrowio
 
 # A prebuilt linter takes seconds to install, and compiling one takes minutes.
 $(GOLANGCI):

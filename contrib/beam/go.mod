@@ -9,6 +9,7 @@ require (
 	github.com/stretchr/testify v1.12.1
 	github.com/twmb/franz-go v1.22.4
 	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
+	google.golang.org/grpc v1.84.0
 )
 
 require (
@@ -97,7 +98,6 @@ require (
 	google.golang.org/genproto v0.0.0-20260715232425-e75dac1f907d // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20260715232425-e75dac1f907d // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261019180522-ce908d29299b // indirect
-	google.golang.org/grpc v1.84.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
 )
@@ -110,6 +110,7 @@ replace (
 	github.com/goccy/go-json => github.com/goccy/go-json v0.10.3
 	github.com/google/flatbuffers => github.com/google/flatbuffers v24.3.25+incompatible
 	github.com/klauspost/cpuid/v2 => github.com/klauspost/cpuid/v2 v2.2.8
+	github.com/xdg-go/scram => github.com/xdg-go/scram v1.1.2
 	github.com/zeebo/xxh3 => github.com/zeebo/xxh3 v1.0.2
 	golang.org/x/crypto => golang.org/x/crypto v0.57.0
 	golang.org/x/exp => golang.org/x/exp v0.0.0-20240222234643-814bf88cf225

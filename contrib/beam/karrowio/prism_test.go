@@ -158,7 +158,7 @@ func TestWorkersInSeparateProcesses(t *testing.T) {
 	cluster := watched{karrowio.Brokers{Addresses: broker.Addrs()}, sink(t.TempDir())}
 	p, out := pipeline(t, cluster, query)
 
-	_, err := prismtest.RunInProcesses(t, p)
+	err := prismtest.RunInProcesses(t, p)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, plainRead(t, broker, query), out.lines(t, "rows"))
 	processes := cluster.Sink.lines(t, "opened")
@@ -182,7 +182,7 @@ func TestCredentialsAreReadByTheWorker(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte(settings), 0o600))
 	_, err = prismtest.Run(t, p)
 	require.NoError(t, err)
-	assert.Equal(t, []string{`{"value":{"id":1}}`}, out.lines(t, "rows"))
+	assert.Equal(t, []string{`{"headers":null,"value":{"id":1}}`}, out.lines(t, "rows"))
 }
 
 type (

@@ -58,13 +58,3 @@ replace (
 	github.com/karrow-go/karrow => ../../../..
 	github.com/karrow-go/karrow/contrib/arrowv18 => ../..
 )
-
-// The root module's versions, so that its compiled packages are reused here.
-replace (
-	github.com/goccy/go-json => github.com/goccy/go-json v0.10.3
-	github.com/google/flatbuffers => github.com/google/flatbuffers v24.3.25+incompatible
-	github.com/klauspost/cpuid/v2 => github.com/klauspost/cpuid/v2 v2.2.8
-	github.com/zeebo/xxh3 => github.com/zeebo/xxh3 v1.0.2
-	golang.org/x/exp => golang.org/x/exp v0.0.0-20240222234643-814bf88cf225
-	golang.org/x/xerrors => golang.org/x/xerrors v0.0.0-20231012003039-104605ab7028
-)

@@ -3,7 +3,6 @@
 package prismtest
 
 import (
-	"bufio"
 	"context"
 	"flag"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,18 +18,10 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/metrics"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/graphx"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/harness"
 	pipepb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/pipeline_v1"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/extworker"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/runnerlib"
-	"github.com/apache/beam/sdks/v2/go/pkg/beam/util/grpcx"
 	"github.com/stretchr/testify/require"
-)
-
-// Prism starts a worker process with these two flags.
-var (
-	workerID       = flag.String("id", "", "the worker's ID, given by Prism")
-	workerEndpoint = flag.String("provision_endpoint", "", "Prism's address, which makes this process a worker")
 )
 
 // Main is the whole of a TestMain. It also lets the test binary be a worker.
@@ -40,8 +30,7 @@ func Main(m *testing.M) {
 	beam.Init()
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	if *workerEndpoint != "" {
-		ctx := grpcx.WriteWorkerID(context.Background(), strings.Trim(*workerID, "'"))
-		if err := harness.MainWithOptions(ctx, *workerEndpoint, *workerEndpoint, harness.Options{}); err != nil {
+		if err := work(); err != nil {
 			log.New(os.Stderr, "worker: ", 0).Fatal(err)
 		}
 		return
@@ -88,7 +77,7 @@ func (s *server) start() (err error) {
 		return err
 	}
 	s.cmd = cmd
-	_, err = fmt.Fscanln(bufio.NewReader(output), &s.endpoint)
+	_, err = fmt.Fscanln(output, &s.endpoint)
 	return err
 }
 
@@ -119,7 +108,7 @@ func Run(t testing.TB, p *beam.Pipeline) (Counters, error) {
 
 // RunInProcesses runs each ParDo of a pipeline in a worker process of its own,
 // so that every element passes through its coder.
-func RunInProcesses(t testing.TB, p *beam.Pipeline) (Counters, error) {
+func RunInProcesses(t testing.TB, p *beam.Pipeline) error {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	job := model(t, p, graphx.URNEnvProcess, fmt.Sprintf(`{"command": %q}`, self))
@@ -130,7 +119,8 @@ func RunInProcesses(t testing.TB, p *beam.Pipeline) (Counters, error) {
 			environments[id], transform.EnvironmentId = environments[transform.EnvironmentId], id
 		}
 	}
-	return execute(t, job)
+	_, err = execute(t, job)
+	return err
 }
 
 // model is a pipeline as a runner receives it.
