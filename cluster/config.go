@@ -147,6 +147,9 @@ func normalizeAddress(broker string) (string, error) {
 		if at := strings.LastIndexByte(broker, '@'); at >= 0 { // what is before it may be a password
 			broker = "..." + broker[at:]
 		}
+		if before, _, ok := strings.Cut(broker, "="); ok { // and so may be other settings on the same line
+			broker = before + "=..."
+		}
 		return "", offsetrange.Invalidf("broker address %q is not host:port", broker)
 	}
 	return address, nil

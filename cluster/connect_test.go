@@ -86,11 +86,13 @@ func TestWrongAdvertisementIsFinalButADeadBrokerIsNot(t *testing.T) {
 }
 
 func TestPrintingSettingsShowsNoSecret(t *testing.T) {
-	config := cluster.Config{Brokers: []string{"alice:s3cret@a:1"}, SASL: plain.Mechanism{Username: "alice", Password: "s3cret"}}
-	_, err := cluster.Open(config)
-	require.ErrorContains(t, err, "not host:port")
-	config.Brokers = []string{"a:1"}
-	text := fmt.Sprintf("%v %+[1]v %#[1]v %v %+v %v", config, &config, struct{ Cluster cluster.Config }{config}, err)
+	for _, broker := range []string{"alice:s3cret@a:1", "a:1 sasl.password=s3cret"} {
+		_, err := cluster.Open(cluster.Config{Brokers: []string{broker}})
+		require.ErrorContains(t, err, "not host:port")
+		assert.NotContains(t, err.Error(), "s3cret")
+	}
+	config := cluster.Config{Brokers: []string{"a:1"}, SASL: plain.Mechanism{Username: "alice", Password: "s3cret"}}
+	text := fmt.Sprintf("%v %+[1]v %#[1]v %v %+v", config, &config, struct{ Cluster cluster.Config }{config})
 	assert.Contains(t, text, "PLAIN")
 	assert.NotContains(t, text, "s3cret")
 }

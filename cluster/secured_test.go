@@ -145,6 +145,7 @@ func realSecured(t *testing.T) secured {
 		require.NoError(t, err)
 		require.NoError(t, results.Error())
 	}
+	s.allow(t, kadm.NewACLs().Groups("readers").Operations(kadm.OpRead))
 	s.topic = s.topicFor(t, kadm.OpDescribe, kadm.OpRead)
 	s.admin.Fill(s.topic, 0, 10, 5)
 	return s
@@ -156,15 +157,19 @@ func (s secured) topicFor(t *testing.T, rights ...kadm.ACLOperation) string {
 	t.Helper()
 	topic := testbroker.Name()
 	if len(rights) > 0 {
-		results, err := s.admin.Admin().CreateACLs(t.Context(), kadm.NewACLs().Topics(topic).Operations(rights...).
-			ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:alice", "User:awkward", "User:CN=alice"))
-		require.NoError(t, err)
-		for _, result := range results {
-			require.NoError(t, result.Err)
-		}
+		s.allow(t, kadm.NewACLs().Topics(topic).Operations(rights...))
 	}
 	s.admin.CreateTopic(topic, 1)
 	return topic
+}
+
+func (s secured) allow(t *testing.T, acls *kadm.ACLBuilder) {
+	t.Helper()
+	results, err := s.admin.Admin().CreateACLs(t.Context(), acls.ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:alice", "User:awkward", "User:CN=alice"))
+	require.NoError(t, err)
+	for _, result := range results {
+		require.NoError(t, result.Err)
+	}
 }
 
 func (s secured) needReal(t *testing.T) {

@@ -14,9 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testsecure"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 const (
@@ -158,7 +161,7 @@ func (s secured) storesByKeytool(t *testing.T) {
 		"-importkeystore -srckeystore keystore.p12 -srcstorepass " + store + " -srcalias 1 -destalias Alice" +
 			" -destkeystore java-key.jks -deststoretype JKS -deststorepass " + store + " -destkeypass " + key,
 		"-importkeystore -srckeystore keystore.p12 -srcstorepass " + store + " -destkeystore java-key.p12 -deststorepass " + store,
-		// Java 8 encrypted with RC2 and 3DES.
+		// Java 8 encrypted with RC2 and 3DES. This store gets the CA as well.
 		"-J-Dkeystore.pkcs12.legacy -importkeystore -srckeystore keystore.p12 -srcstorepass " + store + " -destkeystore java-both.p12 -deststorepass " + store,
 		"-J-Dkeystore.pkcs12.legacy -importcert -noprompt -alias ca -file ca.pem -keystore java-both.p12 -storepass " + store,
 	} {
@@ -186,6 +189,28 @@ func (s secured) acls(t *testing.T) {
 		assert.ErrorContains(t, err, topic)
 		assert.ErrorContains(t, err, "ACLs that allow Describe and Read")
 	}
+
+	source, err := batch.Open(config)
+	require.NoError(t, err)
+	defer source.Close()
+	consume := func(id string) error {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		stream, err := source.Stream(ctx, batch.Query{Topics: offsetrange.Topics(s.topic)}, batch.StreamOptions{Group: &group.Config{ID: id}})
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		micro, err := stream.Next(ctx)
+		if err != nil {
+			return err
+		}
+		for micro.Next() {
+		}
+		return micro.Commit(ctx)
+	}
+	assert.ErrorContains(t, consume("others"), "ACL that allows Read on the group")
+	assert.NoError(t, consume("readers"))
 }
 
 func (s secured) sessionsExpire(t *testing.T) {

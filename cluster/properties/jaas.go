@@ -10,11 +10,15 @@ import (
 const jaasName = "sasl.jaas.config"
 
 // The grammar of a JAAS line: module flag name=value ... ;
-const jaasGap = `(?:\s|/\*(?s:.*?)\*/|//[^\n]*)*`
+const (
+	jaasBlank = `[\s\pZ]` // with the no-break space of a line that was copied from a web page
+	jaasGap   = `(?:` + jaasBlank + `|/\*(?s:.*?)\*/|//[^\n]*)*`
+)
 
 var (
-	jaasHead   = regexp.MustCompile(`^` + jaasGap + `([\w.$]+)\s+(?i:required|requisite|sufficient|optional)\b`)
-	jaasOption = regexp.MustCompile(`^` + jaasGap + `([\w.$-]+)\s*=\s*((?s:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|[^\s"'“”‘’;=]+)`)
+	jaasHead   = regexp.MustCompile(`^` + jaasGap + `([\w.$]+)` + jaasBlank + `+(?i:required|requisite|sufficient|optional)\b`)
+	jaasOption = regexp.MustCompile(`^` + jaasGap + `([\w.$-]+)` + jaasBlank + `*=` + jaasBlank + `*` +
+		`((?s:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|[^\s\pZ"'“”‘’;=]+)`)
 	jaasEnd    = regexp.MustCompile(`^` + jaasGap + `;` + jaasGap + `$`)
 	jaasEscape = regexp.MustCompile(`(?s)\\([0-3][0-7]{2}|[0-7]{1,2}|.)`)
 )

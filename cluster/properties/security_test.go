@@ -121,6 +121,7 @@ func TestPasswordArrivesAsItWasMeant(t *testing.T) {
 	for text, want := range map[string]string{
 		alice + `password="a\\"b\\\\c d;e=f";`:                             `a"b\c d;e=f`,
 		alice + `password="\\101\\t//x/*y*/" /* why */ ; // more`:          "A\t//x/*y*/",
+		alice + "\u00a0password\u00a0=\"a\u00a0b\";":                       "a\u00a0b",
 		alice + `password="'a'";`:                                          `'a'`,
 		alice + `password=bare serviceName=kafka;`:                         "bare",
 		alice + `password="${env:PASSWORD}";`:                              `a"b\c;${env:HOME}`,
