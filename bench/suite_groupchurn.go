@@ -129,7 +129,7 @@ func runChurn(ctx context.Context, l *lab) (err error) {
 	}
 	random := rand.New(rand.NewPCG(7, 8))
 	for number := 0; number <= churnEvents && err == nil; number++ {
-		event := []string{leaves, dies, stalls, stalls, joins}[random.IntN(5)]
+		event := []string{leaves, dies, stalls, joins}[random.IntN(4)]
 		switch {
 		case number == churnEvents/2:
 			event = restarted
