@@ -28,7 +28,7 @@ import (
 const BrokersEnv = "KARROW_TEST_BROKERS"
 
 const (
-	startTimeout = 2 * time.Minute
+	startTimeout = 4 * time.Minute
 	stopTimeout  = 30 * time.Second
 )
 
@@ -98,9 +98,23 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	// A cluster ID is 16 bytes in base64: 21 free digits, then one without low bits.
 	clusterID := rand.Text()[:21] + "A"
 
-	// A quorum forms only when its voters start together.
+	// Mere brokers come second: they would only take CPU from what they wait for.
+	for _, controllers := range []bool{true, false} {
+		if err := c.startAll(ctx, controllers, clusterID); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	return c, nil
+}
+
+// startAll starts either the controllers or the other nodes. A quorum forms only
+// when its voters start together.
+func (c *Cluster) startAll(ctx context.Context, controllers bool, clusterID string) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for id := range c.nodes {
+	for id, n := range c.nodes {
+		if n.controller != controllers {
+			continue
+		}
 		group.Go(func() error {
 			if err := c.format(ctx, id, clusterID); err != nil {
 				return fmt.Errorf("format Kafka node %d: %w", id, err)
@@ -108,10 +122,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 			return c.Restart(ctx, id)
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	return c, nil
+	return group.Wait()
 }
 
 // format prepares a node's storage. A mere broker needs only its identity, which
