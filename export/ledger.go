@@ -73,21 +73,22 @@ func (l *ledger) findHead(ctx context.Context) error {
 // checkUnused refuses a destination that has data but no log, to which we would
 // add rows that may be there already.
 func (l *ledger) checkUnused(ctx context.Context) error {
-	for name, err := range l.store.List(ctx, "") {
-		if err != nil {
-			return fmt.Errorf("listing the destination: %w", err)
+	for _, prefix := range []string{logFolder, ""} {
+		for name, err := range l.store.List(ctx, prefix) {
+			if err != nil {
+				return fmt.Errorf("listing the destination: %w", err)
+			}
+			if prefix == "" && name != successName && !strings.HasSuffix(name, dataEnding) {
+				continue
+			}
+			if err := l.findHead(ctx); err != nil || l.head.Number != noCommit { // another run has just begun
+				return err
+			}
+			if prefix == logFolder {
+				return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(0))
+			}
+			return offsetrange.Invalidf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
 		}
-		inLog := strings.HasPrefix(name, logFolder)
-		if !inLog && name != successName && !strings.HasSuffix(name, dataEnding) {
-			continue
-		}
-		if err := l.findHead(ctx); err != nil || l.head.Number != noCommit { // another run has just begun
-			return err
-		}
-		if inLog {
-			return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(0))
-		}
-		return offsetrange.Invalidf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
 	}
 	return nil
 }

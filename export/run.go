@@ -62,6 +62,7 @@ type run struct {
 	// storeCtx outlives the caller's context by stopGrace.
 	storeCtx context.Context
 	progress Progress
+	lag      *batch.LagMeter // the current writer's
 
 	// suspects is the staged files that the last sweep left alone.
 	suspects  []string
@@ -203,9 +204,12 @@ func (r *run) catchUp(ctx context.Context) error {
 }
 
 func (r *run) write(ctx context.Context, selection offsetrange.Selection, positions offsetrange.Positions) (err error) {
+	r.lag = r.source.NewLagMeter(positions)
+	defer r.lag.Close()
 	w := r.newWriter(positions)
 	defer w.close()
 	if r.job.bounded() {
+		r.lag.SetEnds(endsOf(r.ledger.head.Plan))
 		_, err = w.export(ctx, remainder(r.ledger.head.Plan, positions))
 	} else {
 		err = w.exportNew(ctx, selection)
@@ -215,6 +219,14 @@ func (r *run) write(ctx context.Context, selection offsetrange.Selection, positi
 		return cmp.Or(w.flush(), err)
 	}
 	return err
+}
+
+func endsOf(ranges []offsetrange.Range) offsetrange.Positions {
+	ends := offsetrange.Positions{}
+	for _, r := range ranges {
+		ends[r.TopicPartition] = r.End()
+	}
+	return ends
 }
 
 // commit stages the last of the files and commits them. It runs beside the reading.
@@ -230,6 +242,7 @@ func (r *run) commit(c change, files *fileSet) (result outcome) {
 		files.discard(r.storeCtx)
 	case result.fate == committed:
 		r.log.Debug("export committed", "number", r.ledger.head.Number, "files", len(c.files))
+		r.lag.SetCommitted(r.ledger.head.Positions)
 		if r.onPositions != nil {
 			r.onPositions(r.ledger.head.Positions)
 		}

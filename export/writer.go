@@ -56,6 +56,7 @@ func (w *writer) adopt(plan batch.Plan) error {
 		w.types, w.shape = plan.Types, nil
 	}
 	w.reached, w.gaps = startsOf(plan), append(w.gaps, plan.Gaps...)
+	w.lag.SetEnds(plan.End)
 	return nil
 }
 

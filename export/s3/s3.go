@@ -91,7 +91,14 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 	// Servers differ on whether a plus sign means a blank.
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + *s.key(from)))
 	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source})
-	return s.explain(from, err)
+	if err = s.explain(from, err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// SeaweedFS calls a missing source an invalid argument.
+		_, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(from)})
+		if headErr = s.explain(from, headErr); errors.Is(headErr, fs.ErrNotExist) {
+			return headErr
+		}
+	}
+	return err
 }
 
 // Delete implements [export.Store].
@@ -122,7 +129,7 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[string, error
 	}
 }
 
-var meanings = map[string]error{"NoSuchKey": fs.ErrNotExist, "PreconditionFailed": fs.ErrExist}
+var meanings = map[string]error{"NoSuchKey": fs.ErrNotExist, "NotFound": fs.ErrNotExist, "PreconditionFailed": fs.ErrExist}
 
 // explain names the object, and gives the two answers that the protocol acts on their meaning.
 func (s *Store) explain(name string, err error) error {

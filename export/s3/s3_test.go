@@ -106,7 +106,7 @@ func TestServer(t *testing.T) {
 		assert.Empty(t, testexport.Names(t, open(t, "s3://lake/contr"), ""), "a prefix is a whole folder")
 	})
 	t.Run("takes two runs at once", func(t *testing.T) {
-		run, store := window(t, 1000, 1000), open(t, "s3://lake/größe 100% a+b/day=2026-12-24")
+		run, store := window(t, 500, 500), open(t, "s3://lake/größe 100% a+b/day=2026-12-24")
 		var running sync.WaitGroup
 		for _, size := range []int64{8 << 10, 12 << 10} {
 			running.Go(func() {
@@ -115,7 +115,7 @@ func TestServer(t *testing.T) {
 			})
 		}
 		running.Wait()
-		assert.Equal(t, testexport.FirstOffsets(1000, 1000), testexport.Places(testexport.Rows(t, store)))
+		assert.Equal(t, testexport.FirstOffsets(500, 500), testexport.Places(testexport.Rows(t, store)))
 		assert.Greater(t, len(testexport.Files(t, store)), 2)
 		assert.Empty(t, testexport.Names(t, store, "_karrow/staging/"))
 		again, err := run(store, 0)

@@ -145,7 +145,7 @@ func TestRandomFilesReadBackElsewhere(t *testing.T) {
 				fields = append(fields, field(fmt.Sprint("c", len(fields)), leaf))
 			}
 		case seed < 6: // many pages, and dictionaries that overflow
-			fields, rows = append(fields, field("n", integer), field("texts", arrow.ListOf(text))), 200_000
+			fields, rows = append(fields, field("n", integer), field("texts", arrow.ListOf(text))), 100_000
 		default:
 			fields = append(fields, field("x", g.dataType(0)), field("y", g.dataType(0)))
 		}

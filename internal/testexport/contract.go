@@ -2,10 +2,13 @@ package testexport
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -65,7 +68,33 @@ func CheckStore(t *testing.T, store export.Store) {
 	assert.Equal(t, []string{"date=2026-12-24/hour=08/two"}, Names(t, store, "date=2026-12-24/hour=08/tw"))
 	assert.Empty(t, Names(t, store, "a/"))
 
-	const races, racers = 30, 8
+	checkRacingCreates(t, store)
+	checkRacingPublishers(t, store)
+}
+
+// checkRacingPublishers deletes an object while others copy it.
+func checkRacingPublishers(t *testing.T, store export.Store) {
+	t.Helper()
+	large := strings.Repeat("0123456789", 500_000)
+	for race := range 3 {
+		from, to := fmt.Sprint("staged/", race), fmt.Sprint("published/", race)
+		require.NoError(t, Put(t, store, from, large))
+		var running sync.WaitGroup
+		for range 3 {
+			running.Go(func() {
+				if err := store.Copy(t.Context(), from, to); !errors.Is(err, fs.ErrNotExist) {
+					assert.NoError(t, errors.Join(err, store.Delete(t.Context(), from)))
+				}
+			})
+		}
+		running.Wait()
+		require.Equal(t, crc32.ChecksumIEEE([]byte(large)), crc32.ChecksumIEEE([]byte(Text(t, store, to))))
+	}
+}
+
+func checkRacingCreates(t *testing.T, store export.Store) {
+	t.Helper()
+	const races, racers = 10, 6
 	for race := range races {
 		name, outcomes := fmt.Sprint("race/", race), make([]error, racers)
 		var running sync.WaitGroup

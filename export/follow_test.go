@@ -1,0 +1,157 @@
+package export_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+func (j job) following(interval time.Duration) job {
+	j.options.Follow, j.options.Interval = true, interval
+	return j
+}
+
+func TestEachRunAddsWhatIsNew(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.fill(10)
+	assert.EqualValues(t, 10, j.mustRun(store).Rows)
+	before := store.snapshot()
+	assert.Zero(t, j.mustRun(store))
+	assert.Equal(t, before, store.snapshot())
+
+	j.AddPartitions(j.topic, 2)
+	j.fill(5, 7)
+	assert.EqualValues(t, 12, j.mustRun(store).Rows)
+	requireOnce(t, store, 15, 7)
+	assert.Empty(t, testexport.Names(t, store, "_SUCCESS"))
+}
+
+func TestStartAtLatestIsFixedByTheFirstRun(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.query.From = offsetrange.AtLatest()
+	j.fill(10)
+	assert.Zero(t, j.mustRun(store))
+	j.fill(1)
+	j.mustRun(store)
+	assert.Equal(t, []testexport.Place{{Offset: 10}}, testexport.Places(testexport.Rows(t, store)))
+}
+
+func TestLossBetweenRunsIsReportedOnce(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.fill(10)
+	j.mustRun(store)
+	j.RecreateTopic(j.topic, 1)
+	j.fill(15)
+
+	var loss *offsetrange.DataLossError
+	require.ErrorAs(t, j.failure(store), &loss)
+	assert.Equal(t, offsetrange.TopicReplaced, loss.Cause)
+
+	j.query.AllowDataLoss = true
+	summary := j.mustRun(store)
+	assert.EqualValues(t, 15, summary.Rows)
+	assert.Equal(t, []offsetrange.Gap{loss.Gap}, summary.Gaps)
+	assert.Zero(t, j.mustRun(store))
+}
+
+func TestAbortedRecordsMoveThePositionWithoutAFile(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	transaction := j.Begin()
+	transaction.Produce(j.topic, 0, testbroker.Record{Timestamp: 1})
+	transaction.Abort()
+	assert.Zero(t, j.mustRun(store))
+
+	j.DeleteRecords(j.topic, 0, 2)
+	j.fill(1)
+	assert.EqualValues(t, 1, j.mustRun(store).Rows)
+}
+
+func values(t *testing.T, store export.Store) (all []any) {
+	t.Helper()
+	for _, row := range testexport.Rows(t, store) {
+		all = append(all, row["value"])
+	}
+	return all
+}
+
+type object = map[string]any
+
+func TestLearntTypesOnlyGainFields(t *testing.T) {
+	j, store := newJob(t, 1).inferring(), newMemory()
+	j.query.Convert.OnBadRecord = converter.Skip
+	j.Produce(j.topic, 0, testbroker.Record{Timestamp: 1})
+	j.mustRun(store)
+	assert.NotContains(t, testexport.Rows(t, store)[0], "value", "it has no type yet")
+
+	j.ProduceValues(j.topic, 0, `{"a":1}`)
+	j.mustRun(store)
+	j.ProduceValues(j.topic, 0, `{"b":"x"}`, `{"a":"text"}`)
+	assert.EqualValues(t, 1, j.mustRun(store).Rejected)
+
+	assert.Equal(t, []any{nil, object{"a": 1.0}, object{"a": nil, "b": "x"}}, values(t, store))
+}
+
+func TestDeclaredSchemaMayGainFields(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	for _, ddl := range []string{"a INT", "b STRING, a INT"} {
+		j.ProduceValues(j.topic, 0, `{"a":1,"b":"x"}`)
+		j.decoding(ddl, converter.Fail).mustRun(store)
+	}
+	assert.Equal(t, []any{object{"a": 1.0}, object{"a": 1.0, "b": "x"}}, values(t, store))
+	require.ErrorContains(t, j.decoding("a INT", converter.Fail).failure(store), "value.b is missing")
+}
+
+func TestQuietTopicIsPublishedOnTheTimerInOneFileADay(t *testing.T) {
+	j, store := newJob(t, 1).following(time.Second), newMemory()
+	j.options.PartitionBy = export.ByDate
+	j.produce(0, 10_000, 0, func(i int) time.Time { return midnight.Add(time.Duration(i%2*2-1) * time.Minute) })
+	published := make(chan struct{}, 1)
+	j.options.OnProgress = func(p export.Progress) {
+		if p.Committed.Rows == 10_000 {
+			published <- struct{}{}
+		}
+	}
+
+	finish := j.start(store)
+	await(t, published)
+
+	assert.Equal(t, map[string][]int{"date=2024-02-29": {5000}, "date=2024-03-01": {5000}}, rowsByFolder(t, store))
+	assert.EqualValues(t, 2, finish().Files)
+}
+
+func TestFollowPublishesBySizeAndWhenStopped(t *testing.T) {
+	j, store := newJob(t, 1).following(time.Hour).sized(16<<10), newMemory()
+	j.fill(500)
+	read := make(chan struct{}, 100)
+	j.options.OnProgress = func(p export.Progress) {
+		if p.Done == 500 {
+			read <- struct{}{}
+		}
+	}
+	finish := j.start(store)
+	await(t, read)
+	awaitRows(t, store, 300)
+
+	assert.EqualValues(t, 500, finish().Rows)
+	requireOnce(t, store, 500)
+}
+
+func TestFollowTakesNewRecordsFieldsAndPartitions(t *testing.T) {
+	j, store := newJob(t, 1).following(20*time.Millisecond).inferring(), newMemory()
+	finish := j.start(store)
+	j.ProduceValues(j.topic, 0, `{"a":1}`)
+	awaitRows(t, store, 1)
+	j.AddPartitions(j.topic, 2)
+	j.ProduceValues(j.topic, 1, `{"b":2}`)
+	awaitRows(t, store, 2)
+	finish()
+	assert.Equal(t, []any{object{"a": 1.0}, object{"a": nil, "b": 2.0}}, values(t, store))
+}
