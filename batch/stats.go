@@ -17,8 +17,8 @@ type Stats struct {
 	// Groups has the open group members, in the order in which they joined.
 	Groups []group.Stats
 
-	// Lag is [Stream.Lag] for the open streams, and the offsets yet to be delivered
-	// for the open bounded reads. Where they share a partition, it is the largest.
+	// Lag is that of each open [Stream] and [LagMeter], and the offsets that each open
+	// bounded read has yet to deliver. Where they share a partition, it is the largest.
 	Lag map[offsetrange.TopicPartition]int64
 	// Batches times the micro-batches and bounded reads that were read to their
 	// end. That includes what the caller did between its calls of Next.
@@ -33,7 +33,7 @@ func (s *Source) Stats() Stats {
 	return stats
 }
 
-// lagger is an open stream or read. Any goroutine may ask it.
+// lagger is an open stream, read or meter. Any goroutine may ask it.
 type lagger interface {
 	Lag() map[offsetrange.TopicPartition]int64
 }

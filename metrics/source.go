@@ -8,7 +8,7 @@ import (
 )
 
 func (c *collector) declareProgress() {
-	c.gauge("lag_offsets", "Offsets after a stream's committed position, as last seen, or left in a bounded read.", func(s *snapshot, add addValue) {
+	c.gauge("lag_offsets", "Offsets after the committed position, as last seen, or left in a bounded read.", func(s *snapshot, add addValue) {
 		for tp, lag := range s.Lag {
 			add(float64(lag), tp.Topic, partitionLabel(tp))
 		}
