@@ -178,7 +178,7 @@ func (c comparison) value(field protoreflect.FieldDescriptor, want protoreflect.
 }
 
 // stricter matches the refusals of what dynamicpb lets pass.
-var stricter = regexp.MustCompile(`wire type|valid Timestamp|valid Duration|outside the years|UTF-8|levels deep|required field|invalid field tag`)
+var stricter = regexp.MustCompile(`wire type|32 bits|valid Timestamp|valid Duration|outside the years|UTF-8|levels deep|required field|invalid field tag`)
 
 // agree compares whatever both sides accept, and returns how many records that was.
 func agree(t *testing.T, s subject, records ...[]byte) (compared int) {

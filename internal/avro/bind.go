@@ -19,7 +19,7 @@ const maxBound = 20 * typed.MaxColumns
 // or, if strict, fails its record with a [converter.NewFieldError]. A value that
 // does not suit its column fails only the records that hold one.
 func (s *Schema) Bind(column *typed.Column, strict bool) (*Binding, error) {
-	b := binder{binding: new(Binding), strict: strict}
+	b := binder{binding: &Binding{allowance: column.Allowance()}, strict: strict}
 	b.binding.start = link(b.bind(s.root, column), nil, nil)
 	if b.bound > maxBound {
 		return nil, errors.New("the schema has too many alternatives")
@@ -114,6 +114,7 @@ func (b *binder) absent(column *typed.Column) []step {
 		b.err = fmt.Errorf("the default of %q: %w", column.Field.Name, err)
 		return failing(b.err)
 	}
+	b.binding.allowance += typed.Budget(len(encoded))
 	binding, start := b.binding, link(b.bind(n, column), nil, nil)
 	return calling(func(_ []byte, at int) (int, error) {
 		if binding.budget -= typed.Budget(len(encoded)); binding.budget < 0 {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -83,13 +85,13 @@ type call func(b []byte, at int) (next int, err error)
 // Binding decodes one writer's records into one column. Like the column, it
 // serves one goroutine at a time.
 type Binding struct {
-	start  *step
-	budget typed.Budget
+	start             *step
+	allowance, budget typed.Budget
 }
 
 // Append adds one row to the column. After an error the row may be half written.
 func (m *Binding) Append(payload []byte) error {
-	m.budget = typed.NewBudget(len(payload))
+	m.budget = m.allowance.For(len(payload))
 	end, err := m.run(m.start, payload, 0)
 	if err == nil && end != len(payload) {
 		return fmt.Errorf("%d bytes are left after the value; is this the schema it was written with?", len(payload)-end)
@@ -189,7 +191,11 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 					return 0, s.locate(err, b)
 				}
 				if s.left == 0 {
-					s.column.EndList()
+					if s.column.ID == arrow.MAP {
+						s.column.EndMap()
+					} else {
+						s.column.EndList()
+					}
 					break
 				}
 				if !m.budget.Spend(s.left, s.column.Children[len(s.column.Children)-1]) {

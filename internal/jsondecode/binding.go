@@ -28,9 +28,9 @@ type Options struct {
 // Binding appends JSON records to one column. It serves one goroutine at a time.
 type Binding struct {
 	jsonscan.Scanner
-	root    *node
-	options Options
-	budget  typed.Budget
+	root              *node
+	options           Options
+	allowance, budget typed.Budget
 	// hashes is a stack of the keys of the maps being read.
 	hashes []uint64
 	// repeats says that the record is known to repeat a key of a map.
@@ -78,7 +78,7 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Binding{root: root, options: options}, nil
+	return &Binding{root: root, options: options, allowance: target.Allowance()}, nil
 }
 
 func newNode(column *typed.Column, path string, depth int) (n *node, err error) {
@@ -172,7 +172,7 @@ func (b *Binding) Append(payload []byte) error {
 }
 
 func (b *Binding) record(start int) error {
-	b.budget, b.hashes = typed.NewBudget(len(b.Text)-jsonscan.Padding), b.hashes[:0]
+	b.budget, b.hashes = b.allowance.For(len(b.Text)-jsonscan.Padding), b.hashes[:0]
 	if jsonscan.IsNull(b.Text, start) {
 		// Only a tombstone may be a null row.
 		if b.root.kind != structKind {

@@ -236,6 +236,10 @@ func (b *Binding) endEntries(row *entries) error {
 	if slices.Sort(hashes); !b.repeats && len(slices.Compact(hashes)) < len(hashes) {
 		return errRepeatedKey
 	}
-	row.node.column.EndList()
+	if row.node.children[0].kind == stringKind {
+		row.node.column.EndList()
+	} else {
+		row.node.column.EndMap() // one key has many spellings, such as "1" and "1.0"
+	}
 	return nil
 }

@@ -18,11 +18,10 @@ import (
 type Binding struct {
 	root *message
 	// mismatch is set instead of root if the column cannot hold such messages.
-	mismatch error
-	strict   bool
-	budget   typed.Budget
-	json     jsonWriter
-	order    []int
+	mismatch          error
+	strict            bool
+	allowance, budget typed.Budget
+	json              jsonWriter
 }
 
 // Bind matches a message's fields to the target's by name. Fields that only the
@@ -30,7 +29,7 @@ type Binding struct {
 // a [converter.NewFieldError] once a record has one. A value that its column
 // cannot hold is a bad record.
 func Bind(descriptor protoreflect.MessageDescriptor, target *typed.Column, strict bool) *Binding {
-	b := &Binding{strict: strict}
+	b := &Binding{strict: strict, allowance: target.Allowance()}
 	if b.root = b.message(descriptor, target); b.root == nil {
 		b.mismatch = mismatch("message "+string(descriptor.FullName()), target)
 	}
@@ -43,10 +42,10 @@ func (b *Binding) Append(payload []byte) error {
 	if b.root == nil {
 		return b.mismatch
 	}
-	b.budget = typed.NewBudget(len(payload))
+	b.budget = b.allowance.For(len(payload))
 	err := b.root.merge(payload, 0)
 	if err == nil {
-		err = b.root.finish(payload)
+		err = b.root.finish()
 	}
 	if err != nil {
 		b.root.forget()
@@ -117,7 +116,7 @@ func (b *Binding) field(descriptor protoreflect.FieldDescriptor, column *typed.C
 		}
 		return f
 	case descriptor.IsMap() && column.ID == arrow.MAP:
-		f.repeated, f.ending, f.op, f.element = true, endMap, opEntry, column.Children[0]
+		f.repeated, f.ending, f.op, f.element = true, endMap, opMessage, column.Children[0]
 		f.message = b.entry(descriptor, column)
 		return f
 	case descriptor.IsList() && column.ID == arrow.LIST:

@@ -65,12 +65,8 @@ type field struct {
 	// refusal is the error for any value of a field whose op is opNone. Without one, it is skipped.
 	refusal error
 	// count is the number of elements in the open row of a repeated field.
-	count   int
-	entries []span
+	count int
 }
-
-// span is a part of the record.
-type span struct{ from, until int }
 
 // ending is what a field needs at the end of its message.
 type ending uint8
@@ -180,12 +176,12 @@ func (m *message) merge(record []byte, at int) error {
 			continue
 		}
 
-		switch f.op {
-		case op64:
+		switch {
+		case f.op == op64:
 			column.AppendInt64(int64(bits))
-		case op32:
+		case f.op == op32 && bits>>32 == 0:
 			column.AppendInt32(int32(bits))
-		case opBool:
+		case f.op == opBool:
 			column.AppendBool(bits != 0)
 		default:
 			if err := f.scalar.append(column, bits); err != nil {
@@ -215,15 +211,12 @@ func (m *message) mergeGroup(f *field, record []byte, at int) (int, error) {
 // mergeElement takes record[at:] as an element of a repeated field of messages.
 func (m *message) mergeElement(f *field, record []byte, at int) error {
 	child := f.message
-	if f.op == opEntry {
-		f.entries = append(f.entries, span{at, len(record)})
-	}
 	if !m.binding.budget.Spend(1, f.column.Children[len(f.column.Children)-1]) {
 		return typed.ErrTooLarge
 	}
 	err := child.merge(record, at)
 	if err == nil {
-		err = child.finish(record)
+		err = child.finish()
 	}
 	if err != nil {
 		return f.locate(err)
@@ -299,7 +292,7 @@ func (m *message) choose(f *field) {
 }
 
 // finish ends the open row.
-func (m *message) finish(record []byte) error {
+func (m *message) finish() error {
 	m.isOpen = false
 	if m.shape > wrapperShape {
 		return m.finishWhole()
@@ -314,9 +307,10 @@ func (m *message) finish(record []byte) error {
 			f.column.EndList()
 			f.count = 0
 		case f.ending == endMap:
-			err = m.finishMap(f, record)
+			f.column.EndMap()
+			f.count = 0
 		case f.message != nil && f.message.isOpen:
-			err = f.message.finish(record)
+			err = f.message.finish()
 		case f.ending == endNull:
 			f.column.AppendNull()
 		case f.ending == endRequired:
@@ -343,7 +337,7 @@ func (f *field) appendDefault() error {
 		if err := f.message.merge(nil, 0); err != nil {
 			return err
 		}
-		return f.message.finish(nil)
+		return f.message.finish()
 	case f.op == opText && !utf8.Valid(f.defaultBytes):
 		return errNotUTF8
 	case f.wireType == protowire.BytesType:
@@ -363,7 +357,7 @@ func (m *message) forget() {
 }
 
 func (f *field) forget() {
-	f.count, f.entries = 0, f.entries[:0]
+	f.count = 0
 	if f.message != nil {
 		f.message.forget()
 	}

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -33,7 +34,6 @@ const (
 	opBytes
 	opText
 	opMessage
-	opEntry
 )
 
 // scalar appends values that are a number on the wire.
@@ -96,7 +96,22 @@ func isUnsigned64(kind protoreflect.Kind) bool {
 	return kind == protoreflect.Uint64Kind || kind == protoreflect.Fixed64Kind
 }
 
+// holds reports whether a field's own type has room for a varint. Other parsers
+// cut it to 32 bits. A negative int32 comes with its sign extended, or in 32 bits.
+func holds(kind protoreflect.Kind, bits uint64) bool {
+	switch kind {
+	case protoreflect.Int32Kind, protoreflect.EnumKind:
+		return bits>>32 == 0 || int64(bits) == int64(int32(bits))
+	case protoreflect.Uint32Kind, protoreflect.Sint32Kind:
+		return bits>>32 == 0
+	}
+	return true
+}
+
 func (s *scalar) append(column *typed.Column, bits uint64) error {
+	if bits>>32 != 0 && !holds(s.kind, bits) {
+		return fmt.Errorf("the varint %d is beyond the 32 bits of a field of type %s", int64(bits), s.kind)
+	}
 	switch s.op {
 	case op64:
 		column.AppendInt64(int64(bits))

@@ -53,7 +53,9 @@ func (m *message) setTimePart(number protowire.Number, bits uint64) {
 	case 1:
 		m.seconds = int64(bits)
 	case 2:
-		m.nanos = int64(int32(bits))
+		if m.nanos = int64(bits); bits>>32 == 0 { // Anything longer is kept whole, to be refused.
+			m.nanos = int64(int32(bits))
+		}
 	}
 }
 

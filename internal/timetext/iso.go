@@ -23,8 +23,9 @@ func pair(tens, ones byte) int {
 	return int(tens-'0')*10 + int(ones-'0')
 }
 
-// parseISO reads a date, with or without a time and an offset, as Unix time.
-func parseISO(text []byte, zone *time.Location) (seconds, nanos int64, ok bool) {
+// parseISO reads a date, with or without a time and an offset, as Unix time. With
+// asWritten the offset is not applied.
+func parseISO(text []byte, zone *time.Location, asWritten bool) (seconds, nanos int64, ok bool) {
 	if len(text) < len("2006-01-02") || text[4] != '-' || text[7] != '-' {
 		return 0, 0, false
 	}
@@ -46,6 +47,9 @@ func parseISO(text []byte, zone *time.Location) (seconds, nanos int64, ok bool) 
 		return seconds, nanos, true
 	}
 	offset, ok := parseOffset(text)
+	if asWritten {
+		return seconds, nanos, ok
+	}
 	return seconds - offset, nanos, ok
 }
 

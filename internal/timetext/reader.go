@@ -94,7 +94,7 @@ func (r *Reader) Read(text []byte) (int64, error) {
 		if seconds, nanos, rest, ok := cutClock(text); ok && (len(rest) == 0 || string(rest) == "Z") {
 			return r.fit(seconds, nanos)
 		}
-	} else if seconds, nanos, ok := parseISO(text, r.zone); ok {
+	} else if seconds, nanos, ok := parseISO(text, r.zone, r.id == arrow.DATE32); ok {
 		return r.fit(seconds, nanos)
 	}
 	number, ok := jsonscan.ParseNumber(text)
@@ -112,6 +112,9 @@ func (r *Reader) readLayout(text []byte) (int64, error) {
 	seconds := t.Unix()
 	if r.isClock() {
 		seconds = (seconds%secondsPerDay + secondsPerDay) % secondsPerDay
+	} else if r.id == arrow.DATE32 {
+		_, offset := t.Zone() // a date is the day that is written, in any zone
+		seconds += int64(offset)
 	}
 	return r.fit(seconds, int64(t.Nanosecond()))
 }

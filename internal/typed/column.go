@@ -42,6 +42,7 @@ type Column struct {
 	overflowed               bool
 	valuesMemory, dataMemory reservation
 	lastBatchRows            int
+	keySlots                 []int // a map's hash table of rows, each plus one
 }
 
 // New returns the tree of writers for a type.

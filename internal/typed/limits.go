@@ -15,9 +15,10 @@ const (
 	// MaxColumns is how many columns a type may have, nested ones included.
 	MaxColumns = 10_000
 
-	expansionAllowance = 256 << 10
-	expansionFactor    = 1024
-	maxExpansion       = 256 << 20
+	allowanceRows   = 64
+	maxAllowance    = 256 << 10
+	expansionFactor = 1024
+	maxExpansion    = 256 << 20
 )
 
 // The refusals at each limit.
@@ -32,9 +33,20 @@ var (
 // to. It stops a small record from filling memory with empty elements.
 type Budget int64
 
-// NewBudget returns the budget of a record of the given size.
-func NewBudget(payloadSize int) Budget {
-	return Budget(min(expansionAllowance+expansionFactor*int64(payloadSize), maxExpansion))
+// Allowance is what even the smallest record may decode to: a few rows of every
+// column. A fixed amount would either refuse sparse records of a wide type, or let
+// a batch of tiny records fill memory.
+func (c *Column) Allowance() Budget {
+	allowance := Budget(allowanceRows * (4 + c.Width))
+	for _, child := range c.Children {
+		allowance += child.Allowance()
+	}
+	return min(allowance, maxAllowance)
+}
+
+// For turns an allowance into the budget of a record of the given size.
+func (b Budget) For(payloadSize int) Budget {
+	return min(b+expansionFactor*Budget(payloadSize), maxExpansion)
 }
 
 // Spend pays for count rows of element. If it reports false, the record is
