@@ -34,8 +34,10 @@ type State interface {
 
 const (
 	// sliceTime is about how long restoring may keep the live partitions waiting.
-	sliceTime  = 20 * time.Millisecond
-	firstSlice = 1 << 14 // offsets
+	sliceTime = 20 * time.Millisecond
+	// loneSliceTime applies while there are none, and only the group can be kept waiting.
+	loneSliceTime = 250 * time.Millisecond
+	firstSlice    = 1 << 14 // offsets
 	// leastSlice keeps a distant broker's round trips from shrinking slices to nothing.
 	leastSlice = 1 << 10
 	// longestTurn caps the time that restoring gets between two micro-batches.
@@ -90,10 +92,14 @@ func (r *replicas) nextTurn() (at time.Time, wanted bool) {
 	return r.refreshedAt.Add(warmUpRefresh), len(r.byPartition) > 0
 }
 
-func (r *replicas) pace(offsets int64, took time.Duration) {
-	if took > 2*sliceTime {
+func (r *replicas) pace(offsets int64, took time.Duration, alone bool) {
+	allowed := sliceTime
+	if alone {
+		allowed = loneSliceTime
+	}
+	if took > 2*allowed {
 		r.slice = max(r.slice/2, leastSlice)
-	} else if took < sliceTime && offsets == r.slice {
+	} else if took < allowed && offsets == r.slice {
 		r.slice *= 2
 	}
 }
@@ -220,7 +226,7 @@ func (s *Stream) restoreSlice(ctx context.Context) error {
 		if err := s.replay(ctx, slice, r); err != nil {
 			return fmt.Errorf("restoring the state of %v: %w", tp, err)
 		}
-		replicas.pace(slice.Size(), time.Since(started))
+		replicas.pace(slice.Size(), time.Since(started), len(s.share.live) == 0)
 	}
 	s.advanced(tp, r)
 	return nil
