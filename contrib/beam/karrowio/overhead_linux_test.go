@@ -46,7 +46,7 @@ func discard(arrow.Record) {}
 // BenchmarkOverhead compares CPU time with a plain read's. The reading process
 // and Prism are counted apart, and the broker not at all.
 func BenchmarkOverhead(b *testing.B) {
-	const partitions, rounds, perBatch = 4, 250, 2000
+	const partitions, rounds, perBatch = 4, 125, 2000
 	const total = partitions * rounds * perBatch
 	broker := testbroker.Real(b)
 	topic := broker.Topic(partitions)
