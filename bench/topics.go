@@ -31,6 +31,8 @@ type topic struct {
 	ValueBytes   int
 	Zstd         bool
 	BatchBytes   int32 // of the producer; by default producerBatchBytes
+	// Spacing is the time between the stamps of a partition's records; by default 1 ms.
+	Spacing time.Duration
 }
 
 func (t topic) records() int64 { return int64(t.Partitions) * t.PerPartition }
@@ -103,7 +105,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 				key, value := events.next()
 				client.Produce(ctx, &kgo.Record{
 					Topic: t.Name, Partition: partition, Key: key, Value: value,
-					Timestamp: firstTimestamp.Add(time.Duration(offset) * time.Millisecond),
+					Timestamp: firstTimestamp.Add(time.Duration(offset) * cmp.Or(t.Spacing, time.Millisecond)),
 				}, failure.Promise())
 			}
 		}
