@@ -18,7 +18,7 @@ import (
 
 var handOverSuite = suite{name: "handover", about: "The pause when a partition with state moves", run: runHandOver}
 
-const maxHandOverRounds = 3
+const maxHandOverRounds = 2
 
 func runHandOver(ctx context.Context, l *lab) (err error) {
 	// The first member owns both topics, and gives away the one that sorts last.
@@ -44,7 +44,10 @@ func runHandOver(ctx context.Context, l *lab) (err error) {
 			loads, pauses[warm] = append(loads, load.Round(time.Millisecond)), append(pauses[warm], pause.Round(time.Millisecond))
 		}
 	}
-	middle := func(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+	middle := func(times []time.Duration) time.Duration {
+		times = slices.Sorted(slices.Values(times))
+		return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
+	}
 	cold, warm := pauses[false], pauses[true]
 	table{
 		{fmt.Sprintf("%d records of state", busy.records()), "median", "each round", "times shorter"},
