@@ -31,6 +31,7 @@ def main(path: str) -> None:
     pa.set_cpu_count(1)
     lines = pa.py_buffer(Path(path).read_bytes())
     database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    database.execute("SET enable_progress_bar = false")  # it would be printed among the answers
     empty = database.from_arrow(SCHEMA.empty_table())
     columns = {name: str(kind) for name, kind in zip(empty.columns, empty.types, strict=True)}
     columns["at"] = "TIMESTAMP"  # the same instants, without the cost of a time zone
