@@ -180,6 +180,11 @@ func (c comparison) value(field protoreflect.FieldDescriptor, want protoreflect.
 // stricter matches the refusals of what dynamicpb lets pass.
 var stricter = regexp.MustCompile(`wire type|32 bits|valid Timestamp|valid Duration|outside the years|UTF-8|levels deep|required field|invalid field tag`)
 
+func unmarshals(record []byte, message proto.Message) (ok bool) {
+	defer func() { _ = recover() }() // dynamicpb panics on some damaged map entries.
+	return proto.Unmarshal(record, message) == nil
+}
+
 // agree compares whatever both sides accept, and returns how many records that was.
 func agree(t *testing.T, s subject, records ...[]byte) (compared int) {
 	column, rejects := s.decode(t, records...)
@@ -190,7 +195,7 @@ func agree(t *testing.T, s subject, records ...[]byte) (compared int) {
 	for row, record := range records {
 		want := dynamicpb.NewMessage(s.message)
 		switch {
-		case proto.Unmarshal(record, want) != nil: // The fault may be in bytes that we keep or drop unread.
+		case !unmarshals(record, want): // The fault may be in bytes that we keep or drop unread.
 		case refusals[row] != nil:
 			require.Regexp(t, stricter, refusals[row].Error(), "%x", record)
 		default:
