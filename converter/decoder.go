@@ -62,7 +62,8 @@ type Named interface {
 // so it must hold all that decoding depends on, in field metadata if need be.
 type Learner interface {
 	Decoder
-	// Survey starts from a type that an earlier survey gave, or from nil.
+	// Survey starts from a type that an earlier survey gave, or from nil. For a value
+	// that is to be flattened, a struct without fields takes the place of nil.
 	Survey(known arrow.DataType) Survey
 	// WithType returns a decoder for a type that a survey gave. If a record has a
 	// field that the type lacks, its Decode fails with a [NewFieldError]. Where the
@@ -76,7 +77,8 @@ type Survey interface {
 	// concurrent use, and the outcome must not depend on the order of the calls.
 	Observe(ctx context.Context, input Input) error
 	// Type is the known type with nullable fields added, and nothing else changed.
-	// It is nil if no type was known and no record has shown one.
+	// It is nil if no type was known and no record has shown one. Surveying the same
+	// records again, starting from this type, must change nothing.
 	Type(ctx context.Context) (arrow.DataType, error)
 }
 

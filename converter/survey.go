@@ -38,7 +38,11 @@ func (o Options) Survey() (surveying Options, outcome func(context.Context) (Typ
 	key, value := o.decoders()
 	var keys, values Survey
 	surveying.Key, keys = observe(columns.Key, key, o.Types.Key)
-	surveying.Value, values = observe(columns.Value, value, o.Types.Value)
+	knownValue := o.Types.Value
+	if knownValue == nil && o.Flatten {
+		knownValue = arrow.StructOf() // A stray record must not fix a type that has no fields.
+	}
+	surveying.Value, values = observe(columns.Value, value, knownValue)
 	return surveying, func(ctx context.Context) (types Types, err error) {
 		types = o.Types
 		if keys != nil {
@@ -49,6 +53,9 @@ func (o Options) Survey() (surveying Options, outcome func(context.Context) (Typ
 		if values != nil {
 			if types.Value, err = values.Type(ctx); err != nil {
 				return Types{}, fmt.Errorf("the value's type: %w", err)
+			}
+			if t, ok := types.Value.(*arrow.StructType); ok && t.NumFields() == 0 {
+				types.Value = nil
 			}
 		}
 		return types, nil

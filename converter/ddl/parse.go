@@ -102,7 +102,8 @@ func (p *parser) schema() (dataType arrow.DataType) {
 // fields reads up to closer, or to the end if that is empty.
 func (p *parser) fields(depth int, closer string) arrow.DataType {
 	var fields []arrow.Field
-	names, sources := map[string]bool{}, map[string]bool{}
+	// The versions of an Avro union's branch share a source, each with its own type.
+	names, sources := map[string]bool{}, map[string]arrow.DataType{}
 	hasOthers := false
 	for !p.atEnd() && !p.token.is(closer) {
 		at := p.token
@@ -111,12 +112,12 @@ func (p *parser) fields(depth int, closer string) arrow.DataType {
 		switch source := typed.Source(field); {
 		case names[field.Name]:
 			p.fail(at, "the field %v is declared twice", at)
-		case sources[source]:
+		case sources[source] != nil && arrow.TypeEqual(sources[source], field.Type):
 			p.fail(at, "two fields are read from %q", source)
 		case isOthers && hasOthers:
 			p.fail(at, "only one field of a struct can be OTHERS")
 		default:
-			names[field.Name], sources[source], hasOthers = true, true, hasOthers || isOthers
+			names[field.Name], sources[source], hasOthers = true, field.Type, hasOthers || isOthers
 		}
 		fields = append(fields, field)
 		if !p.accept(",") && !p.atEnd() && !p.token.is(closer) {

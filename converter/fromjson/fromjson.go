@@ -154,11 +154,27 @@ func (learner) Decode(context.Context, converter.Input) (arrow.Array, []converte
 	return nil, nil, errors.New("inferred JSON needs a survey first: decode with the result of WithType")
 }
 
-func (learner) Survey(known arrow.DataType) converter.Survey { return jsoninfer.NewSurvey(known) }
+func (l learner) Survey(known arrow.DataType) converter.Survey {
+	return warningSurvey{jsoninfer.NewSurvey(known), known, l.warnings}
+}
 
 func (l learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
 	if learnt == nil {
 		return nil, errNoSchema
 	}
 	return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings})
+}
+
+// A warningSurvey warns when a stray first record turns out to have fixed a stream's type.
+type warningSurvey struct {
+	*jsoninfer.Survey
+	known    arrow.DataType
+	warnings *jsondecode.Warnings
+}
+
+func (s warningSurvey) Type(ctx context.Context) (arrow.DataType, error) {
+	if s.RefusesObjects() {
+		s.warnings.NotForObjects(ddl.Format(s.known))
+	}
+	return s.Survey.Type(ctx)
 }

@@ -81,7 +81,8 @@ func TestInferenceOfWholeRecords(t *testing.T) {
 	assert.Equal(t, "ARRAY<STRUCT<a: BIGINT>>", inferred(t, nil, `[{"a":1}]`))
 	assert.Equal(t, "ARRAY<JSON>", inferred(t, nil, `[]`))
 	assert.Equal(t, "STRING", inferred(t, nil, `1`, `"a"`, `{"a":1}`))
-	assert.Nil(t, survey(t, nil, tombstone, "null", "{}", `{"a":null}`, "", "not JSON"))
+	assert.Nil(t, survey(t, nil, tombstone, "", "not JSON"))
+	assert.Equal(t, "_empty BOOLEAN", inferred(t, nil, tombstone, "null", "{}", `{"a":null}`))
 
 	stray := []string{`{"a":1}`, `{"a":2}`, `"ping"`, `{"a":"cut","b":`, "{\"c\":\"\xff\"}"}
 	learnt := survey(t, nil, stray...)

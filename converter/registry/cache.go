@@ -20,6 +20,10 @@ const (
 	unknownWindow = 10 * time.Minute
 	// recheckAfter is for how long a denial is believed: the ID may yet be given out.
 	recheckAfter = 30 * time.Second
+	// lagRechecks gives a replica about half a second to learn of a new schema. Once
+	// fewUnknown IDs have been denied, more are likely garbage, and nobody waits.
+	lagRechecks = 4
+	fewUnknown  = 8
 
 	maxReferences = 1000
 )
@@ -90,6 +94,25 @@ func (c *cache) claim(id schemaID, now time.Time) (*schema, <-chan struct{}, err
 	return nil, nil, nil
 }
 
+// rechecks is how often to ask again before a denial of an ID is believed.
+func (c *cache) rechecks(id schemaID, now time.Time) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	recent := 0
+	for other, at := range c.unknown {
+		if other == id {
+			return 0
+		}
+		if now.Sub(at) < unknownWindow {
+			recent++
+		}
+	}
+	if recent >= fewUnknown {
+		return 0
+	}
+	return lagRechecks
+}
+
 func (c *cache) settle(id schemaID, found *schema, unknown bool, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,7 +127,7 @@ func (c *cache) settle(id schemaID, found *schema, unknown bool, now time.Time) 
 }
 
 func (c *Client) fetch(ctx context.Context, id schemaID) (*schema, error) {
-	source, err := c.ask(ctx, id.String(), func(api *sr.Client) (sr.Schema, error) {
+	source, err := c.ask(ctx, id.String(), c.cache.rechecks(id, time.Now()), func(api *sr.Client) (sr.Schema, error) {
 		if id.isGUID {
 			found, err := api.SchemaByGUID(ctx, id.guidText())
 			return found.Schema, err
@@ -140,7 +163,7 @@ func (c *Client) references(ctx context.Context, of sr.Schema, seen map[sr.Schem
 		if seen[wanted] = true; len(seen) > maxReferences {
 			return nil, fmt.Errorf("there are more than %d", maxReferences)
 		}
-		source, err := c.ask(ctx, fmt.Sprintf("version %d of %q", wanted.Version, wanted.Subject), func(api *sr.Client) (sr.Schema, error) {
+		source, err := c.ask(ctx, fmt.Sprintf("version %d of %q", wanted.Version, wanted.Subject), lagRechecks, func(api *sr.Client) (sr.Schema, error) {
 			// Records outlive the deletion of their schema's subjects.
 			found, err := api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), wanted.Subject, wanted.Version)
 			return found.Schema, err

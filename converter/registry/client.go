@@ -147,28 +147,48 @@ func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 }
 
 // ask makes a request, and repeats it at each address in turn while the failure
-// may pass.
-func (c *Client) ask(ctx context.Context, what string, request func(*sr.Client) (sr.Schema, error)) (sr.Schema, error) {
+// may pass. Since a replica may lag, something is missing only if every address
+// says so, and goes on saying so for so many rechecks.
+func (c *Client) ask(ctx context.Context, what string, rechecks int, request func(*sr.Client) (sr.Schema, error)) (sr.Schema, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
-	schema, err := backoff.Retry(ctx, func() (schema sr.Schema, err error) {
-		for _, to := range c.addresses {
-			if schema, err = request(to.api); err == nil && schema.Schema == "" {
-				err = errors.New("the answer holds no schema")
-			}
-			if err == nil {
-				return schema, nil
-			}
-			failure := explain(to.url, what, err)
-			if err = failure; !failure.passing {
-				return schema, backoff.Permanent(err)
-			}
-			c.logger.DebugContext(ctx, "a request to the schema registry failed", "error", err)
+	schema, err := backoff.Retry(ctx, func() (sr.Schema, error) {
+		schema, failure := c.askEach(ctx, what, request)
+		switch {
+		case failure == nil:
+			return schema, nil
+		case failure.notFound && rechecks > 0:
+			rechecks--
+		case !failure.passing:
+			return schema, backoff.Permanent(failure)
 		}
-		return schema, err
+		return schema, failure
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.retryTimeout))
 	if err != nil && ctx.Err() != nil {
 		return schema, context.Cause(ctx)
 	}
 	return schema, err
+}
+
+// askEach returns the first schema that an address has, or else the failure that
+// leaves the most doubt.
+func (c *Client) askEach(ctx context.Context, what string, request func(*sr.Client) (sr.Schema, error)) (_ sr.Schema, outcome *requestError) {
+	for _, to := range c.addresses {
+		schema, err := request(to.api)
+		if err == nil && schema.Schema == "" {
+			err = errors.New("the answer holds no schema")
+		}
+		if err == nil {
+			return schema, nil
+		}
+		failure := explain(to.url, what, err)
+		if !failure.passing && !failure.notFound {
+			return schema, failure
+		}
+		c.logger.DebugContext(ctx, "a request to the schema registry failed", "error", failure)
+		if outcome == nil || outcome.noSuchSchema || failure.passing {
+			outcome = failure
+		}
+	}
+	return sr.Schema{}, outcome
 }

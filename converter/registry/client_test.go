@@ -179,10 +179,13 @@ func TestASchemaThatCannotBeUsedFailsTheRead(t *testing.T) {
 	}
 }
 
+// rechecks is how often a denial is questioned.
+const rechecks = 4
+
 func TestEachIDIsAskedForOnce(t *testing.T) {
 	m := newMock(t)
 	good, unknown := m.oneInt(), testbatch.Record{Value: prefix(77)}
-	requests, client := m.count(asUsual), m.client()
+	requests, client := m.count(asUsual), newClient(t, registry.Config{URL: m.URL(), RetryTimeout: time.Minute})
 	survey, input := client.Decoder().Survey(nil), inputOf(t, good, unknown, good, unknown)
 	var observers sync.WaitGroup
 	for range 8 {
@@ -191,7 +194,7 @@ func TestEachIDIsAskedForOnce(t *testing.T) {
 	observers.Wait()
 	_, rejects := decode(t, strict(t, client, arrow.PrimitiveTypes.Int32), input)
 	assert.Len(t, rejects, 2)
-	assert.EqualValues(t, 2, requests.Load())
+	assert.EqualValues(t, 2+rechecks, requests.Load())
 }
 
 func TestGarbageIDsAreBounded(t *testing.T) {
@@ -201,7 +204,7 @@ func TestGarbageIDsAreBounded(t *testing.T) {
 		garbage[i].Value = prefix(1000 + i)
 	}
 	requests := m.count(asUsual)
-	learner := m.client().Decoder()
+	learner := newClient(t, registry.Config{URL: m.URL(), RetryTimeout: time.Millisecond}).Decoder() // too short for a recheck
 	assert.ErrorContains(t, learner.Survey(nil).Observe(t.Context(), inputOf(t, garbage...)), "over 1000 schema IDs")
 	assert.EqualValues(t, 1001, requests.Load())
 }

@@ -20,7 +20,8 @@ type requestError struct {
 	cause   error
 	denied  bool
 	// passing says that another attempt may succeed.
-	passing bool
+	passing  bool
+	notFound bool
 	// noSuchSchema is set on the registry's own word, never on a proxy's 404.
 	noSuchSchema bool
 }
@@ -48,7 +49,8 @@ func explain(address, what string, err error) *requestError {
 		status := response.StatusCode
 		e.denied = status == http.StatusUnauthorized || status == http.StatusForbidden
 		e.passing = status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
-		e.noSuchSchema = status == http.StatusNotFound && response.ErrorCode == sr.ErrSchemaNotFound.Code
+		e.notFound = status == http.StatusNotFound
+		e.noSuchSchema = e.notFound && response.ErrorCode == sr.ErrSchemaNotFound.Code
 		reason = fmt.Sprintf("%d %s: %.200q", status, http.StatusText(status), strings.TrimSpace(response.Error()))
 	} else if token, ok := errors.AsType[tokenError](err); ok {
 		e.denied, reason = true, "no bearer token: "+token.Error()

@@ -175,7 +175,7 @@ func assertOnlyGainsFields(t *testing.T, before, after arrow.DataType) {
 	require.Equal(t, before.ID(), after.ID())
 	nested, ok := before.(arrow.NestedType)
 	if !ok {
-		require.Equal(t, before, after)
+		require.True(t, arrow.TypeEqual(before, after), "%v became %v", before, after)
 		return
 	}
 	for i, field := range nested.Fields() {

@@ -34,6 +34,9 @@ type sighting struct {
 }
 
 func newSurvey(client *Client, known arrow.DataType) *survey {
+	if t, ok := known.(*arrow.StructType); ok && t.NumFields() == 0 {
+		known = nil // Schemas need no hint that fields are wanted.
+	}
 	return &survey{client: client, known: known, writers: map[*writer]*sighting{}}
 }
 
@@ -113,6 +116,14 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 		if fields[i] = field; w.format != writers[0].format {
 			remedy = evolve.KeepOlder
 		}
+	}
+	if remedy == evolve.JSONText {
+		// An undeclared {} or [] shows no type, but conflicts with another version's number.
+		roomy := evolve.Merge(nil, fields, remedy)
+		for _, w := range writers {
+			roomy = s.writers[w].undeclared.Admit(roomy)
+		}
+		fields = append(fields, typed.Of(roomy))
 	}
 	merged := evolve.Merge(s.known, fields, remedy)
 	if _, err := typed.New(merged); err != nil {

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"sync"
 
@@ -51,6 +52,18 @@ type bindOptions struct {
 
 type appender interface{ Append(payload []byte) error }
 
+// rawBytes restores the length that Confluent's serializers leave out when the
+// whole Avro schema is bytes.
+type rawBytes struct {
+	binding *avro.Binding
+	encoded []byte
+}
+
+func (r *rawBytes) Append(payload []byte) error {
+	r.encoded = append(binary.AppendVarint(r.encoded[:0], int64(len(payload))), payload...)
+	return r.binding.Append(r.encoded)
+}
+
 func compile(ctx context.Context, id schemaID, source sr.Schema, references []reference) (*schema, error) {
 	texts, byName := make([]string, len(references)), map[string]string{}
 	for i, r := range references {
@@ -76,7 +89,11 @@ func compile(ctx context.Context, id schemaID, source sr.Schema, references []re
 		}
 		w.setNatural(parsed.Field)
 		w.bind = func(column *typed.Column, options bindOptions) (appender, error) {
-			return parsed.Bind(column, options.strict)
+			binding, err := parsed.Bind(column, options.strict)
+			if parsed.IsBytes() {
+				return &rawBytes{binding: binding}, err
+			}
+			return binding, err
 		}
 	}
 	return &schema{id: id, only: w}, nil
@@ -109,8 +126,11 @@ func (s *schema) message(indexes []byte) (*writer, error) {
 // useWritersNames lets Protobuf, which matches by name, find the columns that a
 // merger has renamed. The names in the column's type stay as they are.
 func useWritersNames(column *typed.Column) {
-	column.Field.Name = typed.Source(column.Field)
+	taken := map[string]bool{}
 	for _, child := range column.Children {
+		if source := typed.Source(child.Field); !taken[source] { // branches of an Avro union may share one
+			child.Field.Name, taken[source] = source, true
+		}
 		useWritersNames(child)
 	}
 }

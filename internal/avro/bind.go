@@ -55,9 +55,12 @@ func (b *binder) bind(n *node, column *typed.Column) []step {
 // value binds a type that is neither null nor a union.
 func (b *binder) value(n *node, column *typed.Column) []step {
 	switch {
-	case n.kind == kindRecord && column.ID == arrow.STRUCT:
+	case b.strict && n.logical != "" && column.ID != arrow.STRING && !evolve.Holds(column.Field, outline(n)):
+		// Nobody chose this column, and it could not say which unit, scale or zone a value has.
+		return mismatch(n, column)
+	case n.kind == kindRecord && column.ID == arrow.STRUCT && !evolve.IsDuration(column.Type):
 		return b.record(n, column)
-	case n.kind == kindRecord && column.ID == arrow.STRING && n.isRecursive():
+	case n.kind == kindRecord && column.ID == arrow.STRING && (typed.Format(column.Field) == typed.JSONFormat || n.isRecursive()):
 		return calling(b.binding.jsonCall(n, column))
 	case n.kind == kindArray && column.ID == arrow.LIST:
 		return []step{{op: opBlocks, column: column, writer: n, body: b.bind(n.element, column.Children[0])}}
@@ -89,7 +92,7 @@ func (b *binder) record(n *node, column *typed.Column) []step {
 	}
 	for i, child := range column.Children {
 		if !filled[i] {
-			steps = append(steps, within(child.Field.Name, b.absent(child))...)
+			steps = append(steps, within(child.Field.Name, b.absent(child, n))...)
 		}
 	}
 	return steps
@@ -103,9 +106,12 @@ func matchFields(record *node, column *typed.Column) []int {
 	return evolve.Match(fields, column.Type.(*arrow.StructType).Fields())
 }
 
-// absent fills a column that the writer lacks.
-func (b *binder) absent(column *typed.Column) []step {
+// absent fills a column that the writer's record lacks.
+func (b *binder) absent(column *typed.Column, record *node) []step {
 	stored, ok := column.Field.Metadata.GetValue(evolve.DefaultKey)
+	for i := 0; i < len(record.fullNames) && !ok; i++ {
+		stored, ok = column.Field.Metadata.GetValue(evolve.DefaultKeyOf(record.fullNames[i]))
+	}
 	if !ok {
 		return b.bind(&node{kind: kindNull}, column)
 	}
@@ -163,9 +169,9 @@ func standsForUnion(column *typed.Column, n *node) bool {
 		return false
 	case n.kind == kindUnion:
 		return !slices.ContainsFunc(n.branches, func(branch *node) bool { return sharesFields(branch, column) }) &&
-			slices.ContainsFunc(n.branches, func(branch *node) bool { return childFor(branch, n, column) != nil })
+			slices.ContainsFunc(n.branches, func(branch *node) bool { return childFor(branch, n, column, evolve.Match) != nil })
 	}
-	return childFor(n, nil, column) != nil && !sharesFields(n, column)
+	return childFor(n, nil, column, evolve.Match) != nil && !sharesFields(n, column)
 }
 
 func sharesFields(n *node, column *typed.Column) bool {
@@ -174,16 +180,16 @@ func sharesFields(n *node, column *typed.Column) bool {
 
 // childFor returns the column of a union's branch, or nil. union is nil for a
 // type that stands alone.
-func childFor(branch, union *node, column *typed.Column) *typed.Column {
+func childFor(branch, union *node, column *typed.Column, match func(branches, columns []arrow.Field) []int) *typed.Column {
 	siblings := []*node{branch}
 	if union != nil {
 		siblings = union.valueBranches()
 	}
 	fields := make([]arrow.Field, len(siblings))
 	for i, sibling := range siblings {
-		fields[i] = evolve.Branch(withTypeNames(arrow.Field{}, sibling), branchName(sibling, union))
+		fields[i] = evolve.Branch(outline(sibling), branchName(sibling, union))
 	}
-	matches := evolve.Match(fields, column.Type.(*arrow.StructType).Fields())
+	matches := match(fields, column.Type.(*arrow.StructType).Fields())
 	if i := slices.Index(siblings, branch); i >= 0 && matches[i] >= 0 {
 		return column.Children[matches[i]]
 	}
@@ -201,13 +207,16 @@ var promotions = map[string][]string{
 
 // branch puts a value into one child of a union's struct, and null into the rest.
 func (b *binder) branch(n, union *node, column *typed.Column) []step {
-	name, chosen := branchName(n, union), childFor(n, union, column)
+	name, chosen := branchName(n, union), childFor(n, union, column, evolve.MatchBranches)
 	if chosen == nil && b.strict {
 		return within(name, failing(&converter.NewFieldError{}))
 	}
+	if chosen == nil {
+		chosen = childFor(n, union, column, evolve.Match)
+	}
 	for _, kind := range promotions[n.kind] {
 		if chosen == nil {
-			chosen = childFor(&node{kind: kind}, nil, column)
+			chosen = childFor(&node{kind: kind}, nil, column, evolve.Match)
 		}
 	}
 	if chosen == nil {

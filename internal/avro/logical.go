@@ -1,6 +1,11 @@
 package avro
 
-import "github.com/apache/arrow/go/v17/arrow"
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/internal/evolve"
+	"github.com/karrow-go/karrow/internal/typed"
+)
 
 const (
 	logicalDecimal    = "decimal"
@@ -48,7 +53,7 @@ func (n *node) setLogical(logical string, precision, scale int) {
 }
 
 var durationType = arrow.StructOf(
-	arrow.Field{Name: "months", Type: arrow.PrimitiveTypes.Int64, Nullable: true},
+	typed.With(arrow.Field{Name: "months", Type: arrow.PrimitiveTypes.Int64, Nullable: true}, evolve.DurationKey, "true"),
 	arrow.Field{Name: "days", Type: arrow.PrimitiveTypes.Int64, Nullable: true},
 	arrow.Field{Name: "milliseconds", Type: arrow.PrimitiveTypes.Int64, Nullable: true},
 )

@@ -41,7 +41,7 @@ func scalarStep(n *node, column *typed.Column) (step, bool) {
 
 func integerOperation(n *node, column *typed.Column) (operation, call) {
 	from := temporals[n.logical].dataType
-	if from != nil && !arrow.IsInteger(column.ID) && family(from.ID()) != family(column.ID) {
+	if from != nil && !arrow.IsInteger(column.ID) && evolve.Family(from.ID()) != evolve.Family(column.ID) {
 		return opCall, nil
 	}
 	var convert func(int64) bool
@@ -55,6 +55,8 @@ func integerOperation(n *node, column *typed.Column) (operation, call) {
 		writerUnit := unit
 		if from != nil {
 			writerUnit = from.(arrow.TemporalWithUnit).TimeUnit()
+		} else if declared, ok := evolve.PlainUnit(column.Field); ok {
+			writerUnit = declared
 		}
 		if writerUnit == unit && column.ID == arrow.TIMESTAMP {
 			return opLong, nil
@@ -75,14 +77,6 @@ func integerOperation(n *node, column *typed.Column) (operation, call) {
 		}
 		return at, nil
 	}
-}
-
-// family is the same for types that differ only in their width.
-func family(id arrow.Type) arrow.Type {
-	if id == arrow.TIME32 {
-		return arrow.TIME64
-	}
-	return id
 }
 
 // A converter appends an integer, or reports that it does not fit.

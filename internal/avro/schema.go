@@ -49,6 +49,8 @@ type node struct {
 
 	name, namespace string
 	aliases         []string
+	// fullNames is the name and then the aliases, with their namespaces.
+	fullNames []string
 
 	fields      []field
 	element     *node
@@ -88,6 +90,9 @@ func Parse(text string, references ...string) (*Schema, error) {
 	}
 	return &Schema{root}, nil
 }
+
+// IsBytes reports whether the whole schema is of the type bytes.
+func (s *Schema) IsBytes() bool { return s.root.kind == kindBytes }
 
 // Registries hold schemas from tools that allow names such as first-name.
 var laxNames = twmb.WithLaxNames(nil)
@@ -153,7 +158,12 @@ func (l linker) define(n *node, source *twmb.SchemaNode) {
 	if dot := strings.LastIndexByte(n.name, '.'); dot >= 0 {
 		n.namespace, n.name = n.name[:dot], n.name[dot+1:]
 	}
+	n.fullNames = []string{n.namespace + "." + n.name}
 	for _, alias := range source.Aliases {
+		if !strings.Contains(alias, ".") {
+			alias = n.namespace + "." + alias
+		}
+		n.fullNames = append(n.fullNames, alias)
 		n.aliases = append(n.aliases, alias[strings.LastIndexByte(alias, '.')+1:])
 	}
 	l[n.namespace+"."+n.name] = n

@@ -66,6 +66,22 @@ func withTypeNames(field arrow.Field, n *node) arrow.Field {
 	return evolve.WithList(field, evolve.TypeNamesKey, append([]string{branchName(n, nil)}, n.aliases...))
 }
 
+// outline is the natural column of a type that is not a union, without its children.
+func outline(n *node) arrow.Field {
+	var dataType arrow.DataType
+	switch n.kind {
+	case kindRecord:
+		dataType = arrow.StructOf()
+	case kindArray:
+		dataType = arrow.ListOf(arrow.Null)
+	case kindMap:
+		dataType = arrow.MapOf(arrow.BinaryTypes.String, arrow.Null)
+	default:
+		dataType, _ = new(mapper).dataType(n, 0) // only children can be refused
+	}
+	return withTypeNames(typed.Of(dataType), n)
+}
+
 var plainTypes = map[string]arrow.DataType{
 	kindNull:    arrow.Null,
 	kindBoolean: arrow.FixedWidthTypes.Boolean,
@@ -122,12 +138,24 @@ func (m *mapper) record(n *node, depth int) (arrow.DataType, error) {
 		if err != nil {
 			return nil, typed.InField(err, f.name)
 		}
-		if f.fallback != "" {
-			child = typed.With(child, evolve.DefaultKey, f.fallback)
-		}
-		children[i] = evolve.WithList(child, evolve.AliasesKey, f.aliases)
+		children[i] = evolve.WithList(m.withDefault(child, f.fallback, n), evolve.AliasesKey, f.aliases)
 	}
 	return evolve.StructOf(nil, children), nil
+}
+
+// withDefault stores a reader's default for all writers, and a writer's only for
+// other versions of its record.
+func (m *mapper) withDefault(field arrow.Field, fallback string, record *node) arrow.Field {
+	switch {
+	case fallback == "":
+	case m.reader:
+		field = typed.With(field, evolve.DefaultKey, fallback)
+	default:
+		for _, name := range record.fullNames {
+			field = typed.With(field, evolve.DefaultKeyOf(name), fallback)
+		}
+	}
+	return field
 }
 
 func (m *mapper) union(n *node, depth int) (arrow.DataType, error) {

@@ -16,12 +16,19 @@ const (
 	// AliasesKey lists a field's former names.
 	AliasesKey = "karrow.aliases"
 	// DefaultKey is what a column gets from an Avro writer that lacks the field.
+	// See [DefaultKeyOf].
 	DefaultKey = "karrow.avro.default"
 	// BranchKey marks the children of a struct that stands for a union.
 	BranchKey = "karrow.avro.branch"
+	// DurationKey marks the first child of a struct that stands for a duration.
+	DurationKey = "karrow.avro.duration"
 	// TypeNamesKey lists the name and aliases of a field's named type.
 	TypeNamesKey = "karrow.avro.type"
 )
+
+// DefaultKeyOf is the key of a default that only holds for versions of one record,
+// since records of several types may share a struct.
+func DefaultKeyOf(fullName string) string { return DefaultKey + ":" + fullName }
 
 // WithList returns the field with a list of names in its metadata, unless it is empty.
 func WithList(field arrow.Field, key string, names []string) arrow.Field {
@@ -44,51 +51,37 @@ func List(field arrow.Field, key string) (names []string) {
 // Names come first. Then aliases count, on either side, since the writer may be
 // older or newer than the columns. No column is given twice.
 func Match(fields, columns []arrow.Field) []int {
+	// A field that happens to be called _others is not the one that collects them.
+	return matchIf(fields, columns, func(column, field arrow.Field) bool {
+		return (typed.Format(column) == typed.OthersFormat) == (typed.Format(field) == typed.OthersFormat)
+	})
+}
+
+// matchIf is [Match] for pairs that pass one of the tests, which are tried in turn.
+func matchIf(fields, columns []arrow.Field, tests ...func(column, field arrow.Field) bool) []int {
 	names := func(f arrow.Field) []string { return []string{typed.Source(f)} }
 	aliases := func(f arrow.Field) []string { return List(f, AliasesKey) }
 
 	matches, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(columns))
 	for _, by := range []struct{ field, column func(arrow.Field) []string }{{names, names}, {names, aliases}, {aliases, names}} {
-		index := map[string]int{}
-		for i, column := range slices.Backward(columns) {
+		index := map[string][]int{}
+		for i, column := range columns {
 			for _, name := range by.column(column) {
-				if !taken[i] {
-					index[name] = i
-				}
+				index[name] = append(index[name], i)
 			}
 		}
 		for i, field := range fields {
 			for _, name := range by.field(field) {
-				if column, ok := index[name]; ok && matches[i] < 0 && !taken[column] {
-					matches[i], taken[column] = column, true
+				for _, suits := range tests {
+					at := slices.IndexFunc(index[name], func(column int) bool { return !taken[column] && suits(columns[column], field) })
+					if at >= 0 && matches[i] < 0 {
+						matches[i], taken[index[name][at]] = index[name][at], true
+					}
 				}
 			}
 		}
 	}
 	return matches
-}
-
-// IsUnion reports whether a type is a struct that stands for a union.
-func IsUnion(dataType arrow.DataType) bool {
-	union, ok := dataType.(*arrow.StructType)
-	return ok && union.NumFields() > 0 && union.Field(0).Metadata.FindKey(BranchKey) >= 0
-}
-
-// Branch makes a field one of a union's children.
-func Branch(field arrow.Field, name string) arrow.Field {
-	field.Name = name
-	if names := List(field, TypeNamesKey); len(names) > 1 {
-		field = WithList(field, AliasesKey, names[1:])
-	}
-	return typed.With(field, BranchKey, "true")
-}
-
-// Takes reports whether a column that is not a union takes a union's branch. It
-// does unless they are records with different names, which must not be confused.
-func Takes(column, branch arrow.Field) bool {
-	names := List(column, TypeNamesKey)
-	return names == nil || column.Type.ID() != arrow.STRUCT ||
-		slices.ContainsFunc(List(branch, TypeNamesKey), func(name string) bool { return slices.Contains(names, name) })
 }
 
 // Placeholder is the one child of a record without fields, since Parquet cannot

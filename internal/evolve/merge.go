@@ -2,6 +2,7 @@ package evolve
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -27,9 +28,15 @@ func Merge(known arrow.DataType, writers []arrow.Field, remedy Remedy) arrow.Dat
 	if len(writers) == 0 {
 		return known
 	}
-	merged := writers[0]
+	merged, widening := writers[0], merger{widens: true, remedy: remedy}
 	for _, writer := range writers[1:] {
-		merged = merger{widens: true, remedy: remedy}.field(merged, writer)
+		merged = widening.field(merged, writer)
+	}
+	// The root has no field to keep a unit in, so its plain numbers stand apart.
+	if _, mixed := PlainUnit(merged); mixed {
+		for _, writer := range writers {
+			merged = widening.field(merged, writer)
+		}
 	}
 	if known != nil {
 		merged = merger{}.field(typed.Of(known), merged)
@@ -53,7 +60,7 @@ func (m merger) field(into, from arrow.Field) arrow.Field {
 	case from.Type.ID() == arrow.NULL:
 	case into.Type.ID() == arrow.NULL && m.widens:
 		into.Type = from.Type
-		into = unite(into, from, TypeNamesKey)
+		into = unite(withFormat(into, typed.Format(from)), from, TypeNamesKey)
 	case IsUnion(into.Type):
 		into.Type = m.fields(into.Type, asUnion(from))
 	case IsUnion(from.Type) && !m.widens:
@@ -62,10 +69,17 @@ func (m merger) field(into, from arrow.Field) arrow.Field {
 				into = m.field(into, branch)
 			}
 		}
-	case m.remedy == JSONText && typed.Format(from) == typed.JSONFormat:
+	case m.remedy == Union && (IsUnion(from.Type) || !meets(into, from)):
+		into = m.settle(into, from)
+	case m.remedy == Union && (isCutRecord(into) || isCutRecord(from)):
+		into = unite(asJSONText(into), from, TypeNamesKey)
+	case m.remedy == JSONText && typed.Format(into) != typed.Format(from):
 		into = asJSONText(into)
 	default:
 		if common := m.common(into.Type, from.Type); common != nil {
+			if m.remedy == Union {
+				into = keepUnit(into, from)
+			}
 			into.Type = common
 			if m.widens {
 				into = unite(into, from, TypeNamesKey)
@@ -79,11 +93,13 @@ func (m merger) field(into, from arrow.Field) arrow.Field {
 
 func (m merger) settle(into, from arrow.Field) arrow.Field {
 	isText := func(f arrow.Field) bool {
-		return slices.Contains([]arrow.Type{arrow.STRING, arrow.BINARY, arrow.DATE32, arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP}, f.Type.ID())
+		return typed.Format(f) == "" &&
+			slices.Contains([]arrow.Type{arrow.STRING, arrow.BINARY, arrow.DATE32, arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP}, f.Type.ID())
 	}
 	switch {
 	case m.remedy == Union:
 		into.Type = m.fields(asUnion(into), asUnion(from))
+		into = withFormat(into, "") // it has gone to the branch
 	case m.remedy == JSONText && isText(into) && isText(from):
 		into.Type = arrow.BinaryTypes.String
 	case m.remedy == JSONText:
@@ -97,9 +113,19 @@ func asJSONText(field arrow.Field) arrow.Field {
 	return typed.With(field, typed.FormatKey, typed.JSONFormat)
 }
 
+func withFormat(field arrow.Field, format string) arrow.Field {
+	if format != "" {
+		return typed.With(field, typed.FormatKey, format)
+	}
+	items := field.Metadata.ToMap()
+	delete(items, typed.FormatKey)
+	field.Metadata = arrow.MetadataFrom(items)
+	return field
+}
+
 // common returns the type that holds values of both, or nil.
 func (m merger) common(into, from arrow.DataType) arrow.DataType {
-	if IsUnion(from) {
+	if IsUnion(from) || IsDuration(into) != IsDuration(from) {
 		return nil
 	}
 	if into.ID() == from.ID() {
@@ -117,6 +143,9 @@ func (m merger) common(into, from arrow.DataType) arrow.DataType {
 	if !m.widens || m.remedy == JSONText && into.ID() != from.ID() && (!isNumber(into) || !isNumber(from)) {
 		return nil
 	}
+	if m.remedy == Union {
+		return widerAvro(into, from)
+	}
 	return wider(into, from)
 }
 
@@ -133,7 +162,7 @@ func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
 		return fromType
 	}
 	var added []arrow.Field
-	for i, match := range Match(from, into) {
+	for i, match := range m.match(from, into, IsUnion(intoType)) {
 		if match < 0 {
 			added = append(added, from[i])
 		} else if into[match] = m.field(into[match], from[i]); m.widens {
@@ -146,10 +175,20 @@ func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
 	return StructOf(into, added)
 }
 
+func (m merger) match(from, into []arrow.Field, areBranches bool) []int {
+	switch {
+	case !areBranches:
+		return Match(from, into)
+	case m.widens:
+		return matchIf(from, into, meets)
+	}
+	return MatchBranches(from, into)
+}
+
 func isEmpty(fields []arrow.Field) bool { return len(fields) == 1 && fields[0].Equal(Placeholder) }
 
-// inherit gives a column what another version knows of it: its aliases, a
-// default if it has none, and its new name if it was renamed.
+// inherit gives a column what another version knows of it: its aliases, the
+// defaults that it lacks, and its new name if it was renamed.
 func inherit(column, from arrow.Field) arrow.Field {
 	if slices.Contains(List(from, AliasesKey), typed.Source(column)) {
 		column.Name = typed.Source(from)
@@ -157,8 +196,10 @@ func inherit(column, from arrow.Field) arrow.Field {
 			column = typed.With(column, typed.SourceKey, column.Name)
 		}
 	}
-	if fallback, ok := from.Metadata.GetValue(DefaultKey); ok && column.Metadata.FindKey(DefaultKey) < 0 {
-		column = typed.With(column, DefaultKey, fallback)
+	for i, key := range from.Metadata.Keys() {
+		if strings.HasPrefix(key, DefaultKey) && column.Metadata.FindKey(key) < 0 {
+			column = typed.With(column, key, from.Metadata.Values()[i])
+		}
 	}
 	return unite(column, from, AliasesKey)
 }
@@ -172,29 +213,4 @@ func unite(into, from arrow.Field, key string) arrow.Field {
 		}
 	}
 	return WithList(into, key, names)
-}
-
-// asUnion returns a field's type as a union, of one branch if it is not one yet.
-func asUnion(field arrow.Field) arrow.DataType {
-	if IsUnion(field.Type) {
-		return field.Type
-	}
-	names := List(field, TypeNamesKey)
-	name, ok := avroNames[field.Type.ID()]
-	switch {
-	case len(names) > 0:
-		name = names[0]
-	case !ok:
-		name = field.Type.Name()
-	}
-	return arrow.StructOf(Branch(WithList(typed.Of(field.Type), TypeNamesKey, names), name))
-}
-
-var avroNames = map[arrow.Type]string{
-	arrow.BOOL:  "boolean",
-	arrow.INT32: "int", arrow.DATE32: "int", arrow.TIME32: "int",
-	arrow.INT64: "long", arrow.TIME64: "long", arrow.TIMESTAMP: "long",
-	arrow.FLOAT32: "float", arrow.FLOAT64: "double",
-	arrow.STRING: "string", arrow.BINARY: "bytes",
-	arrow.LIST: "array", arrow.MAP: "map",
 }

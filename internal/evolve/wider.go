@@ -15,7 +15,10 @@ var ladders = [][]arrow.Type{
 	{arrow.STRING, arrow.BINARY},
 	{arrow.FIXED_SIZE_BINARY, arrow.BINARY},
 	{arrow.TIME32, arrow.TIME64},
-	// A logical type that one version adds says what the numbers meant all along.
+}
+
+// An Avro logical type that one version adds says what the numbers meant all along.
+var logicalLadders = [][]arrow.Type{
 	{arrow.INT32, arrow.DATE32},
 	{arrow.INT32, arrow.TIME32},
 	{arrow.INT64, arrow.TIME64},
@@ -34,15 +37,13 @@ func wider(a, b arrow.DataType) arrow.DataType {
 		return arrow.BinaryTypes.Binary
 	case both(func(id arrow.Type) bool { return id == arrow.TIMESTAMP }):
 		older, newer := a.(*arrow.TimestampType), b.(*arrow.TimestampType)
+		if older.TimeZone != newer.TimeZone { // an instant, and what some clock showed
+			return nil
+		}
 		return &arrow.TimestampType{Unit: max(older.Unit, newer.Unit), TimeZone: older.TimeZone}
 	}
-	for _, ladder := range ladders {
-		if rungA, rungB := slices.Index(ladder, a.ID()), slices.Index(ladder, b.ID()); rungA >= 0 && rungB >= 0 {
-			if rungB > rungA {
-				return b
-			}
-			return a
-		}
+	if higher := climb(ladders, a, b); higher != nil {
+		return higher
 	}
 	switch {
 	case both(func(id arrow.Type) bool { return id == arrow.INT32 || id == arrow.UINT32 }):
@@ -51,6 +52,37 @@ func wider(a, b arrow.DataType) arrow.DataType {
 		return arrow.PrimitiveTypes.Float64
 	}
 	return nil
+}
+
+// widerAvro is [wider] for types of Avro's.
+func widerAvro(a, b arrow.DataType) arrow.DataType {
+	if common := wider(a, b); common != nil || a.ID() == b.ID() {
+		return common
+	}
+	return climb(logicalLadders, a, b)
+}
+
+func climb(ladders [][]arrow.Type, a, b arrow.DataType) arrow.DataType {
+	for _, ladder := range ladders {
+		if rungA, rungB := slices.Index(ladder, a.ID()), slices.Index(ladder, b.ID()); rungA >= 0 && rungB >= 0 {
+			if rungB > rungA {
+				return b
+			}
+			return a
+		}
+	}
+	return nil
+}
+
+// Family is the same for times, and for decimals, that differ only in their width.
+func Family(id arrow.Type) arrow.Type {
+	switch id {
+	case arrow.TIME32:
+		return arrow.TIME64
+	case arrow.DECIMAL128:
+		return arrow.DECIMAL256
+	}
+	return id
 }
 
 func widerDecimal(a, b arrow.DecimalType) arrow.DataType {

@@ -39,6 +39,15 @@ func (w *Warnings) blank(parent *node, name string) {
 	}
 }
 
+// NotForObjects says that records are objects, but that the stored type is another.
+func (w *Warnings) NotForObjects(stored string) {
+	const message = "JSON records are objects, but the stream's first records were not and have fixed its type; " +
+		"to get the fields, give a schema or start with a new checkpoint"
+	if w.isNew(message, &node{}, stored) {
+		w.logger.Warn(message, "type", stored)
+	}
+}
+
 func (w *Warnings) isNew(message string, parent *node, name string) bool {
 	if w == nil {
 		return false

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/karrow-go/karrow/internal/evolve"
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -32,7 +33,11 @@ func rootType(root *shape) (arrow.DataType, error) {
 			root.kinds, root.element = objectKind, nil
 		}
 		if root.blank() && root.arrays == 0 && root.pooled == nil {
-			return nil, nil
+			if root.objects+root.nulls == 0 {
+				return nil, nil
+			}
+			// Only a tombstone may be a null row, so these need a struct.
+			return arrow.StructOf(evolve.Placeholder), nil
 		}
 	}
 	// While there are too many columns, ever narrower objects become maps.
@@ -152,7 +157,7 @@ func (c chooser) widenFields(s *shape, fields []arrow.Field, depth int) []arrow.
 		}
 	}
 	switch {
-	case hasOthers:
+	case hasOthers, !s.showsNewField():
 		return fields
 	case c.isMap(s, depth): // too late to become one
 		return append(fields, taken.Distinct([]arrow.Field{typed.Others()})...)

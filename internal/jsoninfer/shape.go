@@ -27,6 +27,7 @@ type shape struct {
 
 	kinds                    kinds
 	scalars, arrays, objects int64
+	nulls                    int64 // only counted at the root
 	numbers                  numbers
 	element                  *shape
 
@@ -110,6 +111,7 @@ func (s *shape) pool() {
 func (s *shape) merge(other *shape) {
 	s.kinds |= other.kinds
 	s.scalars, s.arrays, s.objects = s.scalars+other.scalars, s.arrays+other.arrays, s.objects+other.objects
+	s.nulls += other.nulls
 	s.numbers.merge(other.numbers)
 	if other.element != nil {
 		if s.element == nil {
@@ -148,6 +150,17 @@ func (s *shape) size() int {
 		size += child.size()
 	}
 	return size
+}
+
+// showsNewField reports whether a member that is not known needs a column. If none
+// does the type stays, so that surveying the same records again changes nothing.
+func (s *shape) showsNewField() bool {
+	for child := range s.children {
+		if child.known == nil && !child.blank() {
+			return true
+		}
+	}
+	return s.pooled != nil
 }
 
 // blank reports whether it has held nothing but nulls, objects and arrays.

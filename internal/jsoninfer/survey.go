@@ -4,6 +4,7 @@ package jsoninfer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -84,14 +85,24 @@ func (s *Survey) newRoot() *shape {
 }
 
 // Type implements [converter.Survey].
-func (s *Survey) Type(context.Context) (arrow.DataType, error) {
+func (s *Survey) Type(context.Context) (arrow.DataType, error) { return rootType(s.seen()) }
+
+// RefusesObjects reports whether records are objects although the known type is not for them.
+func (s *Survey) RefusesObjects() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.ContainsFunc(s.idle, func(o *observer) bool { return o.refusedObject })
+}
+
+// seen sums up all the observers.
+func (s *Survey) seen() *shape {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	root := s.newRoot()
 	for _, o := range s.idle {
 		root.merge(o.root)
 	}
-	return rootType(root)
+	return root
 }
 
 // An observer adds records to a tree of shapes.
@@ -99,13 +110,20 @@ type observer struct {
 	jsonscan.Scanner
 	root *shape
 	// added counts new shapes since the tree was last measured.
-	added int
+	added         int
+	refusedObject bool
 }
 
 func (o *observer) record(payload []byte) error {
 	start, err := o.Load(payload)
 	if err != nil || o.Check() != nil {
 		return nil //nolint:nilerr // decoding reports bad records
+	}
+	switch first := o.Text[start]; {
+	case first == 'n':
+		o.root.nulls++
+	case first == '{' && !o.root.takes(arrow.STRUCT):
+		o.refusedObject = true
 	}
 	o.value(o.root, start)
 	if o.added > maxShapes/4 {
