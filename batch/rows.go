@@ -12,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/internal/typed"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -54,8 +55,11 @@ func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
 // ReadPlan starts reading a plan, which may have been made earlier or elsewhere.
 func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
 	err := options.Validate()
-	if err == nil && plan.Types.IsZero() {
-		plan.Types, err = s.survey(ctx, plan.Ranges, options, 0)
+	if surveyed := plan.typed(options); err == nil {
+		if !plan.Types.IsZero() { // The plan may have been made for fewer decoders.
+			surveyed.Convert = typed.Unlearnt(surveyed.Convert)
+		}
+		plan.Types, err = s.survey(ctx, plan.Ranges, surveyed, 0)
 	}
 	if err != nil {
 		return nil, err

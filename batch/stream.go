@@ -216,12 +216,15 @@ func (s *Stream) record(ctx context.Context) error {
 }
 
 // savePending stores a micro-batch's plan with its types, so that a replay has the same schema.
+// A replay is surveyed too. That changes nothing, unless there is a new decoder, or
+// records that were bad can now be read; the stream would be stuck without their fields.
 func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
-	if plan.Types.IsZero() {
-		known := Plan{Types: s.state.Types}.typed(s.query.Options)
-		if plan.Types, err = s.source.survey(ctx, plan.Ranges, known, 0); err != nil {
-			return err
-		}
+	if plan.Types, err = s.source.survey(ctx, plan.Ranges, plan.typed(s.typedOptions()), 0); err != nil {
+		return err
+	}
+	// Ranges whose types cannot be used are not fixed: more records may help.
+	if _, err := s.source.Schema(plan, s.query.Options); err != nil {
+		return err
 	}
 	state := s.state
 	state.Pending = &plan

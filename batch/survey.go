@@ -20,6 +20,14 @@ func (*Source) Schema(plan Plan, options reader.Options) (*arrow.Schema, error) 
 	return convert.Schema(), nil
 }
 
+// Schema describes the last micro-batch that was committed, in this run or an
+// earlier one. Decoders that learn their type may add to it in the next.
+func (s *Stream) Schema() (*arrow.Schema, error) { return s.source.Schema(Plan{}, s.typedOptions()) }
+
+func (s *Stream) typedOptions() reader.Options {
+	return Plan{Types: s.state.Types}.typed(s.query.Options)
+}
+
 func (p Plan) typed(options reader.Options) reader.Options {
 	if !p.Types.IsZero() {
 		options.Convert.Types = p.Types

@@ -22,6 +22,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/internal/typed"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -76,7 +77,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 	r.whole = r.rest
-	if options.Convert.Learns() && options.Convert.Types.IsZero() {
+	if typed.Unlearnt(options.Convert).Learns() {
 		if err := r.survey(); err != nil {
 			return nil, err
 		}
@@ -98,7 +99,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 // survey reads the range once, to learn the types of its keys and values.
 func (r *Reader) survey() error {
 	options := r.options
-	surveying, outcome := options.Convert.Survey()
+	surveying, outcome := typed.Unlearnt(options.Convert).Survey()
 	options.Convert, options.ReuseBuffers = surveying, true
 	pass, err := Open(r.ctx, r.pool, r.rest, options)
 	if err != nil {

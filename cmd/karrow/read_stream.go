@@ -9,9 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
-	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -59,11 +60,12 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 		return err
 	}
 	out.warnOfFormulas(proc)
-	convert, err := converter.New(job.query.Convert)
-	if err != nil {
-		return err
+	if r.schema == nil { // the stream was not opened, or its stored types lack a column
+		if r.schema, err = source.Schema(batch.Plan{}, job.query.Options); err != nil {
+			return err
+		}
 	}
-	return r.sink.close(convert.Schema())
+	return r.sink.close(r.schema)
 }
 
 // relay moves micro-batches from a stream to the output.
@@ -73,7 +75,8 @@ type relay struct {
 	keeps    bool // commits outlive the process
 	rowsLeft int64
 	skips    skipCounter
-	busy     atomic.Bool // with a micro-batch
+	schema   *arrow.Schema // for an output without micro-batches
+	busy     atomic.Bool   // with a micro-batch
 }
 
 func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
@@ -83,6 +86,7 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		return withSuggestion(ctx, source, err)
 	}
 	defer stream.Close()
+	r.schema, _ = stream.Schema() // Columns may name a field that only the next micro-batch brings.
 	if job.query.Topics.TopicNames() == nil && job.stream.Group == nil && len(stream.Lag()) == 0 {
 		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
 	}
