@@ -108,6 +108,8 @@ func (o Options) Validate(q batch.Query) error {
 		return offsetrange.Invalidf("an export that follows its topics cannot have an end")
 	case bounded && o.Group != nil:
 		return offsetrange.Invalidf("an export with an end cannot be shared by a group")
+	case o.Group != nil && len(q.Topics.Assigned()) > 0:
+		return offsetrange.Invalidf("a group shares whole topics, so it cannot be given partitions")
 	case !bounded && q.ExactTime:
 		return offsetrange.Invalidf("exact time needs an export with an end")
 	}

@@ -56,13 +56,10 @@ func TestEachPackageImportsOnlyThoseAboveIt(t *testing.T) {
 func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 	packages := list(t, "Deps")
 	for heavy, allowed := range map[string][]string{
-		"github.com/apache/arrow/go/v17/parquet":      {"export", "export/s3"},
-		"github.com/apache/arrow/go/v17/arrow/flight": {"export", "export/s3"},
-		"google.golang.org/grpc":                      {"export", "export/s3"},
-		"github.com/aws/":                             {"export/s3", "cluster/mskiam"},
-		"github.com/prometheus/":                      {"metrics"},
-		"github.com/bufbuild/protocompile":            {"converter/fromproto", "converter/registry"},
-		"github.com/twmb/franz-go/pkg/kfake":          nil,
+		"github.com/aws/":                    {"export/s3", "cluster/mskiam"},
+		"github.com/prometheus/":             {"metrics"},
+		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry"},
+		"github.com/twmb/franz-go/pkg/kfake": nil,
 	} {
 		isHeavy := func(dependency string) bool { return strings.HasPrefix(dependency, heavy) }
 		assert.True(t, slices.ContainsFunc(packages["cmd/karrow"], isHeavy), "the command no longer links %s: is the rule out of date?", heavy)
@@ -72,6 +69,13 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 				assert.False(t, slices.ContainsFunc(dependencies, isHeavy), "%s links %s", name, heavy)
 			}
 		}
+	}
+}
+
+// These cannot share a program with their namesakes in later versions of Arrow.
+func TestTheProductLinksNeitherArrowsParquetNorFlight(t *testing.T) {
+	for _, clashing := range []string{"parquet", "arrow/flight"} {
+		assert.NotContains(t, list(t, "Deps")["cmd/karrow"], "github.com/apache/arrow/go/v17/"+clashing)
 	}
 }
 
