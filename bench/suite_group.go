@@ -19,7 +19,7 @@ import (
 
 const (
 	groupPartitions = 12
-	loadTick        = 2 * time.Millisecond
+	loadTick        = 5 * time.Millisecond
 	groupPatience   = 90 * time.Second
 )
 
@@ -64,7 +64,7 @@ func awaitThat(ctx context.Context, what string, holds func() bool) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("waiting for %s: %w", what, context.Cause(ctx))
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(50 * time.Millisecond):
 		}
 	}
 	return nil

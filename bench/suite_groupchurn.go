@@ -30,7 +30,7 @@ var churnSuite = suite{name: "churn", about: "Members that join, leave, die and 
 
 const (
 	churnEvents  = 50
-	churnSession = 2 * time.Second
+	churnSession = 1500 * time.Millisecond
 	// churnWork passes between a micro-batch's output and its commit, so that most signals fall there.
 	churnWork = 20 * time.Millisecond
 )
@@ -137,6 +137,9 @@ func runChurn(ctx context.Context, l *lab) (err error) {
 			event = joins
 		case len(c.members) == 4 && event == joins:
 			event = leaves
+		}
+		if number%10 == 0 {
+			log.Printf("event %d of %d", number, churnEvents)
 		}
 		if err = c.cause(ctx, event, random); err != nil {
 			err = fmt.Errorf("event %d, %s: %w", number, event, err)
