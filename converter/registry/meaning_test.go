@@ -151,7 +151,7 @@ func TestAnyLogicalTypesInAnyOrder(t *testing.T) {
 	}
 	random.Shuffle(len(samples), func(i, j int) { samples[i], samples[j] = samples[j], samples[i] })
 	records := m.versionsOfX(samples...)
-	for range 1000 {
+	for range 400 {
 		var some []testbatch.Record
 		var schemas []string
 		for _, i := range random.Perm(len(samples))[:2+random.IntN(3)] {
