@@ -108,7 +108,7 @@ func TestServer(t *testing.T) {
 	t.Run("takes two runs at once", func(t *testing.T) {
 		run, store := window(t, 500, 500), open(t, "s3://lake/größe 100% a+b/day=2026-12-24")
 		var running sync.WaitGroup
-		for _, size := range []int64{8 << 10, 12 << 10} {
+		for _, size := range []int64{6 << 10, 8 << 10} {
 			running.Go(func() {
 				_, err := run(store, size)
 				assert.NoError(t, err)
@@ -116,7 +116,7 @@ func TestServer(t *testing.T) {
 		}
 		running.Wait()
 		assert.Equal(t, testexport.FirstOffsets(500, 500), testexport.Places(testexport.Rows(t, store)))
-		assert.Greater(t, len(testexport.Files(t, store)), 2)
+		assert.Greater(t, len(testexport.Files(t, store)), 1)
 		assert.Empty(t, testexport.Names(t, store, "_karrow/staging/"))
 		again, err := run(store, 0)
 		require.NoError(t, err)

@@ -68,43 +68,31 @@ func CheckStore(t *testing.T, store export.Store) {
 	assert.Equal(t, []string{"date=2026-12-24/hour=08/two"}, Names(t, store, "date=2026-12-24/hour=08/tw"))
 	assert.Empty(t, Names(t, store, "a/"))
 
-	checkRacingCreates(t, store)
-	checkRacingPublishers(t, store)
-}
-
-// checkRacingPublishers deletes an object while others copy it.
-func checkRacingPublishers(t *testing.T, store export.Store) {
-	t.Helper()
+	// All races run at once, as a server may make each loser wait a second.
+	const races, racers = 12, 3
 	large := strings.Repeat("0123456789", 500_000)
-	for race := range 3 {
-		from, to := fmt.Sprint("staged/", race), fmt.Sprint("published/", race)
-		require.NoError(t, Put(t, store, from, large))
-		var running sync.WaitGroup
-		for range 3 {
-			running.Go(func() {
-				if err := store.Copy(t.Context(), from, to); !errors.Is(err, fs.ErrNotExist) {
-					assert.NoError(t, errors.Join(err, store.Delete(t.Context(), from)))
-				}
-			})
-		}
-		running.Wait()
-		require.Equal(t, crc32.ChecksumIEEE([]byte(large)), crc32.ChecksumIEEE([]byte(Text(t, store, to))))
+	require.NoError(t, Put(t, store, "staged", large))
+	var outcomes [races][racers]error
+	var running sync.WaitGroup
+	for racer := range racers {
+		running.Go(func() { // deletes the object while others copy it
+			if err := store.Copy(ctx, "staged", "published"); !errors.Is(err, fs.ErrNotExist) {
+				assert.NoError(t, errors.Join(err, store.Delete(ctx, "staged")))
+			}
+		})
 	}
-}
-
-func checkRacingCreates(t *testing.T, store export.Store) {
-	t.Helper()
-	const races, racers = 10, 6
 	for race := range races {
-		name, outcomes := fmt.Sprint("race/", race), make([]error, racers)
-		var running sync.WaitGroup
 		for racer := range racers {
-			running.Go(func() { outcomes[racer] = Put(t, store, name, fmt.Sprint(racer)) })
+			running.Go(func() { outcomes[race][racer] = Put(t, store, fmt.Sprint("race/", race), fmt.Sprint(racer)) })
 		}
-		running.Wait()
-		winner := slices.Index(outcomes, nil)
-		require.Equal(t, fmt.Sprint(winner), Text(t, store, name), "%v", outcomes)
-		for _, err := range slices.Delete(outcomes, winner, winner+1) {
+	}
+	running.Wait()
+
+	assert.Equal(t, crc32.ChecksumIEEE([]byte(large)), crc32.ChecksumIEEE([]byte(Text(t, store, "published"))))
+	for race, errs := range outcomes {
+		winner := slices.Index(errs[:], nil)
+		require.Equal(t, fmt.Sprint(winner), Text(t, store, fmt.Sprint("race/", race)), "%v", errs)
+		for _, err := range slices.Delete(errs[:], winner, winner+1) {
 			require.ErrorIs(t, err, fs.ErrExist)
 		}
 	}

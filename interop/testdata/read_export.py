@@ -28,7 +28,7 @@ def by_sql(query):
 
 def with_duckdb(lake):
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    db.read_parquet(f"{lake}/**/*.parquet", union_by_name=True).create_view("t")
+    db.execute(f"CREATE VIEW t AS FROM read_parquet('{lake}/**/*.parquet', union_by_name = true)")
     return by_sql(lambda sql: db.sql(sql).fetchall())
 
 
