@@ -74,7 +74,7 @@ func CheckStore(t *testing.T, store export.Store) {
 	require.NoError(t, Put(t, store, "staged", large))
 	var outcomes [races][racers]error
 	var running sync.WaitGroup
-	for racer := range racers {
+	for range racers {
 		running.Go(func() { // deletes the object while others copy it
 			if err := store.Copy(ctx, "staged", "published"); !errors.Is(err, fs.ErrNotExist) {
 				assert.NoError(t, errors.Join(err, store.Delete(ctx, "staged")))
