@@ -20,8 +20,8 @@ import (
 // rowGroupBytes is the most in a row group, before compression.
 const rowGroupBytes = 128 << 20
 
-// fileSet is the files of one commit. Each open file has a row group in memory
-// and the rest in the spill. One that is full is staged in the background.
+// fileSet is the files of one commit. Each open file has a page of each column in
+// memory, and the rest in the spill. One that is full is staged in the background.
 type fileSet struct {
 	options Options
 	store   Store
@@ -90,7 +90,7 @@ func (s *fileSet) account(file *openFile, sign int64) {
 	s.footerMemory += sign * footer
 }
 
-// makeRoom spills the largest row groups, until a quarter of them is freed.
+// makeRoom ends the row groups that hold the most, until a quarter of their memory is freed.
 func (s *fileSet) makeRoom() error {
 	largestFirst := func(a, b *openFile) int {
 		first, _ := a.Memory()

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"github.com/karrow-go/karrow/internal/parquetfile"
 )
 
 // spill is one temporary file that holds the pieces of all the files of a commit,
@@ -43,18 +45,33 @@ type spilled struct {
 // piece is the bytes [from, until) of a file, which the spill has at an offset.
 type piece struct{ from, until, at int64 }
 
+var _ parquetfile.Shelf = (*spilled)(nil)
+
 func (f *spilled) Write(data []byte) (int, error) {
+	at, err := f.Shelve(data)
+	if err != nil {
+		return 0, err
+	}
+	f.Place(at, int64(len(data)))
+	return len(data), nil
+}
+
+func (f *spilled) Shelve(data []byte) (at int64, err error) {
 	if _, err := f.spill.out.Write(data); err != nil {
 		return 0, fmt.Errorf("writing a temporary file: %w", err)
 	}
-	last := len(f.pieces) - 1
-	if last < 0 || f.pieces[last].at+f.size-f.pieces[last].from != f.spill.size {
-		f.pieces, last = append(f.pieces, piece{from: f.size, at: f.spill.size}), last+1
-	}
-	f.size += int64(len(data))
+	at = f.spill.size
 	f.spill.size += int64(len(data))
+	return at, nil
+}
+
+func (f *spilled) Place(at, size int64) {
+	last := len(f.pieces) - 1
+	if last < 0 || f.pieces[last].at+f.size-f.pieces[last].from != at {
+		f.pieces, last = append(f.pieces, piece{from: f.size, at: at}), last+1
+	}
+	f.size += size
 	f.pieces[last].until = f.size
-	return len(data), nil
 }
 
 // content ends the writing. Any goroutine may read the result until the spill is closed.

@@ -32,6 +32,7 @@ type column struct {
 
 	// The finished pages, compressed and behind their headers.
 	dictionaryPage []byte
+	shelved        []shelvedPage // they come before pages
 	pages          [][]byte
 	pageMemory     int
 	levelCount     int64
@@ -43,6 +44,8 @@ type column struct {
 	// fault says why a value could not be written.
 	fault string
 }
+
+type shelvedPage struct{ at, size int64 }
 
 func newColumn(l *leaf, compression *codec) column {
 	c := column{leaf: l, codec: compression}
@@ -81,7 +84,7 @@ func (c *column) abandonDictionary() {
 }
 
 func (c *column) endDictionary() {
-	if d := c.dictionary; len(c.pages) > 0 {
+	if d := c.dictionary; c.hasPages() {
 		c.bounds.cover(c.order, d.page)
 		c.dictionaryPage = c.seal(d.page, 2, func(t *thrift) {
 			t.nested(7, func() {
@@ -94,6 +97,8 @@ func (c *column) endDictionary() {
 	c.dictionary = nil
 }
 
+func (c *column) hasPages() bool { return c.levelCount > 0 }
+
 func (c *column) pageIsFull() bool {
 	return len(c.values) >= pageBytes || c.definitions.count >= pageLevels
 }
@@ -103,7 +108,7 @@ func (c *column) endPage() {
 	if count == 0 {
 		return
 	}
-	if d := c.dictionary; d != nil && len(c.pages) == 0 && (d.entries() == 0 || d.entries() == d.lookUps) {
+	if d := c.dictionary; d != nil && !c.hasPages() && (d.entries() == 0 || d.entries() == d.lookUps) {
 		c.abandonDictionary()
 	}
 	scratch := recycle.Get(len(c.values) + 2*count + 64)
@@ -168,16 +173,26 @@ func (c *column) memory() int64 {
 	return int64(size)
 }
 
-// end finishes the chunk, and returns its pages in order. The caller recycles them.
-func (c *column) end() [][]byte {
+// shelve moves the finished pages out of memory.
+func (c *column) shelve(shelf Shelf) error {
+	for _, page := range c.pages {
+		at, err := shelf.Shelve(page)
+		if err != nil {
+			return err
+		}
+		c.shelved, c.pageMemory = append(c.shelved, shelvedPage{at, int64(len(page))}), c.pageMemory-cap(page)
+		recycle.Put(page)
+	}
+	c.pages = nil
+	return nil
+}
+
+// end finishes the chunk's pages.
+func (c *column) end() {
 	if c.endPage(); c.dictionary != nil {
 		c.endDictionary()
 	}
 	c.values.free()
 	c.definitions.each.free()
 	c.repetitions.each.free()
-	if c.dictionaryPage == nil {
-		return c.pages
-	}
-	return append([][]byte{c.dictionaryPage}, c.pages...)
 }

@@ -31,8 +31,18 @@ type Options struct {
 	// Compression defaults to Snappy.
 	Compression Compression
 	// RowGroupBytes is the size before compression at which a row group ends.
-	// The open row group is held in memory, compressed.
+	// The open row group is held in memory, compressed, unless the output is a [Shelf].
 	RowGroupBytes int64
+}
+
+// Shelf is an output that takes pages before their turn. All columns fill pages
+// at once, but a file has them column by column.
+type Shelf interface {
+	io.Writer
+	// Shelve keeps a copy of data, which is not part of the file yet, and says where.
+	Shelve(data []byte) (at int64, err error)
+	// Place adds shelved bytes to the file, as Write would.
+	Place(at, size int64)
 }
 
 // Writer writes one file. Its first error is final, and the file is whole only
@@ -40,6 +50,7 @@ type Options struct {
 type Writer struct {
 	format     *Format
 	out        io.Writer
+	shelf      Shelf // out, or nil
 	groupLimit int64
 	err        error
 
@@ -66,7 +77,8 @@ func New(out io.Writer, schema *arrow.Schema, opts Options) (*Writer, error) {
 
 // NewWriter is [New] at next to no cost.
 func (f *Format) NewWriter(out io.Writer, rowGroupBytes int64) *Writer {
-	return &Writer{format: f, out: out, groupLimit: cmp.Or(rowGroupBytes, DefaultRowGroupBytes)}
+	shelf, _ := out.(Shelf)
+	return &Writer{format: f, out: out, shelf: shelf, groupLimit: cmp.Or(rowGroupBytes, DefaultRowGroupBytes)}
 }
 
 // Write adds the record's rows. Nothing refers to its buffers afterwards, so
@@ -123,12 +135,14 @@ func (w *Writer) settle(endAll bool) {
 			return
 		}
 		if endAll || c.pageIsFull() {
-			c.endPage()
+			if c.endPage(); w.shelf != nil && w.err == nil {
+				w.err = c.shelve(w.shelf)
+			}
 		}
 		open := c.openBytes()
 		w.memory += c.memory()
 		w.plainBytes += c.plainBytes + open
-		if len(c.pages) > 0 {
+		if c.hasPages() {
 			open = open * c.storedBytes / c.plainBytes
 		}
 		w.storedBytes += c.storedBytes + open
@@ -163,16 +177,28 @@ func (w *Writer) Flush() error {
 	w.start()
 	offset := w.written
 	for i := range w.columns {
-		for _, page := range w.columns[i].end() {
-			w.write(page)
-			recycle.Put(page)
-		}
+		w.writeChunk(&w.columns[i])
 	}
 	describeGroup(&w.groups, w.columns, w.groupRows, offset)
 	w.rows, w.groupCount = w.rows+w.groupRows, w.groupCount+1
 	w.columns, w.groupRows = nil, 0
 	w.settle(false)
 	return w.err
+}
+
+func (w *Writer) writeChunk(c *column) {
+	if c.end(); c.dictionaryPage != nil {
+		w.write(c.dictionaryPage)
+		recycle.Put(c.dictionaryPage)
+	}
+	for _, page := range c.shelved {
+		w.shelf.Place(page.at, page.size)
+		w.written += page.size
+	}
+	for _, page := range c.pages {
+		w.write(page)
+		recycle.Put(page)
+	}
 }
 
 // Close writes the footer. It can be repeated.
