@@ -78,6 +78,20 @@ func TestInitialSplitsShareOnePool(t *testing.T) {
 	assert.Len(t, cluster.Sink.lines(t, "opened"), 1)
 }
 
+func TestBatchesSurviveAShuffle(t *testing.T) {
+	broker := testbroker.New(t)
+	query := events{Topic: broker.Topic(1)}
+	fill(broker, query.Topic, 0, 100)
+	p, s := beam.NewPipelineWithRoot()
+	out := sink(t.TempDir())
+	batches, _ := karrowio.Read(s, karrowio.Brokers{Addresses: broker.Addrs()}, query)
+	beam.ParDo0(s, &saveRows{Sink: out}, beam.Reshuffle(s, batches))
+
+	_, err := prismtest.Run(t, p)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, plainRead(t, broker, query), out.lines(t, "rows"))
+}
+
 func TestDynamicSplitsNeitherLoseNorRepeat(t *testing.T) {
 	broker := testbroker.New(t)
 	query := events{Topic: broker.Topic(1), Columns: []string{"value"}}
