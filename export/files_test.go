@@ -77,9 +77,9 @@ func TestEachFolderGetsOneFileWithinLittleMemory(t *testing.T) {
 
 // Commits come between days, so that none leaves a scrap in a folder.
 func TestPartitionsAdvanceInTimeOrder(t *testing.T) {
-	const days, perDay, partitions = 12, 100, 4
+	const days, perDay, partitions = 20, 100, 4
 	j, store := newJob(t, partitions), newMemory()
-	j.options = export.Options{PartitionBy: export.ByDate, Memory: 128 << 10, FileSize: 40 << 10}
+	j.options = export.Options{PartitionBy: export.ByDate, Memory: 128 << 10, FileSize: 56 << 10}
 	for partition := range int32(partitions) {
 		j.produce(partition, days*perDay, 0, every(24*time.Hour/perDay))
 	}
