@@ -83,23 +83,37 @@ func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Arra
 	defer d.idle.Put(w)
 
 	headers := headersOf(input)
+	var (
+		last    *writer // Most records have their predecessor's.
+		binding appender
+	)
 	return w.column.Decode(ctx, input, func(row int, record []byte) error {
 		from, payload, err := w.find(ctx, &headers, row, record)
 		if err != nil {
 			return err
 		}
-		binding := w.bindings[from]
-		if binding == nil {
-			if binding, err = from.bind(w.column, d.options); err != nil {
+		if from != last {
+			if binding, err = w.binding(from, d.options); err != nil {
 				return typed.Fatal(unusable(from.id, err))
 			}
-			w.bindings[from] = binding
+			last = from
 		}
 		if err := binding.Append(payload); err != nil {
 			return confirm(ctx, from, payload, err)
 		}
 		return nil
 	})
+}
+
+func (w *worker) binding(from *writer, options bindOptions) (appender, error) {
+	if known := w.bindings[from]; known != nil {
+		return known, nil
+	}
+	binding, err := from.bind(w.column, options)
+	if err == nil {
+		w.bindings[from] = binding
+	}
+	return binding, err
 }
 
 // confirm lets a new field stop the read only if its record is a good one. A
