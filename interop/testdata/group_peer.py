@@ -6,17 +6,17 @@ Arguments: brokers, group, topic.
 import select
 import sys
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 brokers, group, topic = sys.argv[1:]
 orders = sys.stdin.buffer.raw
 
 
-def assigned(_consumer, partitions):
+def assigned(_consumer: Consumer, partitions: list[TopicPartition]) -> None:
     print("assigned", len(partitions), flush=True)
 
 
-def revoked(consumer, partitions):
+def revoked(consumer: Consumer, partitions: list[TopicPartition]) -> None:
     try:
         consumer.commit(asynchronous=False)
     except KafkaException as failure:
