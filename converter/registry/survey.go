@@ -123,7 +123,7 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 		for _, w := range writers {
 			roomy = s.writers[w].undeclared.Admit(roomy)
 		}
-		fields = append(fields, typed.Of(roomy))
+		fields = slices.Concat(fields, []arrow.Field{typed.Of(roomy)})
 	}
 	merged := evolve.Merge(s.known, fields, remedy)
 	if _, err := typed.New(merged); err != nil {
