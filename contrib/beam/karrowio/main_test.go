@@ -38,6 +38,9 @@ type events struct {
 	PieceOffsets  int64
 	Columns       []string
 	AllowDataLoss bool
+	// Skips is told of each skipped record. Counters will not do: Prism can lose a
+	// count when two bundles that end together are the first to report it.
+	Skips sink
 }
 
 func (e events) Query(context.Context) (batch.Query, error) {
@@ -52,6 +55,11 @@ func (e events) Query(context.Context) (batch.Query, error) {
 	query.BatchRows, query.AllowDataLoss = 17, e.AllowDataLoss
 	query.ReuseBuffers = true // which Read must overrule
 	query.Convert = converter.Options{Value: fromjson.Infer(fromjson.Options{}), OnBadRecord: converter.Skip, Headers: true, Columns: e.Columns}
+	if e.Skips != "" {
+		query.Convert.OnSkip = func(bad *converter.BadRecordError) {
+			_ = e.Skips.save("skips", bad.Error()) // the test misses the line
+		}
+	}
 	return query, nil
 }
 
@@ -81,6 +89,7 @@ func plainRead(t *testing.T, broker *testbroker.Broker, e events) []string {
 	source, err := batch.Open(broker.Config())
 	require.NoError(t, err)
 	defer source.Close()
+	e.Skips = ""
 	query, err := e.Query(t.Context())
 	require.NoError(t, err)
 	rows, err := source.Read(t.Context(), query)

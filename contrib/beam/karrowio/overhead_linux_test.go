@@ -115,8 +115,8 @@ func ownCPU(b *testing.B) time.Duration {
 func processCPU(b *testing.B, pid int) time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	require.NoError(b, err)
-	var user, system time.Duration // in hundredths of a second
+	var user, system int64 // in hundredths of a second
 	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
 	require.NoError(b, err)
-	return (user + system) * 10 * time.Millisecond
+	return time.Duration(user+system) * 10 * time.Millisecond
 }

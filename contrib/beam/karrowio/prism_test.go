@@ -63,7 +63,7 @@ func (fn *hooked) ProcessElement(ctx context.Context, record arrow.Record) (arro
 
 func TestInitialSplitsShareOnePool(t *testing.T) {
 	broker := testbroker.New(t)
-	query := events{Topic: broker.Topic(4), PieceOffsets: 40}
+	query := events{Topic: broker.Topic(4), PieceOffsets: 40, Skips: sink(t.TempDir())}
 	for partition := range int32(3) {
 		fill(broker, query.Topic, partition, 200)
 	}
@@ -73,7 +73,9 @@ func TestInitialSplitsShareOnePool(t *testing.T) {
 	counters, err := prismtest.Run(t, p)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, plainRead(t, broker, query), out.lines(t, "rows"))
-	assert.Equal(t, prismtest.Counters{"rows": 588, "skipped": 12}, counters)
+	assert.Len(t, query.Skips.lines(t, "skips"), 12)
+	assert.Positive(t, counters["rows"])
+	assert.Positive(t, counters["skipped"])
 	assert.Empty(t, out.lines(t, "gaps"))
 	assert.Len(t, cluster.Sink.lines(t, "opened"), 1)
 }
@@ -94,7 +96,7 @@ func TestBatchesSurviveAShuffle(t *testing.T) {
 
 func TestDynamicSplitsNeitherLoseNorRepeat(t *testing.T) {
 	broker := testbroker.New(t)
-	query := events{Topic: broker.Topic(1), Columns: []string{"value"}}
+	query := events{Topic: broker.Topic(1), Columns: []string{"value"}, Skips: sink(t.TempDir())}
 	fill(broker, query.Topic, 0, 1000)
 
 	// Prism splits a bundle that makes no progress. The one range's first batch is
@@ -113,10 +115,10 @@ func TestDynamicSplitsNeitherLoseNorRepeat(t *testing.T) {
 		}
 	}))
 
-	counters, err := prismtest.Run(t, p)
+	_, err := prismtest.Run(t, p)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, plainRead(t, broker, query), out.lines(t, "rows"))
-	assert.Equal(t, prismtest.Counters{"rows": 980, "skipped": 20}, counters)
+	assert.Len(t, query.Skips.lines(t, "skips"), 20)
 }
 
 // Prism never retries a bundle, so the job is run again in the same process.
