@@ -130,7 +130,7 @@ func TestRegistry(t *testing.T) {
 	assert.Equal(t, merged, topic.values(flags("--schema", topic.plannedSchema(flags()...))...))
 	assert.Equal(t, []string{`{"value":{"id":1,"tags":null}}`, `{"value":{"id":2,"tags":["t"]}}`},
 		topic.values(flags("--schema", writeFile(t, "order.proto", orderProto), "--message", "Order")...))
-	assert.Equal(t, `{"value":{"n":1}}`, topic.values(flags("--schema",
+	assert.JSONEq(t, `{"value":{"n":1}}`, topic.values(flags("--schema",
 		writeFile(t, "reader.avsc", `{"type":"record","name":"Order","fields":[{"name":"n","aliases":["id"],"type":"double"}]}`))...)[0])
 
 	guarded := srfake.New(srfake.WithAuth("Bearer other"))

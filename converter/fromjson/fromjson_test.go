@@ -49,7 +49,7 @@ func TestWholeRecords(t *testing.T) {
 	decoder := withSchema(t, "a INT")
 	for record, want := range map[string]string{
 		"\ufeff{\"a\":1}":               "{a=1}",
-		" {\r\n\t\"a\" : 1\r\n}\r\n":    "{a=1}",
+		" {\r\n\t\"a\" : 1\r\n}\r\n":    "{a=1}", //nolint:gocritic // the blanks are the test
 		`{"a":1}{"a":2}`:                `bad : not JSON: "{" at byte 7, where the end of the record should be`,
 		"{\"a\":1}\x00":                 `bad : not JSON: "\x00" at byte 7, where the end of the record should be`,
 		`{"a":1`:                        "bad : not JSON: it ends where a comma or } should be",

@@ -160,7 +160,7 @@ func (c comparison) field(parent protoreflect.Message, field protoreflect.FieldD
 
 func (c comparison) value(field protoreflect.FieldDescriptor, want protoreflect.Value, dataType arrow.DataType, got any) {
 	require.NotNil(c, got, field.FullName())
-	text := ""
+	var text string
 	switch v := want.Interface().(type) {
 	case protoreflect.Message:
 		c.message(v, dataType, got)
