@@ -41,7 +41,7 @@ func TestTrafficIsCountedByBrokerAndTopic(t *testing.T) {
 	assert.Equal(t, map[string]float64{first: 20, second: 10}, w.scrape("topic_records_total"))
 	assert.Equal(t, map[string]float64{first: 2 * size, second: size}, w.scrape("topic_bytes_total"))
 	assert.EqualValues(t, 30, w.total("broker_records_total"))
-	assert.EqualValues(t, 3*size, w.total("broker_bytes_total"))
+	assert.Equal(t, 3*int64(size), w.total("broker_bytes_total"))
 	assert.Equal(t, w.scrape("fetches_total"), w.scrape("fetch_duration_seconds"))
 	assert.Positive(t, w.total("fetches_total"))
 	assert.Zero(t, w.total("fetch_failures_total"))
