@@ -57,7 +57,7 @@ func (l List) Config() (cluster.Config, error) {
 	var config cluster.Config
 	for _, name := range slices.Sorted(maps.Keys(setters)) {
 		if s.has(name) {
-			if err := setters[name](&config, s.get(name)); err != nil {
+			if err := setters[name](&config, s.quotable(name)); err != nil {
 				s.failf(name, "%w", err)
 			}
 		}

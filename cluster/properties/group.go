@@ -30,10 +30,10 @@ func (l List) Membership() (m Membership, others List, err error) {
 		switch name := p.name(); {
 		case name == instanceID:
 			// An empty one is refused: an unset variable would otherwise make the member dynamic.
-			m.InstanceID = s.get(name)
+			m.InstanceID = s.quotable(name)
 			mistake = cluster.ValidateGroupInstanceID(m.InstanceID)
 		case durations[name] != nil:
-			mistake = setMillis(durations[name], s.get(name))
+			mistake = setMillis(durations[name], s.quotable(name))
 		default:
 			others = append(others, p)
 		}

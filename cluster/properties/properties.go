@@ -26,8 +26,8 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// MaxBytes is the size of the largest file that is read.
-const MaxBytes = 1 << 20
+// maxBytes is the size of the largest file that is read.
+const maxBytes = 1 << 20
 
 // Property is one setting. Its key may be in any letter case, and may have
 // Spark's prefix "kafka.".
@@ -35,7 +35,7 @@ type Property struct{ Key, Value string }
 
 // String hides the value, unless it is known to be no secret.
 func (p Property) String() string {
-	if name := p.name(); setters[name] != nil || name == protocolName || name == mechanismName {
+	if name := p.name(); (setters[name] != nil || name == protocolName || name == mechanismName) && !strings.ContainsAny(p.Value, "=@") {
 		return p.Key + "=" + p.Value
 	}
 	return p.Key + "=[hidden]"
@@ -67,17 +67,17 @@ var (
 	unescapedLine = regexp.MustCompile(`(?im)^[ \t]*(sasl\.(username|password)|(ssl|https)\.(ca|certificate|key)\.location)[ \t]*=.*`)
 )
 
-// Parse reads Java's properties format. The text is UTF-8, or UTF-16 with a
-// byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
+// Parse reads up to 1 MiB of Java's properties format. The text is UTF-8, or UTF-16
+// with a byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
 // Under the keys that only librdkafka has, a backslash is no escape.
 func Parse(r io.Reader) (List, error) {
 	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, offsetrange.Invalidf("%w", err)
-	case len(text) > MaxBytes:
-		return nil, offsetrange.Invalidf("a properties file may have at most %d bytes", MaxBytes)
+	case len(text) > maxBytes:
+		return nil, offsetrange.Invalidf("a properties file may have at most %d bytes", maxBytes)
 	case bytes.IndexByte(text, 0) >= 0:
 		return nil, offsetrange.Invalidf("this is not a properties file in UTF-8: it holds NUL bytes")
 	}
@@ -101,7 +101,7 @@ func Parse(r io.Reader) (List, error) {
 // ParsePair reads "key=value" as typed on a command line, without escapes.
 func ParsePair(text string) (Property, error) {
 	key, value, ok := strings.Cut(text, "=")
-	if key = strings.TrimSpace(key); !ok || key == "" {
+	if key = strings.TrimSpace(key); !ok || key == "" || firstWord(key) != key { // the = may be part of a secret
 		return Property{}, offsetrange.Invalidf("%q is not key=value", firstWord(key))
 	}
 	return Property{key, strings.TrimSpace(value)}, nil

@@ -99,7 +99,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"client.id=my app":                                  `client.id: client ID "my app"`,
 		"a=1\nb=\\u12":                                      "Line 2",
 		"a\x00=\x001\x00":                                   "NUL",
-		strings.Repeat("#", properties.MaxBytes+1):          "at most",
+		strings.Repeat("#", 1<<20+1):                        "at most",
 	} {
 		_, err := configOf(text)
 		require.ErrorContains(t, err, want)

@@ -35,13 +35,40 @@ func (s *settings) resolve(name, value string) string {
 		if class == "" && !slices.Contains(splitList(s.raw(providersName).Value), match[1]) {
 			return text // As in Java. It may be part of a password.
 		}
-		// These restrict what may be read.
-		s.refuseUnasked(func(name string) bool { return strings.HasPrefix(name, prefix+".param.") })
+		if !s.permits(prefix+".param.", class, match[2], match[3]) {
+			return ""
+		}
 		resolved, err := provide(class, match[2], match[3])
 		if err != nil {
 			s.failf(name, "%s: %w", text, err)
 		}
 		return strings.TrimRight(resolved, "\r\n")
+	})
+}
+
+// permits applies a provider's parameters, which restrict what it may read.
+func (s *settings) permits(params, class, path, key string) bool {
+	name, allows := params+"allowed.paths", func(limit string) bool { return within(splitList(limit), path) }
+	switch class {
+	case "EnvVarConfigProvider":
+		name, allows = params+"allowlist.pattern", func(limit string) bool {
+			matches, _ := regexp.MatchString(`^(?:`+limit+`)$`, key) // a pattern that is wrong allows nothing
+			return matches
+		}
+	case "DirectoryConfigProvider":
+		path = filepath.Join(path, key)
+	}
+	if limit := s.raw(name).Value; limit != "" && !allows(limit) {
+		s.failf(name, "it does not allow a reference to %s", key)
+	}
+	s.refuseUnasked(func(name string) bool { return strings.HasPrefix(name, params) })
+	return s.err == nil
+}
+
+func within(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
+		relative, err := filepath.Rel(root, path)
+		return err == nil && filepath.IsLocal(relative)
 	})
 }
 
@@ -77,9 +104,9 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
-	if len(content) > MaxBytes {
-		return nil, offsetrange.Invalidf("%s has more than %d bytes", path, MaxBytes)
+	content, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if len(content) > maxBytes {
+		return nil, offsetrange.Invalidf("%s has more than %d bytes", path, maxBytes)
 	}
 	return content, err
 }

@@ -16,13 +16,20 @@ var (
 	// otherProtocolName is the protocol under another tool's prefix or spelling.
 	otherProtocolName = regexp.MustCompile(`.security[._-]protocol$|^security[_-]protocol$`)
 	secureListener    = regexp.MustCompile(`(?i)^(SSL|SASL_SSL|SASL_PLAINTEXT)://`)
+	// brokerName is often copied from a broker's file, and means nothing to any client.
+	brokerName = regexp.MustCompile(`^(ssl\.client\.auth|sasl\.enabled\.mechanisms|(security|sasl\.mechanism)\.inter\.broker\.protocol)$`)
 )
 
 // secure sets TLS and SASL. As in Java, the protocol says which of the other
 // settings count. Of those, each is honoured or refused.
 func (s *settings) secure(config *cluster.Config) {
 	protocol := s.choice(protocolName, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-	if protocol == "" {
+	switch {
+	case protocol != "":
+		s.ignore(brokerName)
+	case s.has(protocolName): // as from a template whose variable was empty
+		s.failf(protocolName, "it is empty; use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+	default:
 		s.refuseSignsOfSecurity(config.Brokers)
 	}
 	if strings.HasSuffix(protocol, "SSL") {

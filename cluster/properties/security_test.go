@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/properties"
@@ -163,6 +164,8 @@ func TestProtocolSaysWhichSettingsCount(t *testing.T) {
 	config = mustConfig(t, plainJAAS+`required username=a password=b;
 sasl.kerberos.service.name=kafka
 ssl.provider=
+ssl.client.auth=required
+security.inter.broker.protocol=SSL
 producer.security.protocol=SASL_SSL
 ssl.endpoint.identification.algorithm=HTTPS
 ssl.enabled.protocols=TLSv1.3`)
@@ -216,7 +219,7 @@ func TestSecurityMistakesAreNamed(t *testing.T) {
 	write(t, "cut.jks", pki.Text(t, "truststore.jks")[:99])
 	write(t, "cut.p12", pki.Text(t, "truststore.p12")[:99])
 	write(t, "text", "s3cret")
-	write(t, "huge", strings.Repeat(" ", properties.MaxBytes+1))
+	write(t, "huge", strings.Repeat(" ", 1<<20+1))
 	const trust, own = ssl + "ssl.truststore.location=", ssl + "ssl.keystore.location="
 
 	for _, tc := range [][2]string{
@@ -224,6 +227,10 @@ func TestSecurityMistakesAreNamed(t *testing.T) {
 		{"security.protocol=SASL_SSL sasl.password=s3cret", `"SASL_SSL..." is not supported`},
 		{"KAFKA_SECURITY_PROTOCOL=SSL", "must be just security.protocol"},
 		{"sasl.password=s3cret", "set security.protocol too"},
+		{"security.protocol=", "security.protocol: it is empty"},
+		{"security.inter.broker.protocol=SSL", "unsupported security settings"},
+		{"client.id=app sasl.password=s3cret", "client.id: the value runs into another setting"},
+		{"request.timeout.ms=100\\\nsasl.password=s3cret", "request.timeout.ms: the value runs into another setting"},
 		{ssl + "ssl.crl.location=a\nsecurity.providers=b", "unsupported security settings: ssl.crl.location, security.providers"},
 		{ssl + "ssl.truststore.locaton=ca.pem", "unsupported security settings: ssl.truststore.locaton"},
 		{ssl + "ssl.keystore.type=PKCS11", `"PKCS11" is not supported`},
@@ -277,8 +284,15 @@ func TestSecurityMistakesAreNamed(t *testing.T) {
 
 func TestStraySecretIsNotQuoted(t *testing.T) {
 	assert.Equal(t, []string{"(a line without a value)", "group.id"}, parse(t, "sasl.password=\ns3cret\ns3cret+/==\ngroup.id=").Unknown())
-	_, err := properties.ParsePair("sasl.password:s3cret")
-	assert.EqualError(t, err, `"sasl.password..." is not key=value`)
+	for _, pair := range []string{"sasl.password:s3cret", "sasl.password:s3cret==", "sasl.password s3cret=="} {
+		_, err := properties.ParsePair(pair)
+		assert.EqualError(t, err, `"sasl.password..." is not key=value`)
+	}
+
+	list := parse(t, "session.timeout.ms=1 sasl.password=s3cret\nclient.id=a sasl.password=s3cret\nbootstrap.servers=me:s3cret@a")
+	_, _, err := list.Membership()
+	require.Error(t, err)
+	assert.NotContains(t, fmt.Sprint(list, err), "s3cret")
 }
 
 func TestMembershipResolvesReferences(t *testing.T) {
@@ -326,4 +340,40 @@ func TestRegistryInheritsKafkasTokens(t *testing.T) {
 	token, err := registry.Token(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, "abc", token)
+}
+
+func TestProvidersReadOnlyWhatTheyAreAllowed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("APP_ID", "inside")
+	t.Setenv("NOT_APP_ID", "outside")
+	require.NoError(t, os.Mkdir("open", 0o700))
+	write(t, "open/id", "inside")
+	write(t, "open/list", "id=inside")
+	write(t, "opened", "id=outside")
+	const limited = `config.providers.env.param.allowlist.pattern=APP_.*
+config.providers.file.param.allowed.paths=other,open
+config.providers.dir.param.allowed.paths=open
+client.id=`
+	for _, reference := range []string{"${env:APP_ID}", "${file:open/list:id}", "${dir:open:id}"} {
+		assert.Equal(t, "inside", mustConfig(t, limited+reference).ClientID)
+	}
+	for _, reference := range []string{"${env:NOT_APP_ID}", "${file:opened:id}", "${file:open/../opened:id}", "${dir:open:../opened}"} {
+		_, err := configOf(limited + reference)
+		assert.ErrorContains(t, err, "does not allow", reference)
+	}
+	_, err := configOf("config.providers.env.param.other=a\nclient.id=${env:APP_ID}")
+	assert.ErrorContains(t, err, "unsupported security settings: config.providers.env.param.other")
+}
+
+func TestCopyOfJavasOwnTrustStore(t *testing.T) {
+	t.Chdir(t.TempDir())
+	trusted := testsecure.NewPKI(t).Server.Leaf
+	store, err := pkcs12.Passwordless.EncodeTrustStore([]*x509.Certificate{trusted}, "")
+	require.NoError(t, err)
+	write(t, "cacerts", string(store))
+	want := x509.NewCertPool()
+	want.AddCert(trusted)
+	for _, password := range []string{"", "changeit"} {
+		assert.True(t, want.Equal(mustConfig(t, ssl+"ssl.truststore.location=cacerts\nssl.truststore.password="+password).TLS.RootCAs))
+	}
 }

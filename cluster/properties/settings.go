@@ -54,6 +54,16 @@ func (s *settings) get(name string) string {
 	return s.resolve(name, s.checked(name))
 }
 
+// quotable is get for a value that errors may quote. One with an = has run into
+// the next setting, which may be a secret.
+func (s *settings) quotable(name string) string {
+	value := s.get(name)
+	if strings.Contains(value, "=") {
+		s.failf(name, `the value runs into another setting; give each a line of its own, which does not end in \`)
+	}
+	return value
+}
+
 func (s *settings) checked(name string) string {
 	value := s.raw(name).Value
 	if quoted.MatchString(value) {

@@ -85,6 +85,10 @@ func identity(key crypto.PrivateKey, chain []*x509.Certificate) ([]tls.Certifica
 
 func pkcs12Authorities(data []byte, password string) ([]*x509.Certificate, error) {
 	certificates, err := pkcs12.DecodeTrustStore(data, password)
+	// Since Java 18, cacerts has no password, and Java accepts any for it.
+	if err != nil && err.Error() == "pkcs12: no MAC in data" { // the library has no value for this error
+		certificates, err = pkcs12.DecodeTrustStore(data, "")
+	}
 	if err == nil {
 		return certificates, nil
 	}
