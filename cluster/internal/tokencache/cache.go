@@ -24,28 +24,43 @@ func New(fetch func(context.Context) (string, time.Time, error)) *Cache {
 	return &Cache{fetch: fetch, fetching: make(chan struct{}, 1)}
 }
 
+// renewalPatience is how long a caller that could use the old token waits for a new one.
+const renewalPatience = 5 * time.Second
+
 // Get returns a token. While a new one cannot be had, the old one serves until it expires.
 func (c *Cache) Get(ctx context.Context) (string, error) {
+	if old := c.current.Load(); old != nil && time.Now().Before(old.expiry) {
+		// A source that hangs must not use up the time that the old token has left.
+		brief, cancel := context.WithTimeout(ctx, min(renewalPatience, time.Until(old.expiry)/2))
+		defer cancel()
+		if token, err := c.fresh(brief); err == nil {
+			return token, nil
+		}
+		if c.current.Load() == old && time.Now().Before(old.expiry) {
+			return old.token, nil
+		}
+	}
+	return c.fresh(ctx)
+}
+
+// fresh returns a token that is not yet due for renewal.
+func (c *Cache) fresh(ctx context.Context) (string, error) {
 	select {
 	case c.fetching <- struct{}{}:
 		defer func() { <-c.fetching }()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	old := c.current.Load()
-	if old != nil && time.Now().Before(old.renewAt) {
+	if old := c.current.Load(); old != nil && time.Now().Before(old.renewAt) {
 		return old.token, nil
 	}
 	token, expiry, err := c.fetch(ctx)
-	now := time.Now().Round(0) // by the wall clock, which goes on while the machine sleeps
-	switch {
-	case err == nil:
-		c.current.Store(&entry{token, now.Add(expiry.Sub(now) / 5 * 4), expiry})
-		return token, nil
-	case old != nil && now.Before(old.expiry):
-		return old.token, nil
+	if err != nil {
+		return "", err
 	}
-	return "", err
+	now := time.Now().Round(0) // by the wall clock, which goes on while the machine sleeps
+	c.current.Store(&entry{token, now.Add(expiry.Sub(now) / 5 * 4), expiry})
+	return token, nil
 }
 
 // Forget drops a token that was refused, unless it has been replaced already.
