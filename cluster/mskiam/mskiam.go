@@ -90,6 +90,10 @@ func (s *tokenSigner) token(ctx context.Context) (string, time.Time, error) {
 		}
 	}
 	keys, err := s.provider.Retrieve(ctx)
+	// The SDK reads the shared files once, but something may be renewing the keys in them.
+	if err != nil || !keys.CanExpire {
+		s.provider = nil
+	}
 	if err != nil {
 		return "", time.Time{}, fmt.Errorf("MSK IAM: no AWS credentials: %w", err)
 	}
@@ -108,7 +112,7 @@ var regionInHost = regexp.MustCompile(`\.kafka(?:-serverless)?\.([a-z]+(?:-[a-z]
 
 func (s *tokenSigner) resolve(ctx context.Context) error {
 	c := s.config
-	region := c.Region
+	region := cmp.Or(s.region, c.Region)
 	if broker := sasl.MetadataFromContext(ctx); region == "" && broker != nil {
 		if match := regionInHost.FindStringSubmatch(broker.Host); match != nil {
 			region = match[1]

@@ -188,3 +188,20 @@ func TestStreamOutlastsRotatingCredentials(t *testing.T) {
 	t.Logf("%d sessions, %d late requests, %+v", gate.Sessions.Load(), gate.Late.Load(), stats)
 	assert.Less(t, gate.Late.Load(), gate.Sessions.Load()/2, "sessions are replaced before they end, unless the machine stalls")
 }
+
+func TestKeysAreReadAgainFromTheirFile(t *testing.T) {
+	fakeAWS(t)
+	mechanism, err := mskiam.New(mskiam.Config{Region: "eu-west-1", Profile: "reports"})
+	require.NoError(t, err)
+	session, _, err := mechanism.Start(t.Context())
+	require.NoError(t, err)
+
+	renewed := []byte("[reports]\naws_access_key_id=RENEWED\naws_secret_access_key=s3cret\n")
+	require.NoError(t, os.WriteFile(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), renewed, 0o600))
+	_, _, err = session.Next(t.Context(), []byte("the keys have expired"))
+	require.Error(t, err)
+
+	signed, err := sign(t, mechanism, "")
+	require.NoError(t, err)
+	assert.Equal(t, "RENEWED eu-west-1", signed)
+}
