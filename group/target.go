@@ -22,12 +22,12 @@ func (r *round) target() placement {
 	free, total := b.dealToOwners()
 	// Moves that are under way come before the free partitions are dealt, which
 	// would otherwise take the room that they are due to fill.
-	for b.moveToWarmer(total / max(len(r.members), 1)) { //nolint:revive // the condition does the work
+	for b.moveToWarmer(total / max(len(r.members), 1)) { // the condition does the work
 	}
 	for _, tp := range free {
 		b.give(tp, b.leastLoaded(tp.Topic))
 	}
-	for b.moveToWarmer(0) || b.moveAny() { //nolint:revive // the condition does the work
+	for b.moveToWarmer(0) || b.moveAny() { // the condition does the work
 	}
 
 	target := r.emptyPlacement()
