@@ -41,7 +41,6 @@ func (l List) Registry() (Registry, error) {
 	s := l.settings()
 	r := Registry{URL: s.get(registryPrefix + "url"), Header: http.Header{}}
 	r.Username, r.Password = s.basicAuth()
-	r.Token = s.bearerAuth()
 	for name, header := range map[string]string{"bearer.auth.logical.cluster": "Target-Sr-Cluster", "bearer.auth.identity.pool.id": "Confluent-Identity-Pool-Id"} {
 		if value := s.get(name); value != "" {
 			r.Header.Set(header, value)
@@ -53,6 +52,7 @@ func (l List) Registry() (Registry, error) {
 		s.has(registryPrefix+"ssl.endpoint.identification.algorithm") {
 		r.TLS = s.tls(registryPrefix)
 	}
+	r.Token = s.bearerAuth(r.TLS)
 	if s.refuseUnasked(registryName.MatchString); s.err != nil {
 		return Registry{}, s.err
 	}
@@ -75,7 +75,8 @@ func (s *settings) basicAuth() (user, password string) {
 	return user, password
 }
 
-func (s *settings) bearerAuth() func(context.Context) (string, error) {
+// bearerAuth reaches the issuer with the registry's TLS, as Confluent's client does.
+func (s *settings) bearerAuth(issuerTLS *tls.Config) func(context.Context) (string, error) {
 	const bearer = "bearer.auth."
 	s.ignore(idleBearerName)
 	switch source := s.choice(bearer+"credentials.source", "STATIC_TOKEN", "OAUTHBEARER", "SASL_OAUTHBEARER_INHERIT"); source {
@@ -90,6 +91,7 @@ func (s *settings) bearerAuth() func(context.Context) (string, error) {
 		const urlName = bearer + "issuer.endpoint.url"
 		return tokencache.New(s.grant(urlName, oauthbearer.ClientCredentials{
 			TokenURL: s.get(urlName), ClientID: s.get(bearer + "client.id"), ClientSecret: s.get(bearer + "client.secret"), Scope: s.get(bearer + "scope"),
+			TLS: issuerTLS,
 		})).Get
 	default:
 		if token := s.get(bearer + "token"); token != "" {

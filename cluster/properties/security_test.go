@@ -377,3 +377,16 @@ func TestCopyOfJavasOwnTrustStore(t *testing.T) {
 		assert.True(t, want.Equal(mustConfig(t, ssl+"ssl.truststore.location=cacerts\nssl.truststore.password="+password).TLS.RootCAs))
 	}
 }
+
+func TestRegistrysIssuerIsReachedWithTheRegistrysTLS(t *testing.T) {
+	pki := testsecure.NewPKI(t)
+	registry, err := parse(t, fmt.Sprintf(`bearer.auth.credentials.source=OAUTHBEARER
+bearer.auth.issuer.endpoint.url=%s
+bearer.auth.client.id=a
+bearer.auth.client.secret=%s
+schema.registry.ssl.truststore.location=%s/ca.pem`, testsecure.NewProvider(t, pki, 60).URL, testsecure.ClientSecret, pki.Dir)).Registry()
+	require.NoError(t, err)
+	token, err := registry.Token(t.Context())
+	require.NoError(t, err)
+	assert.NotEmpty(t, token)
+}
