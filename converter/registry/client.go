@@ -76,8 +76,9 @@ func New(config Config) (*Client, error) {
 	c := &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default())}
 	c.cache = newCache()
 	httpClient := &http.Client{
-		Timeout:   cmp.Or(config.RequestTimeout, defaultRequestTimeout),
-		Transport: boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}},
+		Timeout:       cmp.Or(config.RequestTimeout, defaultRequestTimeout),
+		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}},
+		CheckRedirect: sameOriginOnly,
 	}
 	for text := range strings.SplitSeq(config.URL, ",") {
 		location, err := parseURL(strings.TrimSpace(text), config.TLS != nil)
@@ -94,6 +95,15 @@ func New(config Config) (*Client, error) {
 		c.addresses = append(c.addresses, address{location.String(), api})
 	}
 	return c, nil
+}
+
+// sameOriginOnly keeps credentials from following a redirect to another port or to plain HTTP, as Go lets them.
+func sameOriginOnly(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+	if first := earlier[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // parseURL never quotes text, since any part of a malformed URL may be a password.
