@@ -99,13 +99,29 @@ func (s *fileSet) makeRoom() error {
 	}
 	goal := s.rowGroupMemory * 3 / 4
 	for _, file := range slices.SortedFunc(maps.Values(s.open), largestFirst) {
-		s.account(file, -1)
-		err := file.Flush()
-		if s.account(file, +1); err != nil || s.rowGroupMemory <= goal {
+		if err := s.endRowGroup(file); err != nil || s.rowGroupMemory <= goal {
 			return err
 		}
 	}
 	return nil
+}
+
+// spillBefore frees the memory of the folders before a period. Their files stay open.
+func (s *fileSet) spillBefore(period int64) error {
+	for key, file := range s.open {
+		if key.period < period {
+			if err := s.endRowGroup(file); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *fileSet) endRowGroup(file *openFile) error {
+	s.account(file, -1)
+	defer s.account(file, +1)
+	return file.Flush()
 }
 
 func (s *fileSet) reject(bad *converter.BadRecordError) error {

@@ -23,7 +23,7 @@ type timeOrder struct {
 }
 
 func newTimeOrder(client *cluster.Client, c *clock, memory int64, partitions int) *timeOrder {
-	const bytesPerRow, rowsPerPartition = 256, 256
+	const bytesPerRow, rowsPerPartition = 1024, 256
 	return &timeOrder{client: client, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
 }
 

@@ -85,13 +85,24 @@ func (w *writer) export(ctx context.Context, ranges []offsetrange.Range) (whole 
 		} else if sawGaps {
 			return false, nil
 		}
-		if size(slice) < size(ranges) && w.due(afterSlice) {
-			if err := w.commit(); err != nil {
+		if size(slice) < size(ranges) {
+			if err := w.passTime(order.at); err != nil {
 				return false, err
 			}
 		}
 	}
 	return true, nil
+}
+
+// passTime is told that the folders before a period will get only stragglers.
+func (w *writer) passTime(period int64) error {
+	if w.due(afterSlice) {
+		return w.commit()
+	}
+	if w.files != nil {
+		w.fault = w.files.spillBefore(period)
+	}
+	return w.fault
 }
 
 func (w *writer) read(ctx context.Context, ranges []offsetrange.Range) (sawGaps bool, err error) {

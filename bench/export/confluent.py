@@ -42,7 +42,9 @@ def export(brokers: str, topic: str, folder: Path) -> None:
             "fetch.queue.backoff.ms": 10,  # the default leaves it idle for a second at a time
         }
     )
-    partitions = [TopicPartition(topic, p, OFFSET_BEGINNING) for p in consumer.list_topics(topic).topics[topic].partitions]
+    partitions = [
+        TopicPartition(topic, p, OFFSET_BEGINNING) for p in consumer.list_topics(topic).topics[topic].partitions
+    ]
     left = sum(end - start for start, end in map(consumer.get_watermark_offsets, partitions))
     consumer.assign(partitions)
     writer, group = None, []

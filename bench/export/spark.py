@@ -32,7 +32,9 @@ def main(brokers: str, topic: str, schema: str, *jars: str) -> None:
     [pid] = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()  # the JVM
     for folder in sys.stdin:
         (cpu, _), wall = spent(pid), time.monotonic_ns()
-        records = spark.read.format("kafka").option("kafka.bootstrap.servers", brokers).option("subscribe", topic).load()
+        records = (
+            spark.read.format("kafka").option("kafka.bootstrap.servers", brokers).option("subscribe", topic).load()
+        )
         records.withColumn("value", F.from_json(F.col("value").cast("string"), schema)).write.parquet(folder.strip())
         cpu_after, peak = spent(pid)
         print(json.dumps({"cpu": cpu_after - cpu, "wall": time.monotonic_ns() - wall, "peakRss": peak}), flush=True)

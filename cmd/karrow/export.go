@@ -65,9 +65,9 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 
 	budget := c.Query.Reading.Memory
 	budget.enforce(proc)
-	// The last quarter is for batches being decoded, and for garbage.
+	// The other half is for batches being decoded, and for garbage.
 	options.Memory = int64(budget / 4)
-	source, err := job.open(budget / 2)
+	source, err := job.open(budget / 4)
 	if err != nil {
 		return err
 	}

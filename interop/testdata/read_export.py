@@ -3,6 +3,7 @@
 import datetime
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -20,19 +21,19 @@ FILTERS = {
 }
 
 
-def by_sql(query):
+def by_sql(query: Callable[[str], list]) -> dict:
     rows = query("SELECT t.offset, topic, CAST(date AS STRING), CAST(hour AS INT), value.name, value.tags FROM t")
     found = {name: [row[0] for row in query(f"SELECT t.offset FROM t WHERE {f[0]}")] for name, f in FILTERS.items()}
     return {"rows": sorted(map(list, rows)), **found}
 
 
-def with_duckdb(lake):
+def with_duckdb(lake: str) -> dict:
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute(f"CREATE VIEW t AS FROM read_parquet('{lake}/**/*.parquet', union_by_name = true)")
     return by_sql(lambda sql: db.sql(sql).fetchall())
 
 
-def with_spark(lake):
+def with_spark(lake: str) -> dict:
     builder = SparkSession.builder.master("local[1]")
     builder.config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     spark = builder.config("spark.ui.enabled", "false").config("spark.driver.host", "127.0.0.1").getOrCreate()
@@ -42,7 +43,7 @@ def with_spark(lake):
     return found
 
 
-def with_pyarrow(lake):
+def with_pyarrow(lake: str) -> dict:
     first = ds.dataset(lake, partitioning="hive")
     schemas = [first.schema, *(fragment.physical_schema for fragment in first.get_fragments())]
     table = ds.dataset(lake, partitioning="hive", schema=pa.unify_schemas(schemas, promote_options="permissive"))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 
-def check_statistics(file):
+def check_statistics(file: pq.ParquetFile) -> None:
     for group in range(file.num_row_groups):
         rows, metadata = file.read_row_group(group), file.metadata.row_group(group)
         for chunk in map(metadata.column, range(metadata.num_columns)):
@@ -21,7 +21,7 @@ def check_statistics(file):
                 assert pc.min_max(values).as_py() == {"min": chunk.statistics.min, "max": chunk.statistics.max}, chunk
 
 
-def check_duckdb(path, want):
+def check_duckdb(path: Path, want: pa.Table) -> None:
     lacking = ("decimal256", "null", "timestamp[ns")  # DuckDB has no such types
     columns = ", ".join(f.name for f in want.schema if not any(name in str(f.type) for name in lacking))
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
