@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -65,6 +67,10 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 
 	budget := c.Query.Reading.Memory
 	budget.enforce(proc)
+	if os.Getenv("GOGC") == "" {
+		// The heap is mostly recycled buffers, so collecting is cheap, and by default garbage would double it.
+		defer debug.SetGCPercent(debug.SetGCPercent(20))
+	}
 	// The other half is for batches being decoded, and for garbage.
 	options.Memory = int64(budget / 4)
 	source, err := job.open(budget / 4)

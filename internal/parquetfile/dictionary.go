@@ -10,8 +10,9 @@ import (
 const (
 	// maxEntries leaves the index 0 of the table to mean empty.
 	maxEntries = math.MaxUint16
-	// trialEntries is how many distinct values a dictionary takes before it has to pay off.
-	trialEntries = 2048
+	// From firstTrial distinct values on, a hundredth of all values must have been
+	// repeats, and from secondTrial on an eighth.
+	firstTrial, secondTrial = 512, 2048
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -41,8 +42,14 @@ func (d *dictionary) entry(index uint16) []byte {
 // takes reports whether so many more values are sure to fit, and the values so far have repeated.
 func (d *dictionary) takes(count int) bool {
 	entries := d.entries()
-	onTrial := entries < trialEntries && len(d.page) < pageBytes/4
-	return entries+count <= maxEntries && len(d.page) < 2*pageBytes && (onTrial || 8*entries < 7*d.lookUps)
+	switch repeats := d.lookUps - entries; {
+	case entries+count > maxEntries || len(d.page) >= 2*pageBytes:
+		return false
+	case entries >= secondTrial || len(d.page) >= pageBytes/4:
+		return 8*repeats > d.lookUps
+	default:
+		return entries < firstTrial || 100*repeats > d.lookUps
+	}
 }
 
 func (d *dictionary) index(value []byte) uint16 {
