@@ -91,7 +91,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const windows = "syntax = \"proto3\"; \r\n// é\r\nmessage A { int32 a = 1; }\r\n\r\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	require.NoError(t, err)
-	for _, content := range []string{windows, "\ufeff" + windows, utf16} {
+	for _, content := range []string{windows, "\ufeff" + windows, utf16, strings.ReplaceAll(windows, "\n", "")} {
 		assert.Equal(t, "a INT", ddl.Format(load(t, write(t, t.TempDir(), "my schemas/A.PROTO", content), "").Type()))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,12 +27,15 @@ func Read(path string) ([]byte, error) {
 	return content, err
 }
 
-// ReadText is Read for UTF-8, or UTF-16 with a byte-order mark.
+// Parsers end a comment only at LF, so after a lone CR it would swallow the rest of the file.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// ReadText is Read for UTF-8, or UTF-16 with a byte-order mark. Every line end becomes LF.
 func ReadText(path string) (string, error) {
 	content, err := Read(path)
 	if err != nil {
 		return "", err
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return string(text), err
+	return lineEnds.Replace(string(text)), err
 }
