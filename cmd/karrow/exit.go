@@ -49,7 +49,7 @@ func classify(err error) (code int, advice string) {
 		return exitBadRecord, " (--on-bad-record keep or skip reads on)"
 	case errors.Is(err, consumerpool.ErrOpenTransaction), errors.Is(err, export.ErrNotYet):
 		return exitNotYet, ""
-	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied):
+	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied), errors.Is(err, cluster.UnsupportedVersion):
 		return exitUnreachable, ""
 	case errors.Is(err, offsetrange.ErrInvalid):
 		return exitUsage, ""

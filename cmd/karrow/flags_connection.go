@@ -11,7 +11,7 @@ import (
 )
 
 type connectionFlags struct {
-	Brokers    []string `short:"b" placeholder:"HOST:PORT" help:"Brokers to connect to. One is enough."`
+	Brokers    []string `short:"b" placeholder:"HOST:PORT" help:"Brokers to start from. The port defaults to 9092."`
 	Config     string   `short:"F" placeholder:"FILE" help:"A Java or librdkafka properties file."`
 	Properties []string `name:"property" short:"X" sep:"none" placeholder:"KEY=VALUE" help:"A Kafka property or Spark option; can be repeated. Flags beat -X, which beats -F."`
 	Isolation  *string  `enum:"committed,uncommitted" placeholder:"committed" help:"With uncommitted, the records of aborted and open transactions are read too."`

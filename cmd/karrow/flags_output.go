@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"path/filepath"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
@@ -36,6 +37,9 @@ func (f *outputFlags) open(proc *process) (*output, error) {
 	if terminal && out.format.Binary() {
 		dest.Abandon()
 		return nil, offsetrange.Invalidf("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
+	}
+	if ending := filepath.Ext(f.Output); f.Format == nil && ending != "" && format.ForPath(f.Output) == "" {
+		proc.warnf("the ending %s names no format, so %s gets %s; --format chooses", ending, f.Output, out.format)
 	}
 	out.options = format.Options{
 		Terminal: terminal, Width: width, ArrowFile: !dest.IsStdout(),

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -55,8 +56,11 @@ func run(ctx context.Context, args []string, proc *process) int {
 }
 
 func dispatch(ctx context.Context, args []string, proc *process) error {
-	if len(args) == 0 || args[0] == "help" {
+	switch {
+	case len(args) == 0 || args[0] == "help":
 		args = append([]string{"--help"}, args[min(1, len(args)):]...)
+	case args[0] == "--version":
+		args = append([]string{"version"}, args[1:]...)
 	}
 	var helped bool
 	parser := kong.Must(new(commandLine),
@@ -70,7 +74,7 @@ func dispatch(ctx context.Context, args []string, proc *process) error {
 	)
 	command, err := parser.Parse(args)
 	switch {
-	case helped:
+	case helped, errors.Is(err, syscall.EPIPE): // as in "karrow --help | head"
 		return nil
 	case err != nil:
 		return offsetrange.Invalidf("%w (see --help)", err)

@@ -108,6 +108,9 @@ func TestClosedPipeEndsQuietly(t *testing.T) {
 		require.NoError(t, c.startPiped().Close())
 		c.wait().ok(t)
 	}
+	help := newChild(t, "read", "--help")
+	require.NoError(t, help.startPiped().Close())
+	help.wait().ok(t)
 }
 
 func TestOutputThatIsNoPlainFile(t *testing.T) {

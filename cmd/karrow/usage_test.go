@@ -5,8 +5,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/testbroker"
 )
 
 func TestHelpAndVersion(t *testing.T) {
@@ -14,6 +17,7 @@ func TestHelpAndVersion(t *testing.T) {
 	assert.Contains(t, karrow(t, "read", "--help").ok(t), "--fail-on-data-loss")
 	assert.Contains(t, karrow(t, "help", "plan").ok(t), "--topic-pattern")
 	assert.Contains(t, karrow(t, "version").ok(t), "karrow "+cluster.Version())
+	assert.Equal(t, karrow(t, "version").ok(t), karrow(t, "--version").ok(t))
 }
 
 // The port is closed, so each of these is found before connecting.
@@ -57,6 +61,17 @@ func TestClosedPort(t *testing.T) {
 	broker, path := closedPort(t), writeFile(t, "out.parquet", "earlier")
 	karrow(t, "read", "-b", broker, "-t", "orders", "-o", path).fails(t, exitUnreachable, broker)
 	assertUntouched(t, path, "earlier")
+}
+
+func TestBrokerThatIsTooOld(t *testing.T) {
+	broker := testbroker.Fake(t, kfake.MaxVersions(kversion.V2_0_0()))
+	karrow(t, "read", "-b", broker.Addrs()[0], "-t", "orders").fails(t, exitUnreachable, "Kafka 2.1 or later")
+}
+
+func TestEndingThatNamesNoFormat(t *testing.T) {
+	topic, path := newTopic(t, 1), filepath.Join(t.TempDir(), "out.csv.gz")
+	topic.read("-o", path).warns(t, "the ending .gz names no format")
+	topic.read("-o", path, "--format", "csv").ok(t)
 }
 
 func TestMisspeltTopic(t *testing.T) {
