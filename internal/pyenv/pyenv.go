@@ -16,11 +16,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/karrow-go/karrow/internal/realkafka"
+	"github.com/karrow-go/karrow/internal/toolcache"
 )
 
 //go:embed requirements.txt
@@ -29,32 +27,18 @@ var requirements []byte
 // Python returns the interpreter's path. The first call makes its virtual
 // environment in the user's cache folder, while other callers wait.
 func Python(ctx context.Context) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	venv := filepath.Join(cache, "karrow", fmt.Sprintf("python-%.6x", sha256.Sum256(requirements)))
-	if err := os.MkdirAll(filepath.Dir(venv), 0o750); err != nil {
-		return "", err
-	}
-	lock := flock.New(venv + ".lock")
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-
-	// A virtual environment cannot be moved into place, so a marker says that it is whole.
-	python, marker := filepath.Join(venv, "bin", "python"), filepath.Join(venv, "complete")
-	if _, err := os.Stat(marker); err == nil {
-		return python, nil
-	}
-	if err := install(ctx, venv, python); err != nil {
-		return "", fmt.Errorf("set up Python in %s: %w", venv, err)
-	}
-	return python, os.WriteFile(marker, nil, 0o600)
+	venv, err := toolcache.Install(ctx, fmt.Sprintf("python-%.6x", sha256.Sum256(requirements)), func(venv string) error {
+		if err := install(ctx, venv); err != nil {
+			return fmt.Errorf("set up Python in %s: %w", venv, err)
+		}
+		return nil
+	})
+	return interpreterIn(venv), err
 }
 
-func install(ctx context.Context, venv, python string) error {
+func interpreterIn(venv string) string { return filepath.Join(venv, "bin", "python") }
+
+func install(ctx context.Context, venv string) error {
 	if err := run(ctx, "python3", "-m", "venv", "--clear", venv); err != nil {
 		return err
 	}
@@ -62,7 +46,7 @@ func install(ctx context.Context, venv, python string) error {
 	if err := os.WriteFile(list, requirements, 0o600); err != nil {
 		return err
 	}
-	return run(ctx, python, "-m", "pip", "install", "--quiet", "--no-compile", "--requirement", list)
+	return run(ctx, interpreterIn(venv), "-m", "pip", "install", "--quiet", "--no-compile", "--requirement", list)
 }
 
 func run(ctx context.Context, name string, args ...string) error {

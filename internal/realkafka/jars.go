@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+
+	"github.com/karrow-go/karrow/internal/toolcache"
 )
 
 // VersionEnv names the environment variable that chooses the Kafka version.
@@ -53,11 +55,10 @@ func Classpath(ctx context.Context) (string, error) {
 // MavenJars returns the folder of that name in the user's cache, which it
 // fills on first use with the jars of a POM's dependency elements.
 func MavenJars(ctx context.Context, name, dependencies string) (string, error) {
-	cache, err := os.UserCacheDir()
+	jars, err := toolcache.Path(name)
 	if err != nil {
 		return "", err
 	}
-	jars := filepath.Join(cache, "karrow", name)
 	if !exists(jars) {
 		if err := fetchJars(ctx, dependencies, jars); err != nil {
 			return "", fmt.Errorf("fetch %s: %w", name, err)

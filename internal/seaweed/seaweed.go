@@ -5,15 +5,15 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net"
-	"os"
+	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
+
+	"github.com/karrow-go/karrow/internal/realkafka"
+	"github.com/karrow-go/karrow/internal/toolcache"
 )
 
 const version = "4.18"
@@ -30,9 +30,11 @@ func Start(t *testing.T) string {
 		"-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0", "-s3.port.iceberg=0",
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
-	ports := freePorts(t, 8)
+	addrs, err := realkafka.FreeAddrs(8)
+	require.NoError(t, err)
+	port := func(i int) uint16 { return netip.MustParseAddrPort(addrs[i]).Port() }
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
-		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, port(2*i)), fmt.Sprintf("-%s.port.grpc=%d", service, port(2*i+1)))
 	}
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), weed, args...)
@@ -43,18 +45,7 @@ func Start(t *testing.T) string {
 			t.Logf("SeaweedFS ended with:\n%s", output.Bytes()[max(0, output.Len()-4096):])
 		}
 	})
-	return fmt.Sprintf("http://127.0.0.1:%d", ports[0])
-}
-
-func freePorts(t *testing.T, count int) (ports []int) {
-	t.Helper()
-	for range count {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		require.NoError(t, err)
-		defer listener.Close() // only once all are chosen, so that they differ
-		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
-	}
-	return ports
+	return "http://" + addrs[0]
 }
 
 // install puts conda-forge's build in the user's cache folder, unless weed is on the path.
@@ -62,27 +53,12 @@ func install(ctx context.Context) (string, error) {
 	if weed, err := exec.LookPath("weed"); err == nil {
 		return weed, nil
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	home := filepath.Join(cache, "karrow", "seaweedfs-"+version)
-	if err := os.MkdirAll(filepath.Dir(home), 0o750); err != nil {
-		return "", err
-	}
-	lock := flock.New(home + ".lock")
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-
-	weed, marker := filepath.Join(home, "bin", "weed"), filepath.Join(home, "complete")
-	if _, err := os.Stat(marker); err == nil {
-		return weed, nil
-	}
-	create := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", home, "--override-channels", "-c", "conda-forge", "seaweedfs="+version)
-	if output, err := create.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("install SeaweedFS (or put weed on the path): %w\n%s", err, output)
-	}
-	return weed, os.WriteFile(marker, nil, 0o600)
+	home, err := toolcache.Install(ctx, "seaweedfs-"+version, func(home string) error {
+		create := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", home, "--override-channels", "-c", "conda-forge", "seaweedfs="+version)
+		if output, err := create.CombinedOutput(); err != nil {
+			return fmt.Errorf("install SeaweedFS (or put weed on the path): %w\n%s", err, output)
+		}
+		return nil
+	})
+	return filepath.Join(home, "bin", "weed"), err
 }
