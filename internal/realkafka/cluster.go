@@ -240,9 +240,6 @@ func (c *Cluster) Addrs() []string {
 	return addrs
 }
 
-// LogFile returns the path of what a node has logged since it last started.
-func (c *Cluster) LogFile(node int) string { return c.nodes[node].logFile() }
-
 // Stop shuts a node down cleanly and waits for it to exit. A node that does
 // not finish in time is killed.
 func (c *Cluster) Stop(node int) {
