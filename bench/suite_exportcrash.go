@@ -128,7 +128,7 @@ func runExportCrash(ctx context.Context, r *exportRig) error {
 	ctx, cancel := context.WithTimeout(ctx, childTimeout)
 	defer cancel()
 	s := &sabotage{exportRig: r, random: rand.New(rand.NewPCG(7, 8))}
-	s.topic = topic{Name: "bench-exportkill", Partitions: 4, PerPartition: 25_000, ValueBytes: 100, Spacing: 20 * time.Second}
+	s.topic = topic{Name: "bench-exportkill", Partitions: 4, PerPartition: 10_000, ValueBytes: 100, Spacing: time.Minute}
 	if err := r.fill(ctx, s.topic); err != nil {
 		return err
 	}

@@ -35,8 +35,8 @@ type Options struct {
 	// Memory is the budget in bytes for open files, on top of the source's own.
 	// Default 64 MiB, at least 64 KiB.
 	Memory int64
-	// TempDir takes what does not fit in Memory, and each file before it is
-	// staged. Nothing is left there, even after a crash. Default [os.TempDir].
+	// TempDir holds the files until they are staged, in one that is deleted as soon
+	// as it is open, where the system allows that. Default [os.TempDir].
 	TempDir string
 
 	// OnProgress is called after each batch and each commit, one call at a time.

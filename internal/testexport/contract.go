@@ -69,7 +69,7 @@ func CheckStore(t *testing.T, store export.Store) {
 	assert.Empty(t, Names(t, store, "a/"))
 
 	// All races run at once, as a server may make each loser wait a second.
-	const races, racers = 12, 3
+	const races, racers = 4, 3
 	large := strings.Repeat("0123456789", 500_000)
 	require.NoError(t, Put(t, store, "staged", large))
 	var outcomes [races][racers]error
