@@ -8,7 +8,7 @@ import (
 )
 
 type readingFlags struct {
-	FailOnDataLoss *bool          `help:"Fail if records of the range are gone. With --fail-on-data-loss=false, read what is left and report each gap."`
+	FailOnDataLoss *bool          `help:"Fail if records of the range are gone, which is the default. With --fail-on-data-loss=false, read what is left and report each gap."`
 	PollTimeout    *time.Duration `placeholder:"2m" help:"Fail if a partition delivers nothing for this long."`
 	Memory         memoryBudget   `default:"256MiB" help:"The memory budget. The process stays within this plus 64 MiB."`
 }

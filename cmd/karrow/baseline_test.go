@@ -1,0 +1,77 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const flagBaseline = "../../api/command.txt"
+
+var recordFlags = flag.Bool("record-flags", false, "add the command's new flags to "+flagBaseline)
+
+// flagFacts lists what scripts rely on, one fact a line, so that an addition changes no line.
+func flagFacts(t *testing.T) (facts []string) {
+	t.Helper()
+	parser, err := kong.New(new(commandLine))
+	require.NoError(t, err)
+	for _, command := range parser.Model.Children {
+		facts = append(facts, command.Name)
+		for _, f := range command.Flags {
+			name := command.Name + " --" + f.Name
+			facts = append(facts, name+" "+shapeOf(f))
+			if f.Short != 0 {
+				facts = append(facts, fmt.Sprintf("%s is also -%c", name, f.Short))
+			}
+			for value := range strings.FieldsFuncSeq(f.Enum, func(r rune) bool { return r == ',' }) {
+				facts = append(facts, name+" allows "+value)
+			}
+		}
+	}
+	slices.Sort(facts)
+	return facts
+}
+
+func shapeOf(f *kong.Flag) string {
+	shape := "takes a value"
+	switch {
+	case f.IsBool():
+		shape = "is a switch"
+	case f.IsSlice() && f.Tag.Sep == ',':
+		shape = "takes a list"
+	case f.IsSlice():
+		shape = "can be repeated"
+	}
+	switch {
+	case f.Required:
+		return shape + ", required"
+	case f.HasDefault:
+		return shape + ", default " + f.Default
+	case f.PlaceHolder != strings.ToUpper(f.PlaceHolder): // A flag that must know whether it was given shows its default so.
+		return shape + ", default " + f.PlaceHolder
+	}
+	return shape
+}
+
+func TestFlagsAreAsRecorded(t *testing.T) {
+	facts := flagFacts(t)
+	recorded := strings.FieldsFunc(contentOf(t, flagBaseline), func(r rune) bool { return r == '\n' || r == '\r' })
+
+	require.Empty(t, missingFrom(facts, recorded), "these were removed or changed, which breaks users' scripts")
+	if *recordFlags {
+		require.NoError(t, os.WriteFile(flagBaseline, []byte(strings.Join(facts, "\n")+"\n"), 0o600))
+		return
+	}
+	assert.Empty(t, missingFrom(recorded, facts), "to support these for good, run: go test ./cmd/karrow -run FlagsAreAsRecorded -record-flags")
+}
+
+func missingFrom(have, want []string) []string {
+	return slices.DeleteFunc(slices.Clone(want), func(fact string) bool { return slices.Contains(have, fact) })
+}
