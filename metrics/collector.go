@@ -7,7 +7,7 @@ package metrics
 import (
 	"runtime"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -103,10 +103,13 @@ func (c *collector) describe(name, help string, labels []string) *prometheus.Des
 	return prometheus.NewDesc("karrow_"+name, help, labels, c.constant)
 }
 
-// valid repairs names that are not UTF-8, which Prometheus refuses as labels.
+// valid quotes names that are not UTF-8, which Prometheus refuses as labels.
+// Replacing their bytes could make two of them one, which fails the whole scrape.
 func valid(labels []string) []string {
 	for i, label := range labels {
-		labels[i] = strings.ToValidUTF8(label, "\uFFFD")
+		if !utf8.ValidString(label) {
+			labels[i] = strconv.Quote(label)
+		}
 	}
 	return labels
 }

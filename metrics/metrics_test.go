@@ -218,6 +218,19 @@ func TestMembersOfAGroupAreAddedUp(t *testing.T) {
 	assert.WithinDuration(t, time.Now(), time.Unix(w.total("group_last_heartbeat_timestamp_seconds"), 0), patience)
 }
 
+func TestNamesThatAreNotUTF8StayApart(t *testing.T) {
+	t.Parallel()
+	b := testbroker.Fake(t)
+	topic := b.Topic(1)
+	w := watch(t, b.Config())
+	for _, id := range []string{"caf\xe8", "caf\xe9"} {
+		member, err := w.Join(t.Context(), offsetrange.Topics(topic), group.Config{ID: id})
+		require.NoError(t, err)
+		defer member.Close()
+	}
+	assert.Equal(t, map[string]float64{`"caf\xe8"`: 0, `"caf\xe9"`: 0}, w.scrape("group_commits_total"))
+}
+
 func TestEveryMetricPassesPromlintAndIsDocumented(t *testing.T) {
 	t.Parallel()
 	b := testbroker.New(t)
