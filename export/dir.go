@@ -3,6 +3,7 @@ package export
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -19,6 +20,9 @@ import (
 // written to. Its file system must have hard links: making one is the only
 // create-only write that appears whole.
 type Dir string
+
+// dirAttempts bounds the retries of a write that another process has deleted something from under.
+const dirAttempts = 5
 
 func (d Dir) locate(name string) (string, error) {
 	if d == "" {
@@ -38,8 +42,7 @@ func (d Dir) Create(ctx context.Context, name string, content *io.SectionReader)
 		return err
 	}
 	// A run that starts meanwhile takes our temporary file for a leftover.
-	const attempts = 5
-	for range attempts {
+	for range dirAttempts {
 		if err = d.createOnce(ctx, target, io.NewSectionReader(content, 0, content.Size())); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
@@ -52,7 +55,7 @@ func (d Dir) createOnce(ctx context.Context, target string, content io.Reader) e
 	if err != nil {
 		return err
 	}
-	if err := durable.MkdirAll(filepath.Dir(temporary)); err != nil {
+	if err := makeFolderOf(temporary); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -86,9 +89,18 @@ func copyAll(ctx context.Context, to io.Writer, from io.Reader) error {
 	return ctx.Err()
 }
 
+// makeFolderOf never says that a name is taken, which would pass for the file's.
+func makeFolderOf(file string) error {
+	err := durable.MkdirAll(filepath.Dir(file))
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s is not a folder, or links to one that is gone", filepath.Dir(file))
+	}
+	return err
+}
+
 // link makes the name durable even if it was taken: whoever took it may not have got that far.
 func link(from, to string) error {
-	if err := durable.MkdirAll(filepath.Dir(to)); err != nil {
+	if err := makeFolderOf(to); err != nil {
 		return err
 	}
 	linkErr := os.Link(from, to)
@@ -125,13 +137,19 @@ func (d Dir) Copy(_ context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(source); err != nil { // before a folder is made for nothing
-		return err
+	// Whoever moves files away may remove the folder that they leave empty.
+	for range dirAttempts {
+		if _, err := os.Lstat(source); err != nil { // before a folder is made for nothing
+			return err
+		}
+		switch err = link(source, target); {
+		case errors.Is(err, fs.ErrExist):
+			return nil
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		}
 	}
-	if err := link(source, target); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return fmt.Errorf("the folder of %s is gone: %v", target, err) //nolint:errorlint // it must not pass for a missing source
 }
 
 // Delete implements [Store].

@@ -30,7 +30,7 @@ const (
 type ledger struct {
 	store Store
 	head  commit
-	// published says that the head's files are known to have their final names.
+	// published says that the head's files are known to have only their final names.
 	published bool
 	probed    bool
 }
@@ -78,7 +78,7 @@ func (l *ledger) checkUnused(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("listing the destination: %w", err)
 			}
-			if prefix == "" && name != successName && !strings.HasSuffix(name, dataEnding) {
+			if prefix == "" && name != successName && !strings.HasSuffix(name, dataEnding) && !isMarker(name) {
 				continue
 			}
 			if err := l.findHead(ctx); err != nil || l.head.Number != noCommit { // another run has just begun
@@ -121,14 +121,14 @@ func (l *ledger) commit(ctx context.Context, c change) (fate, error) {
 			l.moveTo(newer)
 			continue
 		}
-		if err := l.publish(ctx, false); err != nil {
+		if err := l.publish(ctx); err != nil {
 			return void, err
 		}
 		switch outcome, err := l.append(ctx, c.after(l.head, randomID())); {
 		case err != nil:
 			return outcome, err
 		case outcome == committed:
-			return committed, l.publish(ctx, true)
+			return committed, l.publish(ctx)
 		}
 	}
 }
@@ -174,32 +174,6 @@ func (l *ledger) probe(ctx context.Context) error {
 			return fmt.Errorf("writing to the destination: %w", err)
 		}
 	}
-	return nil
-}
-
-// publish gives the head's files their final names. Any writer can repeat it.
-func (l *ledger) publish(ctx context.Context, ours bool) error {
-	if l.published {
-		return nil
-	}
-	err := each(ctx, l.head.allFiles(), func(ctx context.Context, file storedFile) error {
-		switch err := l.store.Copy(ctx, file.Staged, file.Path); {
-		case err == nil:
-			return l.store.Delete(ctx, file.Staged)
-		case !errors.Is(err, fs.ErrNotExist):
-			return err
-		case !ours: // It was published, and the user may have moved it since.
-			return nil
-		}
-		for _, err := range l.store.List(ctx, file.Path) {
-			return err // Another writer was quicker.
-		}
-		return fmt.Errorf("%w: %s was deleted before it could become %s, and its %d rows are missing", ErrDamaged, file.Staged, file.Path, file.Rows)
-	})
-	if err != nil {
-		return fmt.Errorf("publishing commit %d: %w", l.head.Number, err)
-	}
-	l.published = true
 	return nil
 }
 

@@ -2,6 +2,7 @@ package export_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
@@ -15,6 +16,18 @@ import (
 )
 
 func commitName(number int) string { return fmt.Sprintf("_karrow/log/%020d.json", number) }
+
+type storedCommit struct {
+	Token string
+	Job   map[string]string
+}
+
+func commitOf(t *testing.T, store export.Store, number int) storedCommit {
+	t.Helper()
+	var stored struct{ Commit storedCommit }
+	require.NoError(t, json.Unmarshal([]byte(testexport.Text(t, store, commitName(number))), &stored))
+	return stored.Commit
+}
 
 // firstFormat is a commit as version 1 of the stored format has it, which must be understood for good.
 func (j job) firstFormat(number int, rest string) []byte {

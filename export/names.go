@@ -12,6 +12,8 @@ import (
 const (
 	logFolder        = "_karrow/log/"
 	stagingFolder    = "_karrow/staging/"
+	copiedFolder     = "_karrow/copied/"
+	publishedFolder  = "_karrow/published/"
 	deadLetterFolder = "_karrow/rejected/"
 	probeName        = "_karrow/probe"
 	manifestName     = "_karrow/manifest.json"
@@ -29,6 +31,12 @@ func randomID() string {
 }
 
 func commitName(number int64) string { return fmt.Sprintf("%s%020d.json", logFolder, number) }
+
+func markerName(folder string, number int64) string { return fmt.Sprintf("%s%020d", folder, number) }
+
+func isMarker(name string) bool {
+	return strings.HasPrefix(name, copiedFolder) || strings.HasPrefix(name, publishedFolder)
+}
 
 func stagedName(writer string, serial int) string {
 	return fmt.Sprintf("%s%s-%d%s", stagingFolder, writer, serial, stagedEnding)

@@ -182,7 +182,7 @@ func (r *run) catchUp(ctx context.Context) error {
 	if err := r.ledger.findHead(ctx); err != nil {
 		return err
 	}
-	if err := r.ledger.publish(ctx, false); err != nil {
+	if err := r.ledger.publish(ctx); err != nil {
 		return err
 	}
 	if r.onPositions != nil {

@@ -20,7 +20,8 @@ type Store interface {
 	// Read returns a small object. If there is none, its error matches [io/fs.ErrNotExist].
 	Read(ctx context.Context, name string) ([]byte, error)
 	// Copy gives an object a second name. If that is taken, it is by the same
-	// bytes, and Copy succeeds. If from is missing, the error matches [io/fs.ErrNotExist].
+	// bytes, and Copy succeeds. If from is missing, and only then, the error
+	// matches [io/fs.ErrNotExist].
 	Copy(ctx context.Context, from, to string) error
 	// Delete succeeds also if there is no such object.
 	Delete(ctx context.Context, name string) error
