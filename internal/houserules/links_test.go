@@ -15,6 +15,7 @@ import (
 
 var (
 	localLink   = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	codeBlock   = regexp.MustCompile("(?s)```.*?```") // where a generic call looks like a link
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
@@ -25,7 +26,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 		if name := filepath.Base(page); name != "README.md" {
 			assert.True(t, strings.Contains(readme, "(docs/"+name+")"), "the README does not list %s", name)
 		}
-		for _, link := range localLink.FindAllStringSubmatch(readText(t, page), -1) {
+		for _, link := range localLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(readText(t, page), ""), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
