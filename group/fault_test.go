@@ -174,3 +174,30 @@ func TestGroupOfAnotherAssignorIsRefused(t *testing.T) {
 	assert.ErrorIs(t, err, offsetrange.ErrInvalid)
 	assert.ErrorContains(t, err, "cooperative-sticky")
 }
+
+func TestPassingMetadataFaultTakesNoTopicFromAPattern(t *testing.T) {
+	c, fake := fakeClub(t, 1)
+	client, err := cluster.Open(c.Config())
+	require.NoError(t, err)
+	defer client.Close()
+	m, err := group.Join(t.Context(), client, offsetrange.Pattern(c.topic), group.Config{ID: c.id, HeartbeatInterval: quick, DiscoveryInterval: quick})
+	require.NoError(t, err)
+	defer m.Close()
+
+	faulty, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), c.NewClient())
+	require.NoError(t, err)
+	faulty.Topics = []kmsg.MetadataResponseTopic{{Topic: &c.topic, ErrorCode: int16(cluster.LeaderNotAvailable)}}
+	var answers atomic.Int32
+	fake.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		fake.KeepControl()
+		answers.Add(1)
+		response := *faulty
+		response.Version = request.GetVersion()
+		return &response, nil, true
+	})
+	c.await(func() bool { return answers.Load() >= 10 })
+	assignment, err := m.Poll(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, group.Assignment{Owned: partitions{c.partition(0)}, Settled: true}, assignment)
+	assert.EqualValues(t, 1, m.Stats().Rebalances)
+}

@@ -211,12 +211,23 @@ func (m *Member) selectedLayout(ctx context.Context) (layout, error) {
 	if names := m.selection.TopicNames(); names != nil {
 		return m.layoutOf(ctx, names)
 	}
-	metadata, err := m.client.Metadata(ctx, nil)
+	metadata, err := m.selectedMetadata(ctx)
 	topics := layout{}
 	for _, tp := range metadata.Partitions(m.selection) {
 		topics[tp.Topic]++
 	}
 	return topics, err
+}
+
+// selectedMetadata fails rather than let a passing fault hide a selected topic.
+func (m *Member) selectedMetadata(ctx context.Context) (cluster.Metadata, error) {
+	metadata, err := m.client.Metadata(ctx, m.selection.TopicNames())
+	for name, topic := range metadata.Topics {
+		if cluster.Retriable(topic.Err) && !topic.Internal && m.wants(partition{Topic: name}) {
+			err = topic.Err
+		}
+	}
+	return metadata, err
 }
 
 func (m *Member) layoutOf(ctx context.Context, names []string) (layout, error) {
