@@ -112,6 +112,9 @@ func (r *round) assign(refine refiner, logger *slog.Logger) (grants map[string]g
 		if member.support == supportUnknown {
 			list[i].orders |= orderRejoin
 		}
+		if !target[i].active.within(chosen[i].active) {
+			list[i].orders |= orderAwait
+		}
 		list[i].layout = r.layout.checksum(member.topics)
 		grants[member.id] = list[i]
 	}

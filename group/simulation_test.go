@@ -139,3 +139,20 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 		})
 	}
 }
+
+func TestMemberInLineForAWarmUpIsNotSettled(t *testing.T) {
+	s := &simulation{t: t, layout: layout{"a": 3}, rules: WarmUps{true, 1, testLag, time.Hour}}
+	for _, id := range []string{"owner", "second", "third"} {
+		a := &actor{topics: []string{"a"}, reports: true}
+		a.self.ID, a.stamp, a.grantedIn = id, noGeneration, noGeneration
+		s.actors = append(s.actors, a)
+		s.round()
+		a.held = a.grant.active.plus(nil)
+	}
+	second, third := s.actors[1].assignment(), s.actors[2].assignment()
+	require.Len(t, slices.Concat(second.WarmUps, third.WarmUps), 1)
+	require.False(t, second.Settled)
+	require.False(t, third.Settled)
+	s.settle()
+	s.requireBalance()
+}

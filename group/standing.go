@@ -104,7 +104,7 @@ func (s *standing) nextJoin(rules WarmUps) (at time.Time, wanted bool) {
 func (s *standing) assignment() Assignment {
 	return Assignment{
 		Owned: sorted(s.held), WarmUps: sorted(s.grant.warmUps),
-		Settled: s.phase == stable && !s.rejoinWanted && !s.owesRound() && s.grant.orders&orderStandBy == 0 &&
+		Settled: s.phase == stable && !s.rejoinWanted && !s.owesRound() && s.grant.orders&(orderStandBy|orderAwait) == 0 &&
 			len(s.grant.warmUps) == 0 && s.grant.active.within(s.held),
 	}
 }

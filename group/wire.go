@@ -120,6 +120,8 @@ const (
 	orderProbe
 	// orderStandBy says that partitions are changing hands, so another round follows soon.
 	orderStandBy
+	// orderAwait says that a partition is due to it, but that the move is postponed.
+	orderAwait
 )
 
 // grant is what the leader gives a member.
