@@ -71,8 +71,8 @@ func (c change) conflict(earlier commit) error {
 
 // after makes the commit that follows head, with which the change has no conflict.
 func (c change) after(head commit, token string) commit {
-	next := commit{Number: head.Number + 1, Token: token, state: head.state, Ranges: c.ranges, Gaps: c.gaps, Revoked: c.revoked}
-	next.Complete = c.complete
+	next := commit{Number: head.Number + 1, Token: token, Parent: head.Token, state: head.state, Ranges: c.ranges, Gaps: c.gaps}
+	next.Revoked, next.Complete = c.revoked, c.complete
 	next.Types, _ = mergeTypes(c.startTypes, c.types, head.Types)
 	next.Positions = offsetrange.Positions{}
 	maps.Copy(next.Positions, head.Positions)

@@ -18,6 +18,8 @@ type commit struct {
 	Number int64 `json:"number"`
 	// Token is random, and tells a writer whether a write that seemed to fail was its own.
 	Token string `json:"token"`
+	// Parent is the token of the commit before.
+	Parent string `json:"parent,omitempty"`
 	state
 
 	Ranges      []advance         `json:"ranges,omitempty"`
@@ -55,6 +57,14 @@ type storedFile struct {
 }
 
 func (c commit) allFiles() []storedFile { return slices.Concat(c.Files, c.DeadLetters) }
+
+// checkParent notices a commit that was deleted and made anew. It can tell only for neighbours.
+func (c commit) checkParent(earlier commit) error {
+	if c.Number == earlier.Number+1 && c.Parent != earlier.Token {
+		return fmt.Errorf("%w: %s does not follow from the commit before it", ErrDamaged, commitName(c.Number))
+	}
+	return nil
+}
 
 // envelope is the stored form. Every version keeps its first field.
 type envelope struct {

@@ -19,7 +19,9 @@ const (
 	storeCalls = 8
 	// createAttempts bounds the retries of a commit. Stores retry their requests themselves.
 	createAttempts = 3
-	noCommit       = -1
+	// holeReach is how far past the log's end a run looks for more commits.
+	holeReach = 16
+	noCommit  = -1
 )
 
 // ledger is a run's view of the destination's log. It belongs to one goroutine at a time.
@@ -48,18 +50,24 @@ func (l *ledger) read(ctx context.Context, number int64) (c commit, found bool, 
 	return c, err == nil, err
 }
 
-func (l *ledger) moveTo(head commit) { l.head, l.published = head, false }
+func (l *ledger) moveTo(head commit) error {
+	err := head.checkParent(l.head)
+	if err == nil {
+		l.head, l.published = head, false
+	}
+	return err
+}
 
 // findHead doubles its step until it is past the log's end, and then halves it.
 // It passes over revocations, so a writer must take a new ID afterwards.
 func (l *ledger) findHead(ctx context.Context) error {
 	for step, growing := int64(1), true; step > 0; {
 		c, found, err := l.read(ctx, l.head.Number+step)
+		if found {
+			err = l.moveTo(c)
+		}
 		if err != nil {
 			return err
-		}
-		if found {
-			l.moveTo(c)
 		}
 		if growing = growing && found; growing {
 			step *= 2
@@ -67,7 +75,31 @@ func (l *ledger) findHead(ctx context.Context) error {
 			step /= 2
 		}
 	}
-	return nil
+	if l.head.Number == noCommit { // checkUnused looks further
+		return nil
+	}
+	return l.checkNoHole(ctx)
+}
+
+// checkNoHole tells the log's end from a commit that was deleted, after which
+// rows would be exported again. Listing the log would take too long.
+func (l *ledger) checkNoHole(ctx context.Context) error {
+	next := l.head.Number + 1
+	traces := []string{markerName(copiedFolder, next)}
+	for distance := int64(1); distance <= holeReach; distance *= 2 {
+		traces = append(traces, commitName(next+distance))
+	}
+	return each(ctx, traces, func(ctx context.Context, name string) error {
+		if _, err := l.store.Read(ctx, name); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("reading the destination's log: %w", err)
+		}
+		if _, found, err := l.read(ctx, next); found || err != nil { // another writer has just gone on
+			return err
+		}
+		return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(next))
+	})
 }
 
 // checkUnused refuses a destination that has data but no log, to which we would
@@ -118,7 +150,9 @@ func (l *ledger) commit(ctx context.Context, c change) (fate, error) {
 		if newer, found, err := l.read(ctx, l.head.Number+1); err != nil {
 			return void, err
 		} else if found {
-			l.moveTo(newer)
+			if err := l.moveTo(newer); err != nil {
+				return void, err
+			}
 			continue
 		}
 		if err := l.publish(ctx); err != nil {
@@ -145,19 +179,17 @@ func (l *ledger) append(ctx context.Context, next commit) (fate, error) {
 	}
 	for range createAttempts {
 		if err = create(ctx, l.store, commitName(next.Number), data); err == nil {
-			l.moveTo(next)
-			return committed, nil
+			return committed, l.moveTo(next)
 		}
 		// Even a refusal may be the store's answer to its own retry of our write.
 		stored, found, readErr := l.read(ctx, next.Number)
 		if readErr != nil {
 			return unknown, fmt.Errorf("committing: %w; %w", err, readErr)
 		}
-		if found {
-			if l.moveTo(stored); stored.Token == next.Token {
-				return committed, nil
-			}
-			return void, nil
+		if found && stored.Token == next.Token {
+			return committed, l.moveTo(stored)
+		} else if found {
+			return void, l.moveTo(stored)
 		}
 	}
 	return unknown, fmt.Errorf("committing: %w", err) // a write may still be on its way

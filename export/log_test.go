@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +34,9 @@ func commitOf(t *testing.T, store export.Store, number int) storedCommit {
 func (j job) firstFormat(number int, rest string) []byte {
 	metadata, err := j.source.Pool().Client().Metadata(j.t.Context(), []string{j.topic})
 	require.NoError(j.t, err)
+	if number > 0 {
+		rest += `,"parent":"0123456789abcdef01234567"`
+	}
 	body := fmt.Sprintf(`{"number":%d,"token":"0123456789abcdef01234567","job":{"cluster":%q,"from":"earliest",`+
 		`"isolation":"read_committed","key":"raw","selection":"topics %s","value":"raw"},"positions":{%[3]q:{"0":{"offset":7}}}%s}`,
 		number, metadata.ClusterID, j.topic, rest)
@@ -57,7 +61,10 @@ func TestStartAfterManyCommitsReadsFew(t *testing.T) {
 	j, store := newJob(t, 1), newMemory()
 	j.fill(8)
 	reads := 0
+	var counting sync.Mutex
 	j.mustRun(store.with(func(call, name string, effect func() error) error {
+		counting.Lock()
+		defer counting.Unlock()
 		var number int
 		assert.False(t, call == "list" && name != "_karrow/staging/", "listing %q", name)
 		if _, err := fmt.Sscanf(name, "_karrow/log/%d.json", &number); err == nil {
@@ -67,7 +74,7 @@ func TestStartAfterManyCommitsReadsFew(t *testing.T) {
 		}
 		return effect()
 	}))
-	assert.Less(t, reads, 45)
+	assert.Less(t, reads, 55)
 	assert.Contains(t, testexport.Text(t, store, commitName(commits)), `"offset":8`)
 }
 
@@ -100,4 +107,57 @@ func TestLogThatCannotBeTrustedIsRefused(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 		assert.Equal(t, before, store.snapshot())
 	}
+}
+
+func TestHoleInTheLogIsRefused(t *testing.T) {
+	j, sound := newJob(t, 1), newMemory()
+	for range 8 {
+		j.fill(1)
+		j.mustRun(sound)
+	}
+	for _, deleted := range [][]string{
+		{commitName(6)},
+		{commitName(8)},
+		{commitName(6), commitName(7), commitName(8)},
+		{commitName(6), marker("copied", 6), marker("published", 6)},
+		{commitName(6), commitName(7), marker("copied", 6), marker("published", 6)},
+	} {
+		store := newMemory()
+		store.byName = sound.snapshot()
+		for _, name := range deleted {
+			delete(store.byName, name)
+		}
+		before := store.snapshot()
+		err := j.failure(store)
+		require.ErrorIs(t, err, export.ErrDamaged)
+		assert.ErrorContains(t, err, deleted[0]+" is missing")
+		assert.Equal(t, before, store.snapshot())
+	}
+}
+
+func TestCommitsThatArriveDuringTheSearchAreNoHole(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.mustRun(store)
+	paused, gate := store.gated(t, "read", marker("copied", 1))
+	finish := j.start(paused)
+	await(t, gate.reached)
+	j.fill(5)
+	j.mustRun(store)
+	gate.open()
+	assert.Zero(t, finish())
+	requireOnce(t, store, 5)
+}
+
+func TestCommitOfAnotherLogIsRefused(t *testing.T) {
+	j, ours, theirs := newJob(t, 1), newMemory(), newMemory()
+	for range 2 {
+		j.fill(1)
+		j.mustRun(ours)
+		j.mustRun(theirs)
+	}
+	ours.byName[commitName(1)] = theirs.byName[commitName(1)]
+	delete(ours.byName, commitName(2))
+	err := j.failure(ours)
+	require.ErrorIs(t, err, export.ErrDamaged)
+	assert.ErrorContains(t, err, "does not follow")
 }

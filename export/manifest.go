@@ -78,6 +78,7 @@ func (l *ledger) manifest(ctx context.Context) (manifest, error) {
 		Version: formatVersion, Job: l.head.Job, Ranges: append([]offsetrange.Range{}, l.head.Plan...),
 		Gaps: []offsetrange.Gap{}, Files: []storedFile{}, DeadLetters: []storedFile{}, // not null
 	}
+	parent := commit{Number: noCommit}
 	for number := range l.head.Number {
 		c, found, err := l.read(ctx, number)
 		if err != nil {
@@ -85,9 +86,13 @@ func (l *ledger) manifest(ctx context.Context) (manifest, error) {
 		} else if !found {
 			return m, fmt.Errorf("%w: %s is missing", ErrDamaged, commitName(number))
 		}
+		if err := c.checkParent(parent); err != nil {
+			return m, err
+		}
 		m.add(c)
+		parent = c
 	}
-	return m, nil
+	return m, l.head.checkParent(parent)
 }
 
 // checkPresent keeps _SUCCESS from vouching for a file that was deleted between two runs.
