@@ -2,9 +2,11 @@ package karrowio
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -56,6 +58,9 @@ func (fn *readFn) readUntilSplit(
 		return err
 	}
 	defer r.Close()
+	if err := fn.checkSchema(r, options); err != nil {
+		return err
+	}
 
 	reported := map[offsetrange.Gap]bool{}
 	for more := true; more; {
@@ -89,4 +94,14 @@ func (fn *readFn) readUntilSplit(
 		}
 	}
 	return nil
+}
+
+// checkSchema keeps one schema for all batches. Where the plan learnt no type, a
+// reader surveys its own piece, and each piece might find another.
+func (fn *readFn) checkSchema(r *reader.Reader, options reader.Options) error {
+	planned, err := fn.Job.source.Schema(batch.Plan{}, options)
+	if err == nil && !planned.Equal(r.Schema()) {
+		err = fmt.Errorf("%v has keys or values of a type that planning did not see: give a schema, or raise SurveyOffsets", r.Range())
+	}
+	return err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -122,6 +123,31 @@ func TestTopicReplacedAfterPlanningFailsTheBundle(t *testing.T) {
 	var loss *offsetrange.DataLossError
 	require.ErrorAs(t, err, &loss)
 	assert.Equal(t, offsetrange.TopicReplaced, loss.Cause)
+}
+
+func TestTypeThatThePlanMissedFailsTheBundle(t *testing.T) {
+	broker := testbroker.New(t)
+	topic := broker.Topic(1)
+	broker.Produce(topic, 0, testbroker.Record{}, testbroker.Record{}) // tombstones show no type
+	broker.ProduceValues(topic, 0, `{"a": 1}`, `{"b": 2}`)
+	source, err := batch.Open(broker.Config())
+	require.NoError(t, err)
+	defer source.Close()
+	query := batch.Query{Topics: offsetrange.Topics(topic), SurveyOffsets: 2, MaxRecordsPerPartition: 2}
+	query.Convert.Value = fromjson.Infer(fromjson.Options{})
+	var parts []part
+	plan := &planFn{job{source: source, query: query}}
+	require.NoError(t, plan.ProcessElement(t.Context(), nil, func(p part) { parts = append(parts, p) }, nil))
+	require.Len(t, parts, 2)
+
+	var rows int64
+	read := func(p part) error {
+		fn := &readFn{plan.Job}
+		return fn.ProcessElement(t.Context(), fn.CreateTracker(p.Range), p, func(record arrow.Record) { rows += record.NumRows() }, nil)
+	}
+	require.NoError(t, read(parts[0]))
+	require.ErrorContains(t, read(parts[1]), "SurveyOffsets")
+	assert.EqualValues(t, 2, rows, "no batch has a schema of its own")
 }
 
 func TestTrackerReportsProgressAndKeepsEpochs(t *testing.T) {
