@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"runtime"
 	"runtime/pprof"
 	"sync"
@@ -92,6 +93,21 @@ func (m *meter) dial(ctx context.Context, network, addr string) (net.Conn, error
 		addr = proxy
 	}
 	return new(net.Dialer).DialContext(ctx, network, addr)
+}
+
+// childProcess prepares a run of this program that does the job, in runChild.
+func childProcess(ctx context.Context, j job) (*exec.Cmd, error) {
+	encoded, err := json.Marshal(j)
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	child := exec.CommandContext(ctx, self, "-child", string(encoded))
+	child.Stderr = os.Stderr
+	return child, nil
 }
 
 func runChild(ctx context.Context, encoded string) (err error) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,16 +94,10 @@ func (l *lab) measure(ctx context.Context, c contestant, j job) (result, error) 
 	defer cancel()
 
 	j.Contestant, j.Brokers = c.name, l.brokers
-	encoded, err := json.Marshal(j)
+	child, err := childProcess(ctx, j)
 	if err != nil {
 		return result{}, err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return result{}, err
-	}
-	child := exec.CommandContext(ctx, self, "-child", string(encoded))
-	child.Stderr = os.Stderr
 	out, err := child.Output()
 	if err != nil {
 		return result{}, fmt.Errorf("%s on %s: %w", c.name, j.Topic.Name, err)

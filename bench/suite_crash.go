@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -63,7 +61,7 @@ func runCrash(ctx context.Context, l *lab) (err error) {
 		firsts[first]++
 	}
 	j.Stream.MaxOffsets = 0
-	last, err := pipelineProcess(ctx, j)
+	last, err := childProcess(ctx, j)
 	if err != nil {
 		return err
 	}
@@ -89,26 +87,12 @@ func runCrash(ctx context.Context, l *lab) (err error) {
 	return nil
 }
 
-func pipelineProcess(ctx context.Context, j job) (*exec.Cmd, error) {
-	encoded, err := json.Marshal(j)
-	if err != nil {
-		return nil, err
-	}
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	child := exec.CommandContext(ctx, self, "-child", string(encoded))
-	child.Stderr = os.Stderr
-	return child, nil
-}
-
 // runAndKill kills a pipeline after its lifetime, which counts from its first
 // micro-batch unless it is early. It returns what the pipeline told of that one.
 func runAndKill(ctx context.Context, j job, early bool, lifetime time.Duration) (first string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, childTimeout)
 	defer cancel()
-	child, err := pipelineProcess(ctx, j)
+	child, err := childProcess(ctx, j)
 	if err != nil {
 		return "", err
 	}

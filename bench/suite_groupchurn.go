@@ -182,7 +182,7 @@ func (c *churn) cause(ctx context.Context, event string, random *rand.Rand) (err
 }
 
 func (c *churn) start(ctx context.Context) error {
-	child, err := pipelineProcess(ctx, job{Contestant: karrowMember.name, Brokers: c.lab.brokers, Topic: c.topic})
+	child, err := childProcess(ctx, job{Contestant: karrowMember.name, Brokers: c.lab.brokers, Topic: c.topic})
 	if err != nil {
 		return err
 	}
