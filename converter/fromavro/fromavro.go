@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -31,15 +30,7 @@ type Options struct {
 
 // Decoder is a [converter.Decoder] for records of one writer's schema.
 type Decoder struct {
-	writer   *avro.Schema
-	dataType arrow.DataType
-	idle     sync.Pool
-}
-
-// A worker serves one call of Decode at a time.
-type worker struct {
-	column  *typed.Column
-	binding *avro.Binding
+	workers *typed.Workers
 }
 
 // New returns a decoder for records written with schema, the text of an .avsc
@@ -49,20 +40,23 @@ func New(schema string, options Options) (*Decoder, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	d := &Decoder{writer: writer, dataType: options.Type}
-	if d.dataType == nil {
+	dataType := options.Type
+	if dataType == nil {
 		field, err := writer.Field()
 		if err != nil {
 			return nil, invalid(err)
 		}
-		d.dataType = field.Type
+		dataType = field.Type
 	}
-	first, err := d.newWorker()
+	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+		binding, err := writer.Bind(column, false)
+		return func(_ int, payload []byte) error { return binding.Append(payload) }, err
+	})
+	err = workers.Check()
 	if err != nil {
 		return nil, invalid(err)
 	}
-	d.idle.Put(first)
-	return d, nil
+	return &Decoder{workers}, nil
 }
 
 // TypeOf returns the type of a reader's schema, for [Options.Type] or for a
@@ -85,31 +79,15 @@ func invalid(err error) error { return offsetrange.Invalidf("Avro schema: %w", e
 func (*Decoder) Name() string { return "avro" }
 
 // Type implements [converter.Decoder].
-func (d *Decoder) Type() arrow.DataType { return d.dataType }
+func (d *Decoder) Type() arrow.DataType { return d.workers.Type() }
 
 // Decode implements [converter.Decoder].
-func (d *Decoder) Decode(ctx context.Context, input converter.Input) (_ arrow.Array, _ []converter.Reject, err error) {
-	w, ok := d.idle.Get().(*worker)
-	if !ok {
-		if w, err = d.newWorker(); err != nil {
-			return nil, nil, err
-		}
-	}
-	defer d.idle.Put(w)
-	column, rejects, err := w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
+func (d *Decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	column, rejects, err := d.workers.Decode(ctx, input)
 	for i, reject := range rejects {
 		if strings.HasPrefix(input.Data.ValueString(reject.Row), "\x00\x00") {
 			rejects[i].Err = fmt.Errorf("%w (it starts with zero bytes, as records framed for a schema registry do)", reject.Err)
 		}
 	}
 	return column, rejects, err
-}
-
-func (d *Decoder) newWorker() (*worker, error) {
-	column, err := typed.New(d.dataType)
-	if err != nil {
-		return nil, err
-	}
-	binding, err := d.writer.Bind(column, false)
-	return &worker{column, binding}, err
 }

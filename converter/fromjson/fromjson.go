@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -91,52 +90,20 @@ func normalize(field arrow.Field) (_ arrow.Field, err error) {
 	return field, err
 }
 
-type decoder struct {
-	dataType arrow.DataType
-	options  jsondecode.Options
-	workers  sync.Pool
-}
-
-// A worker is the state of one call, kept for what it has learnt of sizes and key order.
-type worker struct {
-	column  *typed.Column
-	binding *jsondecode.Binding
-}
+type decoder struct{ *typed.Workers }
 
 func newDecoder(dataType arrow.DataType, options jsondecode.Options) (converter.Decoder, error) {
-	d := &decoder{dataType: dataType, options: options}
-	w, err := d.borrow()
-	if err != nil {
+	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+		binding, err := jsondecode.Bind(column, options)
+		return func(_ int, payload []byte) error { return binding.Append(payload) }, err
+	})
+	if err := workers.Check(); err != nil {
 		return nil, fmt.Errorf("JSON schema: %w", err)
 	}
-	d.workers.Put(w)
-	return d, nil
-}
-
-func (d *decoder) borrow() (*worker, error) {
-	if w, ok := d.workers.Get().(*worker); ok {
-		return w, nil
-	}
-	column, err := typed.New(d.dataType)
-	if err != nil {
-		return nil, err
-	}
-	binding, err := jsondecode.Bind(column, d.options)
-	return &worker{column, binding}, err
+	return &decoder{workers}, nil
 }
 
 func (*decoder) Name() string { return "json" }
-
-func (d *decoder) Type() arrow.DataType { return d.dataType }
-
-func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
-	w, err := d.borrow()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer d.workers.Put(w)
-	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
-}
 
 // Infer returns a decoder whose type comes from the records: from all of a
 // bounded read, or from each micro-batch of a stream, which then only adds fields.

@@ -8,10 +8,6 @@
 package fromproto
 
 import (
-	"context"
-	"sync"
-
-	"github.com/apache/arrow/go/v17/arrow"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
@@ -41,34 +37,16 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if err != nil {
 		return nil, offsetrange.Invalidf("%w", err)
 	}
-	return &decoder{message: message, dataType: dataType}, nil
+	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+		binding := protobuf.Bind(message, column, false)
+		return func(_ int, payload []byte) error { return binding.Append(payload) }, nil
+	})
+	return &decoder{workers, message}, nil
 }
 
 type decoder struct {
-	message  protoreflect.MessageDescriptor
-	dataType arrow.DataType
-	workers  sync.Pool
-}
-
-// worker is the state of one call.
-type worker struct {
-	column  *typed.Column
-	binding *protobuf.Binding
+	*typed.Workers
+	message protoreflect.MessageDescriptor
 }
 
 func (d *decoder) Name() string { return "protobuf " + string(d.message.FullName()) }
-
-func (d *decoder) Type() arrow.DataType { return d.dataType }
-
-func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
-	w, ok := d.workers.Get().(*worker)
-	if !ok {
-		column, err := typed.New(d.dataType)
-		if err != nil {
-			return nil, nil, err
-		}
-		w = &worker{column, protobuf.Bind(d.message, column, false)}
-	}
-	defer d.workers.Put(w)
-	return w.column.Decode(ctx, input, func(_ int, payload []byte) error { return w.binding.Append(payload) })
-}

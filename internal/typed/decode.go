@@ -21,7 +21,7 @@ const rowsPerContextCheck = 1024
 // the error is a [Fatal] one or a [converter.NewFieldError], which end the batch.
 //
 // A column serves one call at a time, and may be used again after any outcome.
-func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow func(row int, payload []byte) error) (arrow.Array, []converter.Reject, error) {
+func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow AppendRow) (arrow.Array, []converter.Reject, error) {
 	mem := input.Allocator
 	switch allocator := mem.(type) {
 	case nil:
