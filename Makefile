@@ -17,14 +17,14 @@ MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testd
 
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
 
-# Those of PKGS whose tests can use a real broker.
-BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/testbroker/ {print $$1}')
+# Those of PKGS whose tests can use a real broker or peer.
+BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/(testbroker|pyenv|seaweed)/ {print $$1}')
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 
-.PHONY: test race vet lint lint-python interop bench contrib contrib-duckdb contrib-overhead
+.PHONY: test race vet lint lint-python api interop bench contrib contrib-duckdb contrib-overhead
 
 test:
 	$(GOTEST) $(PKGS)
@@ -44,6 +44,12 @@ lint-python:
 	@set -e; python=$$(go run ./internal/cmd/python); \
 	echo ruff; "$$python" -m ruff check -q .; "$$python" -m ruff format -q --diff $(PYTHON_FILES); \
 	for file in $(PYTHON_FILES); do case $$file in */testdata/*) ;; *) echo "mypy $$file"; "$$python" -m mypy $$file;; esac; done
+
+# Compares the exported API with the baselines in api/. ARGS=-add records additions.
+api:
+	go run ./internal/cmd/api $(ARGS) . api/karrow.txt
+	go run ./internal/cmd/api $(ARGS) contrib/arrowv18 api/arrowv18.txt
+	go run ./internal/cmd/api $(ARGS) contrib/beam api/beam.txt
 
 # Tests that run only on kfake are skipped here, as `test` has run them.
 interop:

@@ -24,6 +24,7 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import (  # type: ignore[import-untyped]
+from google.protobuf.message import Message
     descriptor_pb2,
     descriptor_pool,
     message_factory,
@@ -58,7 +59,7 @@ message_type { name: "Outer" nested_type { name: "Order"
   field { name: "price" number: 3 type: TYPE_MESSAGE type_name: ".shop.Money" } } }"""
 
 
-def protobuf_order() -> Any:
+def protobuf_order() -> Message:
     pool = descriptor_pool.Default()
     for text in MONEY_PROTO, ORDER_PROTO:
         pool.Add(text_format.Parse(text, descriptor_pb2.FileDescriptorProto()))
