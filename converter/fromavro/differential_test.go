@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
+
+	"github.com/karrow-go/karrow/internal/testdecode"
 )
 
 // A shape is a random schema, with a source of encoded values for it.
@@ -174,8 +176,8 @@ func TestAgreesWithAPlainLibrary(t *testing.T) {
 			}
 		}
 		reference := avro.MustParse(schema)
-		whole, _ := decode(t, newDecoder(t, schema, ""), payloads...)
-		projected, _ := decode(t, newDecoder(t, schema, record("Root", field("tail", tail.schema))), payloads...)
+		whole, _ := testdecode.Column(t, newDecoder(t, schema, ""), payloads...)
+		projected, _ := testdecode.Column(t, newDecoder(t, schema, record("Root", field("tail", tail.schema))), payloads...)
 		for row, payload := range payloads {
 			var want map[string]any
 			if _, err := reference.Decode(payload, &want); err != nil {
@@ -208,12 +210,12 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, choice uint8, payload []byte) {
 		s := subjects[int(choice)%len(subjects)]
-		column, rejects := decode(t, newDecoder(t, s.schema, ""), s.good, wire(payload), s.good)
+		column, rejects := testdecode.Column(t, newDecoder(t, s.schema, ""), s.good, wire(payload), s.good)
 		require.True(t, column.IsValid(0))
 		assert.True(t, array.SliceEqual(column, 0, 1, column, 2, 3))
 		assert.Equal(t, len(rejects) == 1, column.IsNull(1))
 		if len(rejects) == 0 {
-			_, rejects = decode(t, newDecoder(t, s.schema, record("Nothing")), wire(payload))
+			_, rejects = testdecode.Column(t, newDecoder(t, s.schema, record("Nothing")), wire(payload))
 			for _, reject := range rejects { // skipping counts depth from the top
 				assert.ErrorContains(t, reject.Err, "levels deep")
 			}

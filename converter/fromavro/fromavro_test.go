@@ -12,14 +12,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
+	"github.com/karrow-go/karrow/internal/testdecode"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -69,24 +68,6 @@ func newDecoder(t testing.TB, writer, reader string) *fromavro.Decoder {
 	decoder, err := fromavro.New(writer, options)
 	require.NoError(t, err)
 	return decoder
-}
-
-// decode returns a column that lasts as long as the test. A nil payload is null.
-func decode(t testing.TB, decoder converter.Decoder, payloads ...[]byte) (arrow.Array, []converter.Reject) {
-	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
-	builder := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
-	for _, payload := range payloads {
-		builder.AppendValues([][]byte{payload}, []bool{payload != nil})
-	}
-	column, rejects, err := decoder.Decode(t.Context(), converter.Input{Data: builder.NewBinaryArray(), Allocator: mem})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		column.Release()
-		mem.AssertSize(t, 0)
-	})
-	require.Equal(t, len(payloads), column.Len())
-	require.True(t, arrow.TypeEqual(decoder.Type(), column.DataType()))
-	return column, rejects
 }
 
 func asJSON(t testing.TB, column arrow.Array) string {
@@ -154,7 +135,7 @@ func TestTypes(t *testing.T) {
 		},
 	} {
 		t.Run(c.dataType, func(t *testing.T) {
-			column, rejects := decode(t, newDecoder(t, c.schema, ""), c.payload, nil)
+			column, rejects := testdecode.Column(t, newDecoder(t, c.schema, ""), c.payload, nil)
 			assert.Empty(t, rejects)
 			assert.Equal(t, c.dataType, fmt.Sprint(column.DataType()))
 			assert.Equal(t, "["+c.want+",null]", asJSON(t, column))
@@ -191,7 +172,7 @@ func TestUnions(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			column, rejects := decode(t, newDecoder(t, c.schema, ""), c.payloads...)
+			column, rejects := testdecode.Column(t, newDecoder(t, c.schema, ""), c.payloads...)
 			assert.Empty(t, rejects)
 			assert.JSONEq(t, c.want, asJSON(t, column))
 			assertStorable(t, column)
@@ -232,7 +213,7 @@ func TestResolution(t *testing.T) {
 		{"enum without a default", colours, `{"type":"enum","name":"E","symbols":["RED"]}`, wire(1), "", `"BLUE"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			column, rejects := decode(t, newDecoder(t, record("R", field("x", c.writer)), record("R", field("x", c.reader))), c.payload)
+			column, rejects := testdecode.Column(t, newDecoder(t, record("R", field("x", c.writer)), record("R", field("x", c.reader))), c.payload)
 			if c.refusal == "" {
 				assert.Empty(t, rejects)
 				assert.JSONEq(t, `[{"x":`+c.want+`}]`, asJSON(t, column))
@@ -258,7 +239,7 @@ func TestDefaultsAliasesAndSkippedFields(t *testing.T) {
 		field("day", logical("int", "date"), `"default":1`),
 		field("late", `["null","string"]`, `"default":"x"`),
 	)
-	column, rejects := decode(t, newDecoder(t, writer, reader), wire(1, "k", 2, 0, 1, "s", 0, 0, 7))
+	column, rejects := testdecode.Column(t, newDecoder(t, writer, reader), wire(1, "k", 2, 0, 1, "s", 0, 0, 7))
 	assert.Empty(t, rejects)
 	assert.JSONEq(t, `[{"renamed":7,"required":null,"nested":{"a":1,"b":"b"},"many":[],"choice":{"string":"s","int":null},
 		"raw":"/w==","price":"0.01","day":"1970-01-02","late":"x"}]`, asJSON(t, column))
@@ -272,7 +253,7 @@ func TestPlainArrowType(t *testing.T) {
 		Type: arrow.StructOf(of("u", arrow.StructOf(of("int", arrow.PrimitiveTypes.Int64), of("string", arrow.BinaryTypes.String))), of("n", arrow.PrimitiveTypes.Int8)),
 	})
 	require.NoError(t, err)
-	column, rejects := decode(t, decoder, wire(1.0, -128, 1, "s"), wire(1.0, 128, 1, "s"))
+	column, rejects := testdecode.Column(t, decoder, wire(1.0, -128, 1, "s"), wire(1.0, 128, 1, "s"))
 	assert.JSONEq(t, `[{"n":-128,"u":{"int":null,"string":"s"}},null]`, asJSON(t, column))
 	assert.Len(t, rejects, 1)
 }
@@ -284,21 +265,21 @@ func TestNamedReferences(t *testing.T) {
 			record("geo.Address", field("country", `"Country"`)),
 		}})
 	require.NoError(t, err)
-	column, _ := decode(t, decoder, wire(0, 1, 1))
+	column, _ := testdecode.Column(t, decoder, wire(0, 1, 1))
 	assert.JSONEq(t, `[{"to":{"country":"NO"},"from":{"country":"SE"},"in":"SE"}]`, asJSON(t, column))
 }
 
 func TestRecursiveTypesEndInJSONText(t *testing.T) {
 	schema := record("Node", field("v", `"int"`), field("next", `["null","Node"]`))
 	chain := func(length int) []byte { return append(bytes.Repeat(wire(1, 1), length-1), wire(2, 0)...) }
-	column, rejects := decode(t, newDecoder(t, schema, ""), chain(2), chain(5), chain(100_000))
+	column, rejects := testdecode.Column(t, newDecoder(t, schema, ""), chain(2), chain(5), chain(100_000))
 	assert.JSONEq(t, `[{"v":1,"next":{"v":2,"next":null}},
 		{"v":1,"next":{"v":1,"next":{"v":1,"next":"{\"v\":1,\"next\":{\"v\":2,\"next\":null}}"}}},null]`, asJSON(t, column))
 	require.Len(t, rejects, 1)
 	assert.ErrorContains(t, rejects[0].Err, "levels deep")
 	assertStorable(t, column)
 
-	_, rejects = decode(t, newDecoder(t, schema, record("Node", field("v", `"int"`))), chain(5), chain(100_000))
+	_, rejects = testdecode.Column(t, newDecoder(t, schema, record("Node", field("v", `"int"`))), chain(5), chain(100_000))
 	require.Len(t, rejects, 1)
 	assert.ErrorContains(t, rejects[0].Err, "levels deep")
 }
@@ -312,7 +293,7 @@ func TestBadRecordsLeaveTheirNeighboursAlone(t *testing.T) {
 		field("price", decimal(38, 0)),
 	), "")
 	good := wire(1, 1, "t", 0, 0, 0, 5, "\x01")
-	alone, _ := decode(t, decoder, good, nil, good)
+	alone, _ := testdecode.Column(t, decoder, good, nil, good)
 	for _, c := range []struct {
 		name          string
 		payload       []byte
@@ -336,7 +317,7 @@ func TestBadRecordsLeaveTheirNeighboursAlone(t *testing.T) {
 		{"huge decimal", wire(0, 0, 0, 0, strings.Repeat("\x01", 1<<20)), "price", "over 1024 bytes"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			column, rejects := decode(t, decoder, good, c.payload, good)
+			column, rejects := testdecode.Column(t, decoder, good, c.payload, good)
 			require.Len(t, rejects, 1)
 			assert.Equal(t, 1, rejects[0].Row)
 			assert.Equal(t, c.path, rejects[0].Path)
@@ -348,7 +329,7 @@ func TestBadRecordsLeaveTheirNeighboursAlone(t *testing.T) {
 
 func TestSkippingAHugeCountOfNothingIsQuick(t *testing.T) {
 	writer := record("R", field("nothing", `{"type":"array","items":`+record("Empty")+`}`), field("x", `"int"`))
-	column, _ := decode(t, newDecoder(t, writer, record("R", field("x", `"int"`))), wire(math.MaxInt64, 0, 3))
+	column, _ := testdecode.Column(t, newDecoder(t, writer, record("R", field("x", `"int"`))), wire(math.MaxInt64, 0, 3))
 	assert.JSONEq(t, `[{"x":3}]`, asJSON(t, column))
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
+	"github.com/karrow-go/karrow/internal/testdecode"
 )
 
 // A subject is a message type of the test schema, and its decoder.
@@ -52,19 +52,7 @@ func marshal(t testing.TB, message proto.Message) []byte {
 
 func (s subject) decode(t testing.TB, records ...[]byte) (arrow.Array, []converter.Reject) {
 	t.Helper()
-	values := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
-	for _, record := range records {
-		values.AppendValues([][]byte{record}, []bool{record != nil})
-	}
-	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
-	column, rejects, err := s.Decode(t.Context(), converter.Input{Data: values.NewBinaryArray(), Allocator: mem})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		column.Release()
-		mem.AssertSize(t, 0)
-	})
-	require.Equal(t, len(records), column.Len())
-	return column, rejects
+	return testdecode.Column(t, s.Decoder, records...)
 }
 
 // rows decodes records, and spells a bad one as its path and cause.
