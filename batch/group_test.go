@@ -206,3 +206,50 @@ func TestGroupOptionsThatClash(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 }
+
+func TestNewcomerReadsWhatIsNewerThanTheGroupFromTheStart(t *testing.T) {
+	t.Parallel()
+	for name, running := range map[string]bool{"before the others notice": true, "after the group was down": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, id := testbroker.New(t), testbroker.Name()
+			topic, _ := fill(b, 10)
+			query, options := batch.Query{Topics: offsetrange.Pattern(topic + ".*"), From: offsetrange.AtLatest()}, inGroup(id)
+			options.DiscoveryInterval = time.Hour
+			first := openStream(t, openSource(t, b.Config()), query, options)
+			if !running {
+				first.Close()
+			}
+			b.AddPartitions(topic, 2)
+			b.CreateTopic(topic+"-more", 1)
+			want := testrows.Set{tp(topic, 1): b.Fill(topic, 1, 7, 7), tp(topic+"-more", 0): b.Fill(topic+"-more", 0, 3, 3)}
+
+			source := openSource(t, b.Config())
+			openStream(t, source, query, inGroup(id)).Close()
+			first.Close()
+			rows, _, _ := drainAvailable(t, openStream(t, source, query, availableInGroup(id)))
+			testrows.RequireSet(t, want, rows)
+		})
+	}
+}
+
+func TestPartitionCountOutlivesTheCommitThatRecordedIt(t *testing.T) {
+	t.Parallel()
+	b, id := testbroker.New(t), testbroker.Name()
+	topic, _ := fill(b, 10)
+	source, query := openSource(t, b.Config()), whole(topic)
+	query.From = offsetrange.AtLatest()
+	openStream(t, source, query, inGroup(id)).Close()
+	b.AddPartitions(topic, 2)
+	want := testrows.Set{tp(topic, 1): b.Fill(topic, 1, 7, 7)}
+
+	member, err := source.Join(t.Context(), query.Topics, *inGroup(id).Group)
+	require.NoError(t, err)
+	defer member.Close()
+	_, err = member.Poll(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, member.Commit(t.Context(), offsetrange.Positions{tp(topic, 0): {Offset: 10}}))
+	member.Close()
+	rows, _, _ := drainAvailable(t, openStream(t, source, query, availableInGroup(id)))
+	testrows.RequireSet(t, want, rows)
+}

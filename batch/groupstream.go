@@ -19,8 +19,8 @@ type partitionSet = map[offsetrange.TopicPartition]bool
 // with a [State] a replica, and then live.
 type share struct {
 	member *group.Member
-	// firsts is where partitions start that the group has not committed. Those that
-	// are newer than the stream start at 0.
+	// firsts is where partitions start that the group has not committed, unless
+	// they are newer than the group.
 	firsts offsetrange.Positions
 	// goals is the ends of all partitions when the stream was opened.
 	goals map[offsetrange.TopicPartition]int64
@@ -136,8 +136,10 @@ func (s *Stream) adopt(ctx context.Context) error {
 	// A start is committed at once, or the next owner would have its own idea of "latest".
 	firsts := offsetrange.Positions{}
 	for tp := range h.arriving {
-		if _, committed := starts[tp]; !committed {
+		if start, found := starts[tp]; !found {
 			firsts[tp] = h.firsts[tp]
+		} else if start == (offsetrange.Position{}) { // a new partition, which other clients would not know for one
+			firsts[tp] = start
 		}
 	}
 	if err := h.member.Commit(ctx, firsts); isLost(err) {

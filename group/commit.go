@@ -42,7 +42,9 @@ func (m *Member) Commit(ctx context.Context, positions offsetrange.Positions) er
 	}
 	offsets := make(map[partition]cluster.GroupOffset, len(positions))
 	for tp, position := range positions {
-		metadata, err := encodeCommitMetadata(position.TopicID)
+		m.mu.Lock()
+		metadata, err := m.origin.metadataFor(tp.Topic, position.TopicID).encode()
+		m.mu.Unlock()
 		if err != nil || position.Offset < 0 {
 			return errors.Join(err, offsetrange.Invalidf("%v cannot be committed at offset %d", tp, position.Offset))
 		}
@@ -114,6 +116,9 @@ func (m *Member) checkOwned(offsets map[partition]cluster.GroupOffset) error {
 // Committed looks up the group's offsets. A partition is left out only if it has
 // none: a coordinator that is loading or has moved is waited for, and a partition
 // that it does not know is an error, [cluster.UnknownTopicOrPartition].
+//
+// A partition that was made after the group began to read is never left out. Until
+// its first commit it has the zero position, so that none of its records is skipped.
 func (m *Member) Committed(ctx context.Context, partitions []offsetrange.TopicPartition) (offsetrange.Positions, error) {
 	offsets, err := m.coordinator.Offsets(ctx, partitions)
 	if err != nil {
@@ -121,7 +126,20 @@ func (m *Member) Committed(ctx context.Context, partitions []offsetrange.TopicPa
 	}
 	positions := make(offsetrange.Positions, len(offsets))
 	for tp, offset := range offsets {
-		positions[tp] = offsetrange.Position{Offset: offset.Offset, Epoch: offset.Epoch, TopicID: topicIDIn(offset.Metadata)}
+		positions[tp] = offsetrange.Position{Offset: offset.Offset, Epoch: offset.Epoch, TopicID: decodeCommitMetadata(offset.Metadata).TopicID}
+	}
+	if len(positions) == len(partitions) {
+		return positions, nil
+	}
+	if err := m.recallOrigin(ctx); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, tp := range partitions {
+		if _, committed := positions[tp]; !committed && m.wants(tp) && !m.origin.counts.has(tp) {
+			positions[tp] = offsetrange.Position{}
+		}
 	}
 	return positions, nil
 }

@@ -33,6 +33,7 @@ type Member struct {
 	heartbeat heartbeat
 	// subscribed is the topics that we ask for, and led those of the whole group if we lead it.
 	subscribed, led layout
+	origin          origin
 	// changed is closed, and replaced, whenever the standing changes.
 	changed chan struct{}
 	// due is closed when there is a reason to poll, and replaced by Poll.
@@ -80,8 +81,16 @@ func Join(ctx context.Context, client *cluster.Client, topics offsetrange.Select
 	if m.subscribed, err = m.selectedLayout(ctx); err != nil {
 		return nil, err
 	}
+	metadata, err := m.selectedMetadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m.origin = originAt(metadata, topics)
 	m.start(context.WithoutCancel(ctx))
-	if err := m.awaitFirstGrant(ctx); err != nil {
+	if err = m.awaitFirstGrant(ctx); err == nil {
+		err = m.recallOrigin(ctx) // before any commit overwrites it
+	}
+	if err != nil {
 		m.Close()
 		return nil, err
 	}

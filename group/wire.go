@@ -214,22 +214,33 @@ func (l layout) checksum(topics []string) uint32 {
 	return crc32.ChecksumIEEE(data)
 }
 
+func checksumOfNames(topics []string) uint32 {
+	var data []byte
+	for _, topic := range topics {
+		data = kbin.AppendString(data, topic)
+	}
+	return crc32.ChecksumIEEE(data)
+}
+
 // commitMetadata is stored beside each committed offset.
 type commitMetadata struct {
 	Version int                 `json:"karrow"`
 	TopicID offsetrange.TopicID `json:"topicId,omitzero"`
+	// Partitions and Matched are the group's [origin].
+	Partitions *int32 `json:"partitions,omitzero"`
+	Matched    uint32 `json:"matched,omitzero"`
 }
 
-func encodeCommitMetadata(id offsetrange.TopicID) (string, error) {
-	text, err := json.Marshal(commitMetadata{commitMetadataVersion, id})
+func (c commitMetadata) encode() (string, error) {
+	text, err := json.Marshal(c)
 	return string(text), err
 }
 
-// topicIDIn gives no ID for what another client committed.
-func topicIDIn(text string) offsetrange.TopicID {
+// decodeCommitMetadata gives the zero value for what another client committed.
+func decodeCommitMetadata(text string) commitMetadata {
 	var metadata commitMetadata
 	if json.Unmarshal([]byte(text), &metadata) != nil || metadata.Version < commitMetadataVersion {
-		return offsetrange.TopicID{}
+		return commitMetadata{}
 	}
-	return metadata.TopicID
+	return metadata
 }

@@ -56,20 +56,17 @@ func TestOtherSubscriptionsReportNothing(t *testing.T) {
 	assert.Equal(t, subscription{topics: []string{"a"}, owned: set{}, generation: noGeneration}, decodeSubscription(kafkaGo))
 }
 
-func TestCommitMetadata(t *testing.T) {
-	id := offsetrange.TopicID{1}
-	text, err := encodeCommitMetadata(id)
-	require.NoError(t, err)
-	assert.JSONEq(t, `{"karrow":1,"topicId":"AQAAAAAAAAAAAAAAAAAAAA"}`, text)
-	assert.Equal(t, id, topicIDIn(`{"karrow":2,"topicId":"AQAAAAAAAAAAAAAAAAAAAA","later":true}`))
+func TestCommitMetadataMayGrowOrBeForeign(t *testing.T) {
+	assert.Equal(t, commitMetadata{Version: 2, TopicID: offsetrange.TopicID{1}, Partitions: new(int32(3))},
+		decodeCommitMetadata(`{"karrow":2,"topicId":"AQAAAAAAAAAAAAAAAAAAAA","partitions":3,"later":true}`))
 	for _, foreign := range []string{"", "member-1", `{"topicId":"AQAAAAAAAAAAAAAAAAAAAA"}`, `{"karrow":1,"topicId":7}`} {
-		assert.Zero(t, topicIDIn(foreign), foreign)
+		assert.Zero(t, decodeCommitMetadata(foreign), foreign)
 	}
 }
 
 // checkOddMember has a leader assign beside a member that sent these bytes.
 func checkOddMember(t *testing.T, data []byte) {
-	topicIDIn(string(data))
+	decodeCommitMetadata(string(data))
 	if g, err := decodeGrant(data); err == nil {
 		var s standing
 		s.accept(second(0), g, func(partition) bool { return true }, true)

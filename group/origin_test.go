@@ -1,0 +1,33 @@
+package group
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+func TestRecreatedTopicIsNewerThanTheGroup(t *testing.T) {
+	topicWithID := func(id byte) origin {
+		return origin{counts: layout{"a": 4}, ids: map[string]offsetrange.TopicID{"a": {id}}}
+	}
+	o := topicWithID(1)
+	o.learn(topicWithID(1), nil)
+	assert.True(t, o.counts.has(a0))
+	assert.Zero(t, *o.metadataFor("a", offsetrange.TopicID{2}).Partitions)
+	o.learn(topicWithID(2), nil)
+	assert.False(t, o.counts.has(a0))
+}
+
+func TestUncommittedTopicIsNewerOnlyIfThePatternsMatchesChanged(t *testing.T) {
+	for matched, want := range map[uint32]layout{7: {"a": 1, "b": 3}, 8: {"a": 1, "b": 0}} {
+		now := func() origin {
+			return origin{counts: layout{"a": 2, "b": 3}, ids: map[string]offsetrange.TopicID{"a": {1}, "b": {2}}, matched: 7}
+		}
+		o := now()
+		o.learn(now(), map[partition]commitMetadata{a0: {Partitions: new(int32(1)), Matched: matched}, a1: {}})
+		assert.Equal(t, want, o.counts)
+		assert.Equal(t, matched, o.matched)
+	}
+}
