@@ -14,8 +14,7 @@ import (
 type change struct {
 	writer string
 	ranges []advance
-	// The files have types, which were learnt by widening startTypes.
-	startTypes, types converter.Types
+	types  converter.Types // those of the files
 	// Each path is only the file's folder, until a commit names it.
 	files, deadLetters []storedFile
 	gaps               []offsetrange.Gap
@@ -63,7 +62,7 @@ func (c change) conflict(earlier commit) error {
 			return fmt.Errorf("%w: %v stands elsewhere as of commit %d", errOvertaken, a.TopicPartition, earlier.Number)
 		}
 	}
-	if _, ok := mergeTypes(c.startTypes, c.types, earlier.Types); !ok {
+	if _, ok := mergeTypes(c.types, earlier.Types); !ok {
 		return fmt.Errorf("%w: the schema has other fields as of commit %d", errOvertaken, earlier.Number)
 	}
 	return nil
@@ -73,7 +72,7 @@ func (c change) conflict(earlier commit) error {
 func (c change) after(head commit, token string) commit {
 	next := commit{Number: head.Number + 1, Token: token, Parent: head.Token, state: head.state, Ranges: c.ranges, Gaps: c.gaps}
 	next.Revoked, next.Complete = c.revoked, c.complete
-	next.Types, _ = mergeTypes(c.startTypes, c.types, head.Types)
+	next.Types, _ = mergeTypes(c.types, head.Types)
 	next.Positions = offsetrange.Positions{}
 	maps.Copy(next.Positions, head.Positions)
 	for _, a := range c.ranges {

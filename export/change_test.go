@@ -21,7 +21,7 @@ func TestConflicts(t *testing.T) {
 	start, end := offsetrange.Position{Offset: 5, TopicID: offsetrange.TopicID{1}}, offsetrange.Position{Offset: 9, TopicID: offsetrange.TopicID{1}}
 	c := change{
 		writer: "w", ranges: advances(offsetrange.Positions{ours: start}, offsetrange.Positions{ours: end}),
-		startTypes: types("a INT"), types: types("a INT, b ARRAY<STRUCT<x: INT>>"),
+		types: types("a INT, b ARRAY<STRUCT<x: INT>>"),
 	}
 	wider := types("b ARRAY<STRUCT<y: INT, x: INT>>, a INT")
 
@@ -41,7 +41,7 @@ func TestConflicts(t *testing.T) {
 		"other fields":         {edit: func(h *commit) { h.Types = types("a INT, c INT") }},
 		"another type":         {edit: func(h *commit) { h.Types = types("a INT, b ARRAY<STRUCT<x: STRING>>") }},
 	} {
-		head := commit{Number: 3, state: state{Positions: offsetrange.Positions{ours: start, theirs: start}, Types: c.startTypes}}
+		head := commit{Number: 3, state: state{Positions: offsetrange.Positions{ours: start, theirs: start}, Types: types("a INT")}}
 		test.edit(&head)
 		if test.want.IsZero() {
 			assert.ErrorIs(t, c.conflict(head), errOvertaken, name)

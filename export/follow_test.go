@@ -155,3 +155,37 @@ func TestFollowTakesNewRecordsFieldsAndPartitions(t *testing.T) {
 	finish()
 	assert.Equal(t, []any{object{"a": 1.0}, object{"a": nil, "b": 2.0}}, values(t, store))
 }
+
+func TestRunThatIsUnderWayDoesNotNarrowTheSchema(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	old, upgraded := j.decoding("a INT", converter.Fail), j.decoding("a INT, b STRING", converter.Fail)
+	j.ProduceValues(j.topic, 0, `{"a":1,"b":"x"}`)
+	paused, gate := store.gated(t, "create", "_karrow/staging/")
+	finish := old.start(paused)
+	await(t, gate.reached)
+	upgraded.mustRun(store)
+	j.ProduceValues(j.topic, 0, `{"a":2,"b":"y"}`)
+	gate.open()
+
+	assert.EqualValues(t, 1, finish().Rows)
+	requireOnce(t, store, 2)
+	require.ErrorContains(t, j.decoding("a INT, b INT", converter.Skip).failure(store), "value.b is int32 instead of utf8")
+}
+
+func TestRunsThatAddClashingFieldsDoNotBothCommit(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.decoding("a INT", converter.Fail).mustRun(store)
+	j.ProduceValues(j.topic, 0, `{"a":1}`)
+	paused, gate := store.gated(t, "create", "_karrow/staging/")
+	failure := make(chan error, 1)
+	go func() { failure <- j.decoding("a INT, x INT", converter.Fail).failure(paused) }()
+	await(t, gate.reached)
+	j.decoding("a INT, x STRING", converter.Fail).mustRun(store)
+	j.ProduceValues(j.topic, 0, `{"a":2}`)
+	gate.open()
+
+	err := await(t, failure)
+	require.ErrorIs(t, err, export.ErrOtherJob)
+	assert.ErrorContains(t, err, "value.x is int32 instead of utf8")
+	requireOnce(t, store, 1)
+}

@@ -75,8 +75,8 @@ func (s state) admits(ours job, convert converter.Options) error {
 		return offsetrange.Invalidf("%w: %s", ErrOtherJob, strings.Join(differences, "; "))
 	}
 	types := withDeclared(s.Types, convert)
-	if found := cmp.Or(shortfall("key", types.Key, s.Types.Key), shortfall("value", types.Value, s.Types.Value)); found != "" {
-		return offsetrange.Invalidf("%w: in this run's schema, %s", ErrOtherJob, found)
+	if err := checkCovered(types, s.Types); err != nil {
+		return err
 	}
 	if found := cmp.Or(shortfall("key", s.Types.Key, types.Key), shortfall("value", s.Types.Value, types.Value)); found != "" && ours.bounded() {
 		return offsetrange.Invalidf("%w: in the schema that the window was begun with, %s", ErrOtherJob, found)

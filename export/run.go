@@ -206,7 +206,10 @@ func (r *run) catchUp(ctx context.Context) error {
 func (r *run) write(ctx context.Context, selection offsetrange.Selection, positions offsetrange.Positions) (err error) {
 	r.lag = r.source.NewLagMeter(positions)
 	defer r.lag.Close()
-	w := r.newWriter(positions)
+	w, err := r.newWriter(positions)
+	if err != nil {
+		return err
+	}
 	defer w.close()
 	if r.job.bounded() {
 		r.lag.SetEnds(endsOf(r.ledger.head.Plan))

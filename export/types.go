@@ -1,29 +1,28 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// mergeTypes gives the types that cover both ours, which grew from start, and
-// those in the log. There are none if each has something that the other lacks.
-func mergeTypes(start, ours, logged converter.Types) (merged converter.Types, ok bool) {
-	key, keyOK := mergeType(start.Key, ours.Key, logged.Key)
-	value, valueOK := mergeType(start.Value, ours.Value, logged.Value)
+// mergeTypes gives the wider of our types and those in the log. There are none
+// if each has something that the other lacks.
+func mergeTypes(ours, logged converter.Types) (merged converter.Types, ok bool) {
+	key, keyOK := wider(ours.Key, logged.Key)
+	value, valueOK := wider(ours.Value, logged.Value)
 	return converter.Types{Key: key, Value: value}, keyOK && valueOK
 }
 
-func mergeType(start, ours, logged arrow.DataType) (arrow.DataType, bool) {
-	switch {
-	case sameType(logged, start), covers(ours, logged):
+func wider(ours, logged arrow.DataType) (arrow.DataType, bool) {
+	if covers(ours, logged) {
 		return ours, true
-	case covers(logged, ours):
-		return logged, true
 	}
-	return nil, false
+	return logged, covers(logged, ours)
 }
 
 func sameTypes(a, b converter.Types) bool {
@@ -33,6 +32,14 @@ func sameTypes(a, b converter.Types) bool {
 func sameType(a, b arrow.DataType) bool { return covers(a, b) && covers(b, a) }
 
 func covers(wide, narrow arrow.DataType) bool { return shortfall("", wide, narrow) == "" }
+
+// checkCovered refuses a run whose types lack something that the log has.
+func checkCovered(ours, logged converter.Types) error {
+	if found := cmp.Or(shortfall("key", ours.Key, logged.Key), shortfall("value", ours.Value, logged.Value)); found != "" {
+		return offsetrange.Invalidf("%w: in this run's schema, %s", ErrOtherJob, found)
+	}
+	return nil
+}
 
 // shortfall names the first way in which wide is not narrow with fields added.
 // A nil type is one of which nothing is known yet.
@@ -50,13 +57,13 @@ func shortfall(path string, wide, narrow arrow.DataType) string {
 	if !nested {
 		return ""
 	}
-	wider, _ := wide.(arrow.NestedType)
+	parent, _ := wide.(arrow.NestedType)
 	for i, field := range children.Fields() {
 		var match arrow.Field
-		if byName, ok := wider.(*arrow.StructType); ok {
+		if byName, ok := parent.(*arrow.StructType); ok {
 			match, _ = byName.FieldByName(field.Name)
-		} else if i < wider.NumFields() {
-			match = wider.Fields()[i]
+		} else if i < parent.NumFields() {
+			match = parent.Fields()[i]
 		}
 		if found := shortfall(path+"."+field.Name, match.Type, field.Type); found != "" {
 			return found

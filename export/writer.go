@@ -20,11 +20,11 @@ type writer struct {
 	staged int
 
 	// The next commit goes from start to reached.
-	start, reached    offsetrange.Positions
-	startTypes, types converter.Types
-	gaps              []offsetrange.Gap
-	files             *fileSet   // nil until there is a row
-	shape             *fileShape // nil until there is a row of these types
+	start, reached offsetrange.Positions
+	types          converter.Types
+	gaps           []offsetrange.Gap
+	files          *fileSet   // nil until there is a row
+	shape          *fileShape // nil until there is a row of these types
 	// waitingSince is when the oldest of what is uncommitted was read.
 	waitingSince time.Time
 	// fault is the first failure to write. Nothing is committed after it.
@@ -39,17 +39,23 @@ type outcome struct {
 	err    error
 }
 
-func (r *run) newWriter(positions offsetrange.Positions) *writer {
+// newWriter checks a declared schema again, as another run may have changed the
+// log's. One that has only fallen behind may go on, as in a rolling upgrade.
+func (r *run) newWriter(positions offsetrange.Positions) (*writer, error) {
 	logged := r.ledger.head.Types
-	return &writer{
-		run: r, id: randomID(), start: positions, reached: maps.Clone(positions),
-		startTypes: logged, types: withDeclared(logged, r.query.Convert),
+	types := withDeclared(logged, r.query.Convert)
+	if _, ok := mergeTypes(types, logged); !ok {
+		return nil, checkCovered(types, logged)
 	}
+	return &writer{run: r, id: randomID(), start: positions, reached: maps.Clone(positions), types: types}, nil
 }
 
 // adopt takes on what planning has found: gaps, partitions that have come or gone, and fields.
 func (w *writer) adopt(plan batch.Plan) error {
 	if !sameTypes(plan.Types, w.types) {
+		if err := checkCovered(plan.Types, w.types); err != nil { // a Learner at fault, whose commits would all be refused
+			return err
+		}
 		if err := w.commit(); err != nil { // a file has one schema
 			return err
 		}
@@ -208,9 +214,9 @@ func (w *writer) commit() error {
 	if err := w.settle(true); err != nil {
 		return err
 	}
-	c := change{writer: w.id, ranges: advances(w.start, w.reached), startTypes: w.startTypes, types: w.types, gaps: w.gaps}
+	c := change{writer: w.id, ranges: advances(w.start, w.reached), types: w.types, gaps: w.gaps}
 	files, result := w.files, make(chan outcome, 1)
-	w.start, w.startTypes, w.gaps, w.files, w.waitingSince = maps.Clone(w.reached), w.types, nil, nil, time.Time{}
+	w.start, w.gaps, w.files, w.waitingSince = maps.Clone(w.reached), nil, nil, time.Time{}
 	w.committing = result
 	go func() { result <- w.run.commit(c, files) }()
 	return nil
