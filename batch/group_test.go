@@ -3,14 +3,17 @@ package batch_test
 import (
 	"context"
 	"io"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/internal/testrows"
@@ -252,4 +255,45 @@ func TestPartitionCountOutlivesTheCommitThatRecordedIt(t *testing.T) {
 	member.Close()
 	rows, _, _ := drainAvailable(t, openStream(t, source, query, availableInGroup(id)))
 	testrows.RequireSet(t, want, rows)
+}
+
+func TestFirstLatestIsCommittedOnceTheCoordinatorKnowsThePartition(t *testing.T) {
+	t.Parallel()
+	b, id := testbroker.Fake(t), testbroker.Name()
+	topic, _ := fill(b.Broker, 10)
+	var commits atomic.Int32
+	b.Cluster.ControlKey(int16(kmsg.OffsetCommit), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		b.Cluster.KeepControl()
+		return &kmsg.OffsetCommitResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetCommitResponseTopic{{
+			Topic: topic, Partitions: []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: int16(cluster.UnknownTopicOrPartition)}},
+		}}}, nil, commits.Add(1) <= 4
+	})
+	query := whole(topic)
+	query.From = offsetrange.AtLatest()
+	openStream(t, openSource(t, b.Config()), query, inGroup(id))
+	assert.Equal(t, map[offsetrange.TopicPartition]int64{tp(topic, 0): 10}, committedOffsets(t, b.Broker, id))
+}
+
+func TestTopicDeletedUnderAnOpenMicroBatch(t *testing.T) {
+	t.Parallel()
+	b, id := testbroker.New(t), testbroker.Name()
+	doomed, _ := fill(b, 10)
+	kept, _ := fill(b, 5)
+	source, query := openSource(t, b.Config()), whole(doomed, kept)
+	strict := openStream(t, source, query, inGroup(testbroker.Name()))
+	query.AllowDataLoss = true
+	tolerant := openStream(t, source, query, inGroup(id))
+	first, _ := nextBatch(t, strict)
+	second, _ := nextBatch(t, tolerant)
+
+	b.DeleteTopic(doomed)
+	require.NoError(t, first.Commit(t.Context()))
+	require.NoError(t, second.Commit(t.Context()))
+	assert.EqualValues(t, 5, committedOffsets(t, b, id)[tp(kept, 0)])
+	want := offsetrange.Gap{TopicPartition: tp(doomed, 0), From: 10, Until: offsetrange.Latest, Cause: offsetrange.PartitionDeleted}
+	_, err := strict.Next(within(t, patience))
+	assert.Equal(t, &offsetrange.DataLossError{Gap: want}, err)
+	mb, _ := commitNext(t, tolerant)
+	assert.Equal(t, []offsetrange.Gap{want}, mb.Gaps())
+	follow(t, tolerant, testrows.Set{tp(kept, 0): b.Fill(kept, 0, 3, 3)})
 }

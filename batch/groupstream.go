@@ -13,6 +13,9 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
+// newPartitionPatience is how long a coordinator may take to hear of a partition that exists.
+const newPartitionPatience = 10 * time.Second
+
 type partitionSet = map[offsetrange.TopicPartition]bool
 
 // share is a stream's part in a group. An owned partition is first arriving, then
@@ -142,9 +145,9 @@ func (s *Stream) adopt(ctx context.Context) error {
 			firsts[tp] = start
 		}
 	}
-	if err := h.member.Commit(ctx, firsts); isLost(err) {
+	if err := s.commitExisting(ctx, firsts); isLost(err) {
 		return nil // the next poll tells
-	} else if err != nil && !errors.Is(err, cluster.UnknownTopicOrPartition) { // just made, or gone: the look-up tells which
+	} else if err != nil {
 		return err
 	}
 	maps.Copy(starts, firsts)
@@ -222,11 +225,35 @@ func (s *Stream) commitToGroup(ctx context.Context, positions offsetrange.Positi
 			delete(moved, gap.TopicPartition) // the coordinator would refuse it
 		}
 	}
-	err := s.share.member.Commit(ctx, moved)
+	err := s.commitExisting(ctx, moved)
 	if isLost(err) {
 		s.current.Abandon()
 	}
 	return err
+}
+
+// commitExisting commits the positions of the partitions that still exist. A
+// coordinator refuses alike those that are gone, which the next look-up reports as
+// data loss, and those that are too new for it, which are tried again.
+func (s *Stream) commitExisting(ctx context.Context, positions offsetrange.Positions) error {
+	positions = maps.Clone(positions)
+	for deadline := time.Now().Add(newPartitionPatience); ; {
+		late := time.Now().After(deadline)
+		err := s.share.member.Commit(ctx, positions) // which pauses between its own tries
+		if late || !errors.Is(err, cluster.UnknownTopicOrPartition) {
+			return err
+		}
+		logs, err := s.source.pool.Client().Logs(ctx, positions.Partitions())
+		if err != nil {
+			return err
+		}
+		for tp := range positions {
+			if _, exists := logs[tp]; !exists {
+				delete(positions, tp)
+				s.trigger.lookedAt = time.Time{}
+			}
+		}
+	}
 }
 
 // discoverOwned is [Source.discover] for the live partitions.
