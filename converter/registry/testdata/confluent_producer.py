@@ -24,13 +24,13 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import (  # type: ignore[import-untyped]
-from google.protobuf.message import Message
     descriptor_pb2,
     descriptor_pool,
     message_factory,
     text_format,
     timestamp_pb2,
 )
+from google.protobuf.message import Message  # type: ignore[import-untyped]
 
 MOMENT = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.UTC)
 
