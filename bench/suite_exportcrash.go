@@ -144,9 +144,11 @@ func runExportCrash(ctx context.Context, r *exportRig) error {
 		if destinations = append(destinations, to); len(destinations)%2 == 1 {
 			flags = nil
 		}
-		for finished, err := false, error(nil); !finished && s.kills < kills; {
-			if finished, err = s.strike(ctx, to, flags...); err != nil {
+		for s.kills < kills {
+			if finished, err := s.strike(ctx, to, flags...); err != nil {
 				return err
+			} else if finished {
+				break
 			}
 		}
 		if err := s.complete(ctx, to, flags...); err != nil {
