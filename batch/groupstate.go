@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 // applies the micro-batches itself.
 //
 // The methods run on the stream's goroutine, while no micro-batch is open.
+// Each call must take less than the group's MaxPollInterval.
 type State interface {
 	// Open makes a partition's state, and says which record it needs first. The zero
 	// position is the whole history, of which any missing part is data loss. The offset
@@ -40,6 +42,8 @@ const (
 	firstSlice    = 1 << 14 // offsets
 	// leastSlice keeps a distant broker's round trips from shrinking slices to nothing.
 	leastSlice = 1 << 10
+	// mostSlice keeps empty offsets from growing slices without limit.
+	mostSlice = 1 << 20
 	// longestTurn caps the time that restoring gets between two micro-batches.
 	longestTurn = time.Second
 	// warmUpRefresh is how often warm-ups ask for the committed offsets.
@@ -51,12 +55,16 @@ type replica struct {
 	applied, committed offsetrange.Position
 	// owned says that committed is final. Otherwise it is a warm-up.
 	owned bool
+	// opened says that the [State] has it. That waits for a turn, as it may be slow.
+	opened bool
+	// forgets says that the state takes what the log still holds, and fed that it has taken some.
+	forgets, fed bool
 	// gaps are reported once the partition is live.
 	gaps []offsetrange.Gap
 }
 
 func (r *replica) behind() bool {
-	return r.applied.Offset < r.committed.Offset || r.applied.TopicID.Conflicts(r.committed.TopicID)
+	return !r.opened || r.applied.Offset < r.committed.Offset || r.applied.TopicID.Conflicts(r.committed.TopicID)
 }
 
 type replicas struct {
@@ -68,8 +76,18 @@ type replicas struct {
 }
 
 func (r *replicas) drop(tp offsetrange.TopicPartition) {
-	delete(r.byPartition, tp)
-	r.state.Drop(tp)
+	replica, restoring := r.byPartition[tp]
+	if delete(r.byPartition, tp); !restoring || replica.opened {
+		r.state.Drop(tp)
+	}
+}
+
+// of makes a partition's replica, unless that has been done.
+func (r *replicas) of(tp offsetrange.TopicPartition) *replica {
+	if r.byPartition[tp] == nil {
+		r.byPartition[tp], r.refreshedAt = &replica{}, time.Time{}
+	}
+	return r.byPartition[tp]
 }
 
 // neediest prefers an owned partition, which nobody serves meanwhile.
@@ -92,59 +110,22 @@ func (r *replicas) nextTurn() (at time.Time, wanted bool) {
 	return r.refreshedAt.Add(warmUpRefresh), len(r.byPartition) > 0
 }
 
-func (r *replicas) pace(offsets int64, took time.Duration, alone bool) {
-	allowed := sliceTime
-	if alone {
-		allowed = loneSliceTime
-	}
+func (r *replicas) pace(offsets int64, took, allowed time.Duration) {
 	if took > 2*allowed {
 		r.slice = max(r.slice/2, leastSlice)
 	} else if took < allowed && offsets == r.slice {
-		r.slice *= 2
+		r.slice = min(r.slice*2, mostSlice)
 	}
-}
-
-// replicaOf opens a partition's state, unless that has been done.
-func (s *Stream) replicaOf(ctx context.Context, tp offsetrange.TopicPartition) (*replica, error) {
-	replicas := &s.share.replicas
-	if r := replicas.byPartition[tp]; r != nil {
-		return r, nil
-	}
-	from, err := replicas.state.Open(ctx, tp)
-	if err != nil {
-		return nil, fmt.Errorf("opening the state of %v: %w", tp, err)
-	}
-	if from.Offset == offsetrange.Earliest {
-		var logs logs
-		logs, err = s.source.pool.Client().Logs(ctx, []offsetrange.TopicPartition{tp})
-		from = offsetrange.Position{Offset: logs[tp].Start, TopicID: logs[tp].TopicID}
-	} else if from.Offset < 0 {
-		err = offsetrange.Invalidf("the state of %v cannot start at offset %d", tp, from.Offset)
-	}
-	if err != nil {
-		replicas.drop(tp)
-		return nil, err
-	}
-	replicas.byPartition[tp], replicas.refreshedAt = &replica{applied: from}, time.Time{}
-	return replicas.byPartition[tp], nil
 }
 
 // restoreTo says where an owned partition goes live.
-func (s *Stream) restoreTo(ctx context.Context, tp offsetrange.TopicPartition, committed offsetrange.Position) error {
-	r, err := s.replicaOf(ctx, tp)
-	if err != nil {
-		return err
-	}
-	if r.committed = committed; !r.behind() && r.applied.Offset > committed.Offset {
-		s.share.replicas.drop(tp)
-		return fmt.Errorf("the state of %v starts at offset %d, which is past the group's committed offset, %d", tp, r.applied.Offset, committed.Offset)
-	}
-	r.owned = true
+func (s *Stream) restoreTo(tp offsetrange.TopicPartition, committed offsetrange.Position) {
+	r := s.share.replicas.of(tp)
+	r.committed, r.owned = committed, true
 	s.advanced(tp, r)
-	return nil
 }
 
-// keepWarm opens and drops the states of warm-ups, and tells them how far to go.
+// keepWarm starts and ends warm-ups, and tells them how far to go.
 func (s *Stream) keepWarm(ctx context.Context, warmUps []offsetrange.TopicPartition) error {
 	replicas := &s.share.replicas
 	for tp, r := range replicas.byPartition {
@@ -153,9 +134,7 @@ func (s *Stream) keepWarm(ctx context.Context, warmUps []offsetrange.TopicPartit
 		}
 	}
 	for _, tp := range warmUps {
-		if _, err := s.replicaOf(ctx, tp); err != nil {
-			return err
-		}
+		replicas.of(tp)
 	}
 	if len(warmUps) == 0 || time.Since(replicas.refreshedAt) < warmUpRefresh {
 		return nil
@@ -170,7 +149,7 @@ func (s *Stream) keepWarm(ctx context.Context, warmUps []offsetrange.TopicPartit
 		if position, found := committed[tp]; found {
 			r.committed = position
 			s.advanced(tp, r)
-		} else {
+		} else if r.opened {
 			s.share.member.Report(tp, 0, 0) // nothing to restore
 		}
 	}
@@ -178,9 +157,12 @@ func (s *Stream) keepWarm(ctx context.Context, warmUps []offsetrange.TopicPartit
 }
 
 func (s *Stream) advanced(tp offsetrange.TopicPartition, r *replica) {
-	if !r.owned {
+	switch {
+	case !r.owned && !r.opened:
+		s.share.member.Report(tp, -1, r.committed.Offset)
+	case !r.owned:
 		s.share.member.Report(tp, r.applied.Offset, r.committed.Offset)
-	} else if !r.behind() {
+	case !r.behind() && r.applied.Offset == r.committed.Offset:
 		delete(s.share.replicas.byPartition, tp)
 		s.goLive(tp, r.committed)
 		s.backlog.gaps = append(s.backlog.gaps, r.gaps...)
@@ -204,14 +186,23 @@ func (s *Stream) restoreTurn(ctx context.Context) error {
 	}
 }
 
-// restoreSlice restores a little of one partition, if any is behind.
+// restoreSlice takes one short step for one partition, if any is behind. The
+// caller polls the group between steps.
 func (s *Stream) restoreSlice(ctx context.Context) error {
-	replicas := &s.share.replicas
-	tp, found := replicas.neediest()
+	tp, found := s.share.replicas.neediest()
 	if !found {
 		return nil
 	}
-	r := replicas.byPartition[tp]
+	r := s.share.replicas.byPartition[tp]
+	defer s.advanced(tp, r)
+	if !r.opened {
+		return s.openState(ctx, tp, r)
+	}
+	if !r.behind() {
+		err := fmt.Errorf("the state of %v starts at offset %d, which is past the group's committed offset, %d", tp, r.applied.Offset, r.committed.Offset)
+		s.startOver(tp, r)
+		return err
+	}
 	if r.applied.TopicID.Conflicts(r.committed.TopicID) {
 		gap := offsetrange.Gap{TopicPartition: tp, From: r.applied.Offset, Until: offsetrange.Latest, Cause: offsetrange.TopicReplaced}
 		if err := s.source.tolerate([]offsetrange.Gap{gap}, s.query.AllowDataLoss); err != nil {
@@ -219,20 +210,75 @@ func (s *Stream) restoreSlice(ctx context.Context) error {
 		}
 		r.applied, r.gaps = offsetrange.Position{TopicID: r.committed.TopicID}, append(r.gaps, gap)
 	}
-	// Another client's commit has the epoch of its last record, which does not bound a range.
-	slice := offsetrange.Between(tp, r.applied, offsetrange.Position{Offset: r.committed.Offset, TopicID: r.committed.TopicID})
-	slice.Until = min(slice.Until, slice.From+replicas.slice)
-	if started := time.Now(); slice.Size() > 0 {
-		if err := s.replay(ctx, slice, r); err != nil {
-			return fmt.Errorf("restoring the state of %v: %w", tp, err)
-		}
-		replicas.pace(slice.Size(), time.Since(started), len(s.share.live) == 0)
+	if err := s.replaySlice(ctx, tp, r); err != nil {
+		return fmt.Errorf("restoring the state of %v: %w", tp, err)
 	}
-	s.advanced(tp, r)
 	return nil
 }
 
-func (s *Stream) replay(ctx context.Context, slice offsetrange.Range, r *replica) (err error) {
+func (s *Stream) openState(ctx context.Context, tp offsetrange.TopicPartition, r *replica) error {
+	from, err := s.share.replicas.state.Open(ctx, tp)
+	switch {
+	case err != nil:
+		return fmt.Errorf("opening the state of %v: %w", tp, err)
+	case from.Offset == offsetrange.Earliest:
+		r.opened, r.forgets = true, true
+	case from.Offset < 0:
+		s.share.replicas.state.Drop(tp)
+		return offsetrange.Invalidf("the state of %v cannot start at offset %d", tp, from.Offset)
+	default:
+		r.opened, r.applied = true, from
+	}
+	return nil
+}
+
+// startOver drops a replica's state, which its next turn opens again.
+func (s *Stream) startOver(tp offsetrange.TopicPartition, r *replica) {
+	s.share.replicas.state.Drop(tp)
+	*r = replica{committed: r.committed, owned: r.owned}
+}
+
+func (s *Stream) replaySlice(ctx context.Context, tp offsetrange.TopicPartition, r *replica) error {
+	if r.forgets && !r.fed {
+		logs, err := s.source.pool.Client().Logs(ctx, []offsetrange.TopicPartition{tp})
+		if err != nil {
+			return err
+		}
+		// What is missing beyond the commit was never processed. That is data loss,
+		// which the partition's owner finds once it is live.
+		if start := min(logs[tp].Start, r.committed.Offset); start > r.applied.Offset {
+			r.applied = offsetrange.Position{Offset: start, TopicID: r.committed.TopicID}
+		}
+	}
+	// Another client's commit has the epoch of its last record, which does not bound a range.
+	slice := offsetrange.Between(tp, r.applied, offsetrange.Position{Offset: r.committed.Offset, TopicID: r.committed.TopicID})
+	if slice.Until = min(slice.Until, slice.From+s.share.replicas.slice); slice.Size() <= 0 {
+		return nil
+	}
+	started, allowed := time.Now(), sliceTime
+	if len(s.share.live) == 0 {
+		allowed = loneSliceTime
+	}
+	err := s.replay(ctx, slice, r, 2*allowed)
+	if r.forgets && overtaken(err, r.gaps) {
+		s.startOver(tp, r) // going on would leave a hole in the state
+		return nil
+	}
+	if err == nil {
+		s.share.replicas.pace(slice.Size(), time.Since(started), allowed)
+	}
+	return err
+}
+
+// overtaken reports whether retention took records from under a read.
+func overtaken(err error, tolerated []offsetrange.Gap) bool {
+	deleted := func(gap offsetrange.Gap) bool { return gap.Cause == offsetrange.RecordsDeleted }
+	loss, lost := errors.AsType[*offsetrange.DataLossError](err)
+	return lost && deleted(loss.Gap) || slices.ContainsFunc(tolerated, deleted)
+}
+
+// replay stops short of the slice's end once records have been coming for longer than limit.
+func (s *Stream) replay(ctx context.Context, slice offsetrange.Range, r *replica, limit time.Duration) (err error) {
 	tp, options := slice.TopicPartition, Plan{Types: s.state.Types}.typed(s.query.Options)
 	options.Convert.OnSkip = nil // the record's owner has been told
 	plan := Plan{Ranges: []offsetrange.Range{slice}}
@@ -245,17 +291,22 @@ func (s *Stream) replay(ctx context.Context, slice offsetrange.Range, r *replica
 		return err
 	}
 	defer rows.Close()
+	var deadline time.Time
 	for rows.Next() {
+		if deadline.IsZero() {
+			deadline = time.Now().Add(limit)
+		}
 		if err := s.share.replicas.state.Restore(ctx, tp, rows.Record()); err != nil {
-			s.share.replicas.drop(tp)
-			if r.owned {
-				s.share.arriving[tp] = true
-			}
+			s.startOver(tp, r)
 			return err
+		}
+		r.fed = true
+		if rows.err == nil && time.Now().After(deadline) { // a fault that came with this batch must be told
+			break
 		}
 	}
 	r.applied, r.gaps = rows.positions[tp], append(r.gaps, rows.gaps...)
-	if rows.Err() == nil {
+	if rows.complete {
 		// A log that is shorter than the commit was a gap, and has no more to give.
 		r.applied.Offset = max(r.applied.Offset, slice.Until)
 	}

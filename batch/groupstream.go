@@ -154,8 +154,8 @@ func (s *Stream) adopt(ctx context.Context) error {
 	for _, tp := range starts.Partitions() {
 		if h.replicas.state == nil {
 			s.goLive(tp, starts[tp])
-		} else if err := s.restoreTo(ctx, tp, starts[tp]); err != nil {
-			return err
+		} else {
+			s.restoreTo(tp, starts[tp])
 		}
 		delete(h.arriving, tp)
 		delete(h.firsts, tp)
