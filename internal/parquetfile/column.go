@@ -1,8 +1,11 @@
 package parquetfile
 
 import (
+	"fmt"
 	"hash/crc32"
+	"math"
 	"math/bits"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -14,6 +17,9 @@ const (
 	// A page ends, between two rows, at either of these.
 	pageBytes  = 256 << 10
 	pageLevels = 64 << 10
+	// spelledBytes ends a page of indexes by the size of the values that they stand for,
+	// which is what abandoning the dictionary takes.
+	spelledBytes = 4 * pageBytes
 
 	plainEncoding      int32 = 0
 	levelEncoding      int32 = 3
@@ -29,6 +35,7 @@ type column struct {
 	definitions, repetitions levels
 	values                   buffer
 	dictionary               *dictionary
+	spelled                  int
 
 	// The finished pages, compressed and behind their headers.
 	dictionaryPage []byte
@@ -100,7 +107,7 @@ func (c *column) endDictionary() {
 func (c *column) hasPages() bool { return c.levelCount > 0 }
 
 func (c *column) pageIsFull() bool {
-	return len(c.values) >= pageBytes || c.definitions.count >= pageLevels
+	return len(c.values) >= pageBytes || c.definitions.count >= pageLevels || c.spelled >= spelledBytes
 }
 
 func (c *column) endPage() {
@@ -125,7 +132,7 @@ func (c *column) endPage() {
 		c.bounds.cover(c.order, c.values)
 		page = append(page, c.values...)
 	}
-	c.values, c.levelCount = c.values[:0], c.levelCount+int64(count)
+	c.values, c.spelled, c.levelCount = c.values[:0], 0, c.levelCount+int64(count)
 	c.pages = append(c.pages, c.seal(page, 0, func(t *thrift) {
 		t.nested(5, func() {
 			t.i32(1, int32(count))
@@ -138,9 +145,15 @@ func (c *column) endPage() {
 
 // seal compresses a page, and puts its header in front.
 func (c *column) seal(page []byte, pageType int32, details func(*thrift)) []byte {
+	if !c.fits(page) {
+		return nil
+	}
 	scratch := recycle.Get(len(page) + len(page)/6 + 64)
 	defer recycle.Put(scratch)
 	compressed := c.codec.compress(scratch, page)
+	if !c.fits(compressed) {
+		return nil
+	}
 	header := thrift{bytes: make([]byte, 0, 48)}
 	header.structElement(func() {
 		header.i32(1, pageType)
@@ -154,6 +167,22 @@ func (c *column) seal(page []byte, pageType int32, details func(*thrift)) []byte
 	c.storedBytes += int64(len(sealed))
 	c.pageMemory += cap(sealed)
 	return sealed
+}
+
+// fits reports whether a page's header can tell its size, and sets the fault if not.
+func (c *column) fits(page []byte) bool {
+	if len(page) > math.MaxInt32 {
+		c.fault = "a row needs a page of more than 2 GiB"
+	}
+	return c.fault == ""
+}
+
+// err tells the fault, after which the column's pages must not be used.
+func (c *column) err() error {
+	if c.fault == "" {
+		return nil
+	}
+	return fmt.Errorf("column %q: %s", strings.Join(c.path, "."), c.fault)
 }
 
 // openBytes is at least what has yet to be compressed.

@@ -178,6 +178,7 @@ func addByteArrays[Offset int32 | int64](c *column, values arrow.Array, from, un
 		content = buffer.Bytes()
 	}
 	if c.dictionary != nil {
+		c.spelled += 4*(until-from) + int(offsets[until-from]-offsets[0])
 		indexes := c.values.extend(2 * (until - from))
 		for i := range until - from {
 			binary.NativeEndian.PutUint16(indexes[2*i:], c.dictionary.index(content[offsets[i]:offsets[i+1]]))

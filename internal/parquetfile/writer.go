@@ -9,9 +9,7 @@ package parquetfile
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -130,14 +128,16 @@ func (w *Writer) settle(endAll bool) {
 	w.memory, w.plainBytes, w.storedBytes = 0, 0, 0
 	for i := range w.columns {
 		c := &w.columns[i]
-		if c.fault != "" {
-			w.err = fmt.Errorf("column %q: %s", strings.Join(c.path, "."), c.fault)
+		ending := c.fault == "" && (endAll || c.pageIsFull())
+		if ending {
+			c.endPage()
+		}
+		if err := c.err(); err != nil {
+			w.err = err
 			return
 		}
-		if endAll || c.pageIsFull() {
-			if c.endPage(); w.shelf != nil && w.err == nil {
-				w.err = c.shelve(w.shelf)
-			}
+		if ending && w.shelf != nil && w.err == nil {
+			w.err = c.shelve(w.shelf)
 		}
 		open := c.openBytes()
 		w.memory += c.memory()
@@ -187,7 +187,11 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) writeChunk(c *column) {
-	if c.end(); c.dictionaryPage != nil {
+	if c.end(); c.fault != "" {
+		w.err = cmp.Or(w.err, c.err())
+		return
+	}
+	if c.dictionaryPage != nil {
 		w.write(c.dictionaryPage)
 		recycle.Put(c.dictionaryPage)
 	}

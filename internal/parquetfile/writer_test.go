@@ -267,3 +267,29 @@ func TestEveryFailedWriteIsReported(t *testing.T) {
 		require.ErrorIs(t, err, errFull, "write %d", failAt)
 	}
 }
+
+func TestAbandonedDictionarySpellsLittleOut(t *testing.T) {
+	const repeats, distinct = 8000, 300
+	value := func(i int) string { return fmt.Sprintf("%04096d", max(i-repeats, 0)) }
+	var out bytes.Buffer
+	schema := arrow.NewSchema([]arrow.Field{field("v", text)}, nil)
+	w, err := parquetfile.New(&out, schema, parquetfile.Options{})
+	require.NoError(t, err)
+	values := array.NewStringBuilder(memory.DefaultAllocator)
+	for i := range repeats + distinct {
+		if values.Append(value(i)); values.Len() == 50 {
+			require.NoError(t, w.WriteRows([]arrow.Array{values.NewArray()}, 0, 50))
+			held, _ := w.Memory()
+			require.Less(t, held, int64(8<<20))
+		}
+	}
+	require.NoError(t, w.Close())
+
+	table, err := pqarrow.ReadTable(t.Context(), bytes.NewReader(out.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	require.NoError(t, err)
+	got, _ := table.Column(0).Data().Chunk(0).(*array.String)
+	require.Equal(t, repeats+distinct, got.Len())
+	for i := range got.Len() {
+		require.Equal(t, value(i), got.Value(i))
+	}
+}
