@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -71,8 +72,13 @@ func (s *Store) Create(ctx context.Context, name string, content *io.SectionRead
 	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
 		Bucket: &s.bucket, Key: s.key(name), IfNoneMatch: aws.String("*"),
 		Body: io.NewSectionReader(content, 0, content.Size()), ContentLength: aws.Int64(content.Size()),
-	})
+	}, retryConflicts)
 	return s.explain(name, err)
+}
+
+// retryConflicts backs off from a 409, which says that another write to the name is under way.
+func retryConflicts(o *s3.Options) {
+	o.Retryer = retry.AddWithErrorCodes(o.Retryer, "ConditionalRequestConflict", "OperationAborted")
 }
 
 // Read implements [export.Store].
@@ -90,7 +96,7 @@ func (s *Store) Read(ctx context.Context, name string) ([]byte, error) {
 func (s *Store) Copy(ctx context.Context, from, to string) error {
 	// Servers differ on whether a plus sign means a blank.
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + *s.key(from)))
-	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source})
+	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source}, retryConflicts)
 	if err = s.explain(from, err); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// SeaweedFS calls a missing source an invalid argument.
 		_, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(from)})

@@ -167,6 +167,32 @@ func TestWritesThatWorkButSeemToFail(t *testing.T) {
 	assert.Greater(t, lost.Load(), int64(5))
 }
 
+func TestWriteThatMeetsAnotherBacksOff(t *testing.T) {
+	var puts, pauses atomic.Int64
+	serveFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+		if r.Method != http.MethodPut || puts.Add(1) > 2 {
+			fake.ServeHTTP(w, r)
+			return
+		}
+		w.WriteHeader(http.StatusConflict)
+		_, _ = w.Write([]byte("<Error><Code>ConditionalRequestConflict</Code></Error>"))
+	})
+	settings, err := config.LoadDefaultConfig(t.Context(), config.WithRegion("us-east-1"))
+	require.NoError(t, err)
+	store, err := s3.New(sdk.NewFromConfig(settings, func(o *sdk.Options) {
+		o.DisableLogOutputChecksumValidationSkipped = true
+		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+			o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return time.Duration(pauses.Add(1)), nil })
+		})
+	}), "s3://lake/orders")
+	require.NoError(t, err)
+
+	require.NoError(t, testexport.Put(t, store, "name", "ours"))
+
+	assert.Equal(t, "ours", testexport.Text(t, store, "name"))
+	assert.EqualValues(t, 2, pauses.Load())
+}
+
 func TestBadLocations(t *testing.T) {
 	for _, location := range []string{"lake/orders", "s3://", "s3:///orders", "s3://lake//orders", "s3://lake/../orders", "s3://lake/."} {
 		_, err := s3.Open(t.Context(), location)
