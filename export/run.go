@@ -164,6 +164,11 @@ func (r *run) serve(ctx context.Context, selection offsetrange.Selection) error 
 		if err := r.catchUp(ctx); err != nil {
 			return err
 		}
+		if r.options.Group != nil {
+			if err := r.dropDeleted(ctx); err != nil {
+				return err
+			}
+		}
 		positions := offsetrange.Positions{}
 		maps.Copy(positions, r.ledger.head.Positions)
 		maps.DeleteFunc(positions, func(tp offsetrange.TopicPartition, _ offsetrange.Position) bool { return !selection.Contains(tp) })

@@ -48,7 +48,11 @@ func (r *run) share(ctx context.Context) (err error) {
 		}
 	}
 	config.WarmUps = group.WarmUps{}
-	member, err := r.source.Join(ctx, r.query.Topics, config)
+	topics, err := r.subscription(ctx)
+	if err != nil {
+		return err
+	}
+	member, err := r.source.Join(ctx, topics, config)
 	if err != nil {
 		return err
 	}
@@ -82,6 +86,9 @@ func (r *run) share(ctx context.Context) (err error) {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-member.Due():
+			if ended == nil && len(assignment.Owned) == 0 {
+				endTerm() // so that an idle member too looks for deleted topics again
+			}
 		case <-ended:
 		case <-again:
 		}
@@ -108,6 +115,8 @@ func (r *run) startTerm(ctx context.Context, member *group.Member, owned []offse
 		defer close(t.done)
 		if len(owned) > 0 {
 			t.err = r.serve(ctx, offsetrange.Partitions(owned...))
+		} else if t.err = r.ledger.findHead(ctx); t.err == nil {
+			t.err = r.dropDeleted(ctx)
 		}
 	}()
 	return t

@@ -105,3 +105,31 @@ func TestUploadThatOutlastsTheGroupsTimeouts(t *testing.T) {
 	assert.EqualValues(t, 200, slow().Rows+quick().Rows)
 	assert.Equal(t, testexport.FirstOffsets(100, 100), testexport.Places(testexport.Rows(t, store)))
 }
+
+func TestMemberReportsADeletedTopic(t *testing.T) {
+	for name, selection := range map[string]func(gone, other string) offsetrange.Selection{
+		"by name":         func(gone, other string) offsetrange.Selection { return offsetrange.Topics(gone, other) },
+		"by pattern":      func(gone, other string) offsetrange.Selection { return offsetrange.Pattern(gone + "|" + other) },
+		"nothing is left": func(gone, _ string) offsetrange.Selection { return offsetrange.Topics(gone) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j, store := newJob(t, 1).inGroup(), newMemory()
+			j.query.Topics = selection(j.topic, j.Topic(1))
+			j.fill(5)
+			j.mustRun(store)
+			j.fill(5)
+			j.DeleteTopic(j.topic)
+			gap := offsetrange.Gap{TopicPartition: offsetrange.TopicPartition{Topic: j.topic}, From: 5, Until: offsetrange.Latest, Cause: offsetrange.PartitionDeleted}
+
+			var loss *offsetrange.DataLossError
+			require.ErrorAs(t, j.failure(store), &loss)
+			assert.Equal(t, gap, loss.Gap)
+
+			j.query.AllowDataLoss = true
+			assert.Equal(t, []offsetrange.Gap{gap}, j.mustRun(store).Gaps)
+			j.query.AllowDataLoss = false
+			assert.Zero(t, j.mustRun(store))
+		})
+	}
+}
