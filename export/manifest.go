@@ -40,6 +40,9 @@ func (m *manifest) add(c commit) {
 
 // finish ends a window whose plan has been read. It reports whether an earlier run already had.
 func (l *ledger) finish(ctx context.Context) (already bool, err error) {
+	if err := l.head.checkPlanRead(); err != nil {
+		return false, err
+	}
 	if _, err := l.commit(ctx, change{complete: true}); err != nil && !errors.Is(err, errOvertaken) {
 		return false, err
 	}

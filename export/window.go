@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
@@ -20,6 +21,9 @@ func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch
 		if err := checkOver(until.Add(q.Lateness), time.Now()); err != nil {
 			return batch.Plan{}, err
 		}
+	}
+	if err := checkReached(ctx, source, q); err != nil {
+		return batch.Plan{}, err
 	}
 	began := time.Now()
 	plan, err := source.Plan(ctx, undecoded(q)) // a survey would come before the checks
@@ -49,6 +53,25 @@ func undecoded(q batch.Query) batch.Query {
 func checkOver(end, now time.Time) error {
 	if end.After(now) {
 		return fmt.Errorf("%w: it is open until %s", ErrNotYet, end.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+// checkReached refuses an end at an offset that is yet to be written. A plan
+// would take that for loss, which it is only once the window has been stored.
+func checkReached(ctx context.Context, source *batch.Source, q batch.Query) error {
+	partitions, logs, err := source.Pool().Client().SelectLogs(ctx, q.Topics)
+	if err != nil {
+		return err
+	}
+	ends, err := q.Until.Points(partitions, offsetrange.Latest)
+	if err != nil {
+		return offsetrange.Invalidf("end: %w", err)
+	}
+	for _, tp := range partitions {
+		if log, ok := logs[tp]; ok && ends[tp].Offset > log.HighWatermark {
+			return fmt.Errorf("%w: it ends at offset %d of %v, which has only reached %d", ErrNotYet, ends[tp].Offset, tp, log.HighWatermark)
+		}
 	}
 	return nil
 }
@@ -126,6 +149,32 @@ func remainder(ranges []offsetrange.Range, positions offsetrange.Positions) (res
 		}
 	}
 	return rest
+}
+
+// checkLost makes sure that gaps account for all of a range that its read has not reached.
+func checkLost(r offsetrange.Range, reached int64, gaps []offsetrange.Gap) error {
+	for reached < r.Until {
+		at := slices.IndexFunc(gaps, func(gap offsetrange.Gap) bool {
+			return gap.TopicPartition == r.TopicPartition && gap.From <= reached && (reached < gap.Until || gap.Until == offsetrange.Latest)
+		})
+		if at < 0 {
+			return fmt.Errorf("the read of %v ended at offset %d, and no gap accounts for the rest", r, reached)
+		}
+		if reached = gaps[at].Until; reached == offsetrange.Latest {
+			break
+		}
+	}
+	return nil
+}
+
+// checkPlanRead keeps a window from being completed anywhere but at its end.
+func (c commit) checkPlanRead() error {
+	for _, r := range c.Plan {
+		if offset := c.Positions[r.TopicPartition].Offset; offset != r.Until {
+			return fmt.Errorf("%w: the window has %v, but commit %d stands at offset %d", ErrDamaged, r, c.Number, offset)
+		}
+	}
+	return nil
 }
 
 func survey(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan) (converter.Types, error) {
