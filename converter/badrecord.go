@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/columns"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -60,6 +61,10 @@ func (f fault) describe(raw *rowBatch) *BadRecordError {
 	}
 	bad.Timestamp, _ = row.Timestamp()
 	for i, header := range bad.Headers {
+		first, _ := raw.headers.ValueOffsets(f.Row)
+		if key, altered := columns.RawHeaderKey(raw.record, int(first)+i); altered {
+			header.Key = key
+		}
 		bad.Headers[i] = Header{strings.Clone(header.Key), bytes.Clone(header.Value)}
 	}
 	return bad

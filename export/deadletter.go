@@ -1,6 +1,8 @@
 package export
 
 import (
+	"unicode/utf8"
+
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -17,8 +19,10 @@ type deadLetter struct {
 }
 
 type deadLetterHeader struct {
-	Key   string `json:"key"`
-	Value []byte `json:"value"`
+	Key string `json:"key"`
+	// RawKey is set if the key is not UTF-8, which JSON cannot hold.
+	RawKey []byte `json:"rawKey,omitempty"`
+	Value  []byte `json:"value"`
 }
 
 func deadLetterOf(bad *converter.BadRecordError) deadLetter {
@@ -30,7 +34,10 @@ func deadLetterOf(bad *converter.BadRecordError) deadLetter {
 		letter.Timestamp = new(bad.Timestamp.UnixMilli())
 	}
 	for i, header := range bad.Headers {
-		letter.Headers[i] = deadLetterHeader(header)
+		letter.Headers[i] = deadLetterHeader{Key: header.Key, Value: header.Value}
+		if !utf8.ValidString(header.Key) {
+			letter.Headers[i].RawKey = []byte(header.Key)
+		}
 	}
 	return letter
 }

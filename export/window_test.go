@@ -158,9 +158,10 @@ func TestRerunKeepsThePlanAndNoticesLoss(t *testing.T) {
 
 func TestBadRecordsGoToDeadLetters(t *testing.T) {
 	j, store := newJob(t, 1).bounded(), newMemory()
-	j.fill(1)
+	j.Produce(j.topic, 0, testbroker.Record{Timestamp: 1, Value: []byte("{}"), Headers: []testbatch.Header{{Key: "\xfe"}}})
 	j.Produce(j.topic, 0, testbroker.Record{
-		Timestamp: 1234, Key: []byte{}, Value: []byte("{\"n\":\"\xff\"}"), Headers: []testbatch.Header{{Key: "h", Value: []byte("v")}},
+		Timestamp: 1234, Key: []byte{}, Value: []byte("{\"n\":\"\xff\"}"),
+		Headers: []testbatch.Header{{Key: "h", Value: []byte("v")}, {Key: "h\xff"}},
 	})
 	j.fill(1)
 
@@ -173,7 +174,8 @@ func TestBadRecordsGoToDeadLetters(t *testing.T) {
 	assert.Equal(t, []int64{2, 1, 1}, []int64{summary.Rows, summary.Rejected, manifestOf(t, store).Rejected})
 	assert.Equal(t, []testexport.Row{{
 		"topic": j.topic, "partition": 0.0, "offset": 1.0, "timestampMs": 1234.0, "reason": bad.Reason(),
-		"key": "", "value": "eyJuIjoi/yJ9", "headers": []any{map[string]any{"key": "h", "value": "dg=="}},
+		"key": "", "value": "eyJuIjoi/yJ9",
+		"headers": []any{object{"key": "h", "value": "dg=="}, object{"key": "h\uFFFD", "rawKey": "aP8=", "value": nil}},
 	}}, testexport.DeadLetters(t, store))
 }
 
@@ -235,4 +237,17 @@ func TestDestinationWithStrangeFilesIsRefused(t *testing.T) {
 	require.ErrorContains(t, j.failure(store), "it holds old/part-0.parquet, but no log")
 	require.NoError(t, store.Delete(t.Context(), "old/part-0.parquet"))
 	j.mustRun(store)
+}
+
+func TestOffsetThatIsYetToComeIsNoLoss(t *testing.T) {
+	j, store := newJob(t, 1), newMemory()
+	j.query.Until = offsetrange.AtOffset(10)
+	j.fill(9)
+	for _, j.query.AllowDataLoss = range []bool{false, true} {
+		require.ErrorIs(t, j.failure(store), export.ErrNotYet)
+		assert.Empty(t, store.snapshot())
+	}
+	j.fill(1)
+	assert.Empty(t, j.mustRun(store).Gaps)
+	requireOnce(t, store, 10)
 }

@@ -187,7 +187,7 @@ func (b *Builder) Flush() arrow.Record {
 	for i := range b.Schema.NumFields() {
 		record.columns = append(record.columns, b.finish(parts, b.Schema.Field(i), rows))
 	}
-	record.columns = slices.Clip(record.columns)
+	record.columns, record.rawHeaderKeys = slices.Clip(record.columns), b.headers.rawKeys
 	record.Retain()
 	if rows == 0 {
 		record.Release()

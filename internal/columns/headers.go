@@ -17,6 +17,8 @@ type headersColumn struct {
 	nulls        nullRows
 	keys, values binaryColumn
 	count        int
+	// rawKeys has the keys that are not UTF-8, by their index among the batch's headers.
+	rawKeys map[int]string
 }
 
 func (c *headersColumn) begin(mem memory.Allocator, rows int) {
@@ -25,13 +27,17 @@ func (c *headersColumn) begin(mem memory.Allocator, rows int) {
 	// The last batch's sizes are the best guess at this one's.
 	c.keys.begin(mem, c.count, c.keys.used)
 	c.values.begin(mem, c.count, c.values.used)
-	c.count = 0
+	c.count, c.rawKeys = 0, nil
 }
 
 func (c *headersColumn) set(mem memory.Allocator, row int, offset int64, headers recordbatch.Headers) error {
 	before := c.count
 	err := headers.Each(offset, func(key, value []byte) {
 		if !utf8.Valid(key) {
+			if c.rawKeys == nil {
+				c.rawKeys = map[int]string{}
+			}
+			c.rawKeys[c.count] = string(key)
 			key = bytes.ToValidUTF8(key, []byte("\uFFFD")) // as the Java client does; Arrow's text must be valid
 		}
 		c.keys.push(mem, c.count, key)
@@ -43,6 +49,15 @@ func (c *headersColumn) set(mem memory.Allocator, row int, offset int64, headers
 	}
 	c.offsets.values[row+1] = int32(c.count)
 	return err
+}
+
+// RawHeaderKey gives the bytes of a key that a [Builder] had to make valid text of.
+// The index counts all the headers of its batch.
+func RawHeaderKey(batch arrow.Record, index int) (key string, altered bool) {
+	if built, ok := batch.(*record); ok {
+		key, altered = built.rawHeaderKeys[index]
+	}
+	return key, altered
 }
 
 func (c *headersColumn) finish(mem memory.Allocator, rows int) *array.Data {

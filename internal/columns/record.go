@@ -15,6 +15,8 @@ type record struct {
 	schema  *arrow.Schema
 	rows    int64
 	columns []arrow.Array
+
+	rawHeaderKeys map[int]string
 }
 
 func (r *record) Schema() *arrow.Schema    { return r.schema }
