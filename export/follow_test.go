@@ -1,6 +1,7 @@
 package export_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -188,4 +189,61 @@ func TestRunsThatAddClashingFieldsDoNotBothCommit(t *testing.T) {
 	require.ErrorIs(t, err, export.ErrOtherJob)
 	assert.ErrorContains(t, err, "value.x is int32 instead of utf8")
 	requireOnce(t, store, 1)
+}
+
+func TestRunOfBadRecordsIsCommittedAsItGoes(t *testing.T) {
+	for name, prepare := range map[string]func(job) job{
+		"by size":      func(j job) job { return j.sized(4 << 10) },
+		"on the timer": func(j job) job { return j.following(time.Nanosecond) },
+	} {
+		j, store := prepare(newJob(t, 1).decoding("n INT", converter.Skip)), newMemory()
+		j.query.BatchRows = 50
+		j.produce(0, 500, 1, every(time.Second))
+		var before int
+		last := make(chan struct{})
+		j.query.Convert.OnSkip = func(bad *converter.BadRecordError) {
+			if bad.Offset == 499 {
+				before = len(testexport.Names(t, store, "_karrow/rejected/"))
+				close(last)
+			}
+		}
+		finish := j.start(store)
+		await(t, last)
+		finish()
+		assert.Positive(t, before, name)
+		requireOnce(t, store, 500)
+	}
+}
+
+func TestRunOfBadRecordsEndsWithTheStore(t *testing.T) {
+	j, store := newJob(t, 1).decoding("n INT", converter.Skip).sized(4<<10), newMemory()
+	j.produce(0, 500, 1, every(time.Second))
+	require.ErrorIs(t, j.failure(store.failing("create", commitName(3))), errStore)
+	j.mustRun(store)
+	requireOnce(t, store, 500)
+}
+
+// hanging is a store whose copies end only with their context.
+type hanging struct {
+	export.Store
+	reached func()
+}
+
+func (h hanging) Copy(ctx context.Context, _, _ string) error {
+	h.reached()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestStopThatCutsPublishingShortIsTold(t *testing.T) {
+	t.Parallel()
+	j, store := newJob(t, 1), newMemory()
+	j.fill(5)
+	reached := make(chan struct{})
+	finish := j.following(time.Millisecond).start(hanging{store, func() { close(reached) }})
+	await(t, reached)
+
+	assert.True(t, finish().Unpublished)
+	assert.Zero(t, j.mustRun(store))
+	requireOnce(t, store, 5)
 }

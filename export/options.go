@@ -15,7 +15,8 @@ import (
 type Options struct {
 	// PartitionBy puts the files in Hive-style folders. Default: no folders.
 	PartitionBy Folders
-	// Zone is where the days and hours of the folders are counted. Default UTC.
+	// Zone is where the days and hours of the folders are counted. The job is
+	// known by its name, so it cannot be [time.Local]. Default UTC.
 	Zone *time.Location
 	// FileSize is the size in bytes that files aim for. Default 128 MiB; from 4 KiB to 4 GiB.
 	FileSize int64
@@ -75,6 +76,9 @@ type Summary struct {
 	Gaps []offsetrange.Gap
 	// AlreadyComplete says that an earlier run had finished the window.
 	AlreadyComplete bool
+	// Unpublished says that the run was stopped before it had published its last
+	// commit. Readers may miss those rows until the next run.
+	Unpublished bool
 }
 
 // Progress is how far a run has come.
@@ -104,6 +108,8 @@ func (o Options) Validate(q batch.Query) error {
 		return offsetrange.Invalidf("%d bytes for open files is below the minimum of 64 KiB", o.Memory)
 	case o.Interval < 0:
 		return offsetrange.Invalidf("the interval must not be negative")
+	case o.PartitionBy&(ByDate|ByHour) != 0 && o.Zone != nil && (o.Zone == time.Local || o.Zone.String() == "Local" || o.Zone.String() == ""):
+		return offsetrange.Invalidf("folders by time need a time zone that is the same on every machine: name one, such as Europe/Berlin, in place of Local")
 	case bounded && o.Follow:
 		return offsetrange.Invalidf("an export that follows its topics cannot have an end")
 	case bounded && o.Group != nil:

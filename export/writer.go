@@ -78,17 +78,20 @@ func (w *writer) export(ctx context.Context, ranges []offsetrange.Range) (whole 
 				return false, err
 			}
 		}
-		sawGaps, err := w.read(ctx, slice)
+		gaps, err := w.read(ctx, slice)
 		if err != nil {
 			return false, err
 		}
 		if w.job.bounded() {
 			for _, r := range slice {
-				if w.reached[r.TopicPartition].Offset != r.Until { // its end is lost
+				if reached := w.reached[r.TopicPartition].Offset; reached < r.Until { // its end is lost
+					if w.fault = checkLost(r, reached, gaps); w.fault != nil {
+						return false, w.fault
+					}
 					w.reached[r.TopicPartition] = r.End()
 				}
 			}
-		} else if sawGaps {
+		} else if len(gaps) > 0 {
 			return false, nil
 		}
 		if size(slice) < size(ranges) {
@@ -111,43 +114,64 @@ func (w *writer) passTime(period int64) error {
 	return w.fault
 }
 
-func (w *writer) read(ctx context.Context, ranges []offsetrange.Range) (sawGaps bool, err error) {
-	options := w.query.Options
-	options.Convert.OnSkip = w.reject
-	rows, err := w.source.ReadPlan(ctx, batch.Plan{Ranges: ranges, Types: w.types}, options)
-	if err != nil {
-		return false, err
-	}
-	defer rows.Close()
-	gaps, doneBefore := 0, w.progress.Done
+func (w *writer) read(ctx context.Context, ranges []offsetrange.Range) (gaps []offsetrange.Gap, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var rows *batch.Rows
+	doneBefore, rejected := w.progress.Done, int64(0)
 	noteRows := func() {
 		maps.Copy(w.reached, rows.Positions())
 		found := rows.Gaps()
-		w.gaps, gaps = append(w.gaps, found[gaps:]...), len(found)
+		w.gaps, gaps = append(w.gaps, found[len(gaps):]...), found
 	}
+	noteProgress := func() {
+		done, _ := rows.Progress()
+		w.progress.Done = doneBefore + done
+	}
+	// endBatch is called when the files hold just what the positions say.
+	endBatch := func(at moment) error {
+		if w.due(at) {
+			noteRows()
+			if err := w.commit(); err != nil {
+				return err
+			}
+		}
+		err := w.settle(false)
+		noteProgress()
+		w.report()
+		return err
+	}
+
+	options := w.query.Options
+	options.Convert.OnSkip = func(bad *converter.BadRecordError) {
+		w.reject(bad)
+		// Next does not return for a batch of nothing but bad records, and there may be no other kind.
+		if rejected++; rejected == rows.Skipped() && rows.Record() == nil && rows.Err() == nil && w.fault == nil {
+			w.fault = endBatch(afterFullFile)
+		}
+		if w.fault != nil {
+			stop()
+		}
+	}
+	if rows, err = w.source.ReadPlan(ctx, batch.Plan{Ranges: ranges, Types: w.types}, options); err != nil {
+		return nil, err
+	}
+	defer rows.Close()
 	for rows.Next() {
 		at, err := w.add(rows)
-		if err == nil && w.due(at) {
-			noteRows()
-			err = w.commit()
-		}
 		if err == nil {
-			err = w.settle(false)
+			err = endBatch(at)
 		}
 		if err != nil {
 			w.fault = err // The files may hold more or less than the positions say.
-			return false, err
+			return nil, err
 		}
-		done, _ := rows.Progress()
-		w.progress.Done = doneBefore + done
-		w.report()
 	}
 	if noteRows(); w.fault != nil {
-		return false, w.fault
+		return nil, w.fault
 	}
-	done, _ := rows.Progress()
-	w.progress.Done = doneBefore + done
-	return gaps > 0, rows.Err()
+	noteProgress()
+	return gaps, rows.Err()
 }
 
 func (w *writer) add(rows *batch.Rows) (at moment, err error) {
@@ -233,6 +257,10 @@ func (w *writer) settle(wait bool) error {
 	}
 	if result.err != nil {
 		w.fault = result.err
+		if result.fate != void && w.storeCtx.Err() != nil {
+			w.progress.Committed.Unpublished = true
+			w.log.Warn("the export was stopped before it had published its last commit; the next run will", "error", result.err)
+		}
 	}
 	return w.fault
 }

@@ -70,6 +70,9 @@ func (r *exportReport) eraseBar() {
 
 func (r *exportReport) end(s export.Summary, err error) {
 	r.eraseBar()
+	if s.Unpublished {
+		r.warnf("stopped before the last commit was published; the next run publishes it")
+	}
 	switch {
 	case s.AlreadyComplete:
 		r.proc.tellf("%s is already complete; nothing was changed", r.to)
