@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -80,7 +81,7 @@ func (b *backlog) take(limit int64) Plan {
 	for _, tp := range slices.Concat(partitions[turn:], partitions[:turn]) {
 		ranges = append(ranges, b.waiting(tp))
 	}
-	plan := Plan{Ranges: offsetrange.Limit(ranges, limit), End: maps.Clone(b.starts), Gaps: b.gaps}
+	plan := Plan{Ranges: planning.Limit(ranges, limit), End: maps.Clone(b.starts), Gaps: b.gaps}
 	for _, r := range plan.Ranges {
 		plan.End[r.TopicPartition], b.lastServed = r.End(), r.TopicPartition
 	}

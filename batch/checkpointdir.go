@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/karrow-go/karrow/internal/durable"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 const (
@@ -38,11 +38,11 @@ type CheckpointDir struct {
 // continued. karrow adds files of its own, and leaves Spark's untouched.
 func OpenCheckpointDir(path string) (*CheckpointDir, error) {
 	if path == "" {
-		return nil, offsetrange.Invalidf("the checkpoint directory's path is empty")
+		return nil, invalid.Errorf("the checkpoint directory's path is empty")
 	}
 	// Spark's s3a://bucket/job would become a new local directory, and so a fresh start.
 	if urlScheme.MatchString(path) {
-		return nil, offsetrange.Invalidf("the checkpoint directory must be a local path, not a %s URL", urlScheme.FindString(path))
+		return nil, invalid.Errorf("the checkpoint directory must be a local path, not a %s URL", urlScheme.FindString(path))
 	}
 	if err := durable.MkdirAll(path); err != nil {
 		return nil, fmt.Errorf("checkpoint directory: %w", err)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -98,7 +98,7 @@ func (s *Source) locate(
 // checkNewNames refuses a misspelt topic or partition. One that has a position
 // did exist, and its absence is data loss instead.
 func checkNewNames(
-	ctx context.Context, client *cluster.Client, selection offsetrange.Selection, metadata cluster.Metadata, positions offsetrange.Positions,
+	ctx context.Context, client *kclient.Client, selection offsetrange.Selection, metadata kclient.Metadata, positions offsetrange.Positions,
 ) error {
 	known := map[string]bool{}
 	for tp := range positions {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/consumers"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -57,7 +58,7 @@ type step struct {
 type fanIn struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	pool    *consumerpool.Pool
+	pool    *consumers.Pool
 	options reader.Options
 	lanes   []*lane
 	workers sync.WaitGroup
@@ -70,7 +71,7 @@ type fanIn struct {
 	unfinished int
 }
 
-func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) *fanIn {
+func startFanIn(ctx context.Context, pool *consumers.Pool, ranges []offsetrange.Range, options reader.Options) *fanIn {
 	f := &fanIn{pool: pool, options: options, lanes: lanesOf(ranges), steps: make(chan step)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)
@@ -125,7 +126,7 @@ func (f *fanIn) openMore(freed int64) {
 func (f *fanIn) open(l *lane) bool {
 	var err error
 	l.toldOffsets, l.toldGaps = 0, 0
-	if l.reader, err = reader.Open(f.ctx, f.pool, l.ranges[0], f.options); err != nil {
+	if l.reader, err = reader.Open(f.ctx, (*consumerpool.Pool)(f.pool), l.ranges[0], f.options); err != nil {
 		f.cancel(err)
 	}
 	return err == nil

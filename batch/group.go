@@ -12,7 +12,7 @@ import (
 // Join is [group.Join] on the source's connections, for programs that plan their
 // own reads. The member's figures are part of [Source.Stats]. Close it before the source.
 func (s *Source) Join(ctx context.Context, topics offsetrange.Selection, config group.Config) (*group.Member, error) {
-	member, err := group.Join(ctx, s.pool.Client(), topics, config)
+	member, err := group.Join(ctx, s.Pool(), topics, config)
 	if err == nil {
 		s.members.add(member)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -64,7 +66,7 @@ type replica struct {
 }
 
 func (r *replica) behind() bool {
-	return !r.opened || r.applied.Offset < r.committed.Offset || r.applied.TopicID.Conflicts(r.committed.TopicID)
+	return !r.opened || r.applied.Offset < r.committed.Offset || planning.Conflict(r.applied.TopicID, r.committed.TopicID)
 }
 
 type replicas struct {
@@ -203,7 +205,7 @@ func (s *Stream) restoreSlice(ctx context.Context) error {
 		s.startOver(tp, r)
 		return err
 	}
-	if r.applied.TopicID.Conflicts(r.committed.TopicID) {
+	if planning.Conflict(r.applied.TopicID, r.committed.TopicID) {
 		gap := offsetrange.Gap{TopicPartition: tp, From: r.applied.Offset, Until: offsetrange.Latest, Cause: offsetrange.TopicReplaced}
 		if err := s.source.tolerate([]offsetrange.Gap{gap}, s.query.AllowDataLoss); err != nil {
 			return err
@@ -225,7 +227,7 @@ func (s *Stream) openState(ctx context.Context, tp offsetrange.TopicPartition, r
 		r.opened, r.forgets = true, true
 	case from.Offset < 0:
 		s.share.replicas.state.Drop(tp)
-		return offsetrange.Invalidf("the state of %v cannot start at offset %d", tp, from.Offset)
+		return invalid.Errorf("the state of %v cannot start at offset %d", tp, from.Offset)
 	default:
 		r.opened, r.applied = true, from
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -92,21 +94,21 @@ func (s *Source) tolerate(gaps []offsetrange.Gap, allowed bool) error {
 }
 
 type (
-	logs   = map[offsetrange.TopicPartition]offsetrange.Log
-	points = map[offsetrange.TopicPartition]offsetrange.Point
+	logs   = map[offsetrange.TopicPartition]planning.Log
+	points = map[offsetrange.TopicPartition]planning.Point
 )
 
 // resolveBounds turns the query's times into offsets. Placeholders remain.
 func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offsetrange.TopicPartition, logs logs) ([]offsetrange.Range, error) {
-	from, err := q.From.Points(partitions, offsetrange.Earliest)
+	from, err := planning.Points(q.From, partitions, offsetrange.Earliest)
 	if err != nil {
-		return nil, offsetrange.Invalidf("start: %w", err)
+		return nil, invalid.Errorf("start: %w", err)
 	}
-	until, err := q.Until.Points(partitions, offsetrange.Latest)
+	until, err := planning.Points(q.Until, partitions, offsetrange.Latest)
 	if err != nil {
-		return nil, offsetrange.Invalidf("end: %w", err)
+		return nil, invalid.Errorf("end: %w", err)
 	}
-	if err := s.resolveTimes(ctx, from, 0, q.From.RequiresMatch(), logs); err != nil {
+	if err := s.resolveTimes(ctx, from, 0, planning.RequiresMatch(q.From), logs); err != nil {
 		return nil, err
 	}
 	atEnd := map[offsetrange.TopicPartition]int64{} // noted now, as the next look-up may move the ends
@@ -115,26 +117,26 @@ func (s *Source) resolveBounds(ctx context.Context, q Query, partitions []offset
 			atEnd[tp] = logs[tp].End
 		}
 	}
-	if err := s.resolveTimes(ctx, until, q.Lateness, q.Until.RequiresMatch(), logs); err != nil {
+	if err := s.resolveTimes(ctx, until, q.Lateness, planning.RequiresMatch(q.Until), logs); err != nil {
 		return nil, err
 	}
 
 	ranges := make([]offsetrange.Range, len(partitions))
 	for i, tp := range partitions {
 		start, end := from[tp], until[tp]
-		r := offsetrange.Between(tp, start.Position, end.Position)
+		r := offsetrange.Range{TopicPartition: tp, From: start.Offset, Until: end.Offset}
 		if r.From == offsetrange.Latest {
 			r.From = atEnd[tp]
 		}
 		if r.Until == offsetrange.Earliest {
-			return nil, offsetrange.Invalidf("%v: a read cannot end at earliest", tp)
+			return nil, invalid.Errorf("%v: a read cannot end at earliest", tp)
 		}
 		if r.Resolved() && r.From > r.Until && !start.Time.IsZero() && start.Offset == offsetrange.Latest {
 			r.From = r.Until // nothing is stamped that late, so there is nothing to read
 		}
 		if q.ExactTime {
 			if r.Window = (offsetrange.TimeWindow{From: start.Time, Until: end.Time}); r.Window.IsZero() {
-				return nil, offsetrange.Invalidf("exact time needs a time as the start or the end")
+				return nil, invalid.Errorf("exact time needs a time as the start or the end")
 			}
 		}
 		if err := r.Validate(); err != nil {
@@ -164,13 +166,13 @@ func (s *Source) resolveTimes(ctx context.Context, bound points, shift time.Dura
 			offset = offsetrange.Latest
 			delete(logs, tp)
 		} else if offset == offsetrange.Latest && mustMatch {
-			return offsetrange.Invalidf("%v has no record stamped at or after %s", tp, t.UTC().Format(time.RFC3339Nano))
+			return invalid.Errorf("%v has no record stamped at or after %s", tp, t.UTC().Format(time.RFC3339Nano))
 		}
 		if log, ok := logs[tp]; ok && offset > log.End { // it arrived between the two look-ups
 			log.End, log.HighWatermark, log.Epoch = offset, max(log.HighWatermark, offset), offsetrange.Epoch{}
 			logs[tp] = log
 		}
-		bound[tp] = offsetrange.Point{Position: offsetrange.Position{Offset: offset}, Time: bound[tp].Time}
+		bound[tp] = planning.Point{Offset: offset, Time: bound[tp].Time}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -39,15 +40,15 @@ func (q Query) validate() error {
 	_, convertErr := converter.New(q.Convert)
 	switch {
 	case q.MinPartitions < 0 || q.MaxRecordsPerPartition < 0:
-		return offsetrange.Invalidf("minPartitions and maxRecordsPerPartition must not be negative")
+		return invalid.Errorf("minPartitions and maxRecordsPerPartition must not be negative")
 	case q.Lateness < 0:
-		return offsetrange.Invalidf("the lateness must not be negative")
+		return invalid.Errorf("the lateness must not be negative")
 	case q.Lateness > 0 && !q.ExactTime:
-		return offsetrange.Invalidf("a lateness needs exact time")
+		return invalid.Errorf("a lateness needs exact time")
 	}
 	from, hasFrom := q.From.Time()
 	if until, hasUntil := q.Until.Time(); hasFrom && hasUntil && from.After(until) {
-		return offsetrange.Invalidf("the start, %s, is after the end, %s", from.Format(time.RFC3339Nano), until.Format(time.RFC3339Nano))
+		return invalid.Errorf("the start, %s, is after the end, %s", from.Format(time.RFC3339Nano), until.Format(time.RFC3339Nano))
 	}
 	return cmp.Or(q.Topics.Validate(), q.Validate(), convertErr)
 }

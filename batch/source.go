@@ -3,14 +3,19 @@
 package batch
 
 import (
+	"context"
+	"maps"
+	"slices"
+
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/consumers"
 )
 
 // Source reads from one cluster. It is safe for concurrent use, and its reads
 // share connections, warm consumers and one memory budget.
 type Source struct {
-	pool     *consumerpool.Pool
+	pool     *consumers.Pool
 	members  members
 	activity activity
 }
@@ -26,10 +31,17 @@ func Open(config cluster.Config) (*Source, error) {
 
 // NewSource makes a source that owns pool, for when the pool's defaults, such
 // as the memory budget, do not suit.
-func NewSource(pool *consumerpool.Pool) *Source { return &Source{pool: pool} }
+func NewSource(pool *consumerpool.Pool) *Source { return &Source{pool: (*consumers.Pool)(pool)} }
 
 // Close closes the pool and its connections. It can be repeated.
 func (s *Source) Close() { s.pool.Close() }
 
-// Pool is for opening a plan's ranges with package reader.
-func (s *Source) Pool() *consumerpool.Pool { return s.pool }
+// Pool is for opening a plan's ranges with package reader, and for joining a
+// group with package group. The source closes it.
+func (s *Source) Pool() *consumerpool.Pool { return (*consumerpool.Pool)(s.pool) }
+
+// Topics lists the topics that this user may see, in order.
+func (s *Source) Topics(ctx context.Context) ([]string, error) {
+	metadata, err := s.pool.Client().Metadata(ctx, nil)
+	return slices.Sorted(maps.Keys(metadata.Topics)), err
+}

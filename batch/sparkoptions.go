@@ -10,6 +10,8 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -47,11 +49,11 @@ func FromSpark(options map[string]string, mode SparkMode) (SparkSettings, error)
 		option := properties.Property{Key: strings.TrimSpace(key), Value: strings.TrimSpace(options[key])}
 		name := strings.ToLower(option.Key)
 		if other, twice := spellings[name]; twice && options[other] != options[key] {
-			return SparkSettings{}, offsetrange.Invalidf("%q and %q are the same option, with different values", other, key)
+			return SparkSettings{}, invalid.Errorf("%q and %q are the same option, with different values", other, key)
 		}
 		// Spark would skip a client property without the prefix, so honouring it could change the rows.
 		if !isSparkOption(name) && !strings.HasPrefix(name, kafkaPrefix) {
-			return SparkSettings{}, offsetrange.Invalidf("unknown setting %q; those of the Kafka client start with %q", key, kafkaPrefix)
+			return SparkSettings{}, invalid.Errorf("unknown setting %q; those of the Kafka client start with %q", key, kafkaPrefix)
 		}
 		spellings[name], list = key, append(list, option)
 	}
@@ -60,9 +62,9 @@ func FromSpark(options map[string]string, mode SparkMode) (SparkSettings, error)
 	case err != nil:
 		return SparkSettings{}, err
 	case len(settings.Cluster.Brokers) == 0:
-		return SparkSettings{}, offsetrange.Invalidf("kafka.bootstrap.servers is required")
+		return SparkSettings{}, invalid.Errorf("kafka.bootstrap.servers is required")
 	case settings.Query.Topics.Validate() != nil:
-		return SparkSettings{}, offsetrange.Invalidf("one of assign, subscribe and subscribePattern is required")
+		return SparkSettings{}, invalid.Errorf("one of assign, subscribe and subscribePattern is required")
 	}
 	return settings, nil
 }
@@ -151,7 +153,7 @@ func (t *sparkTranslation) has(name string) bool {
 }
 
 func (t *sparkTranslation) refuse(key string, reason error) {
-	t.err = cmp.Or(t.err, offsetrange.Invalidf("%s: %w", key, reason))
+	t.err = cmp.Or(t.err, invalid.Errorf("%s: %w", key, reason))
 }
 
 // takeOption parses an option into dest, and reports whether it was given.
@@ -174,7 +176,7 @@ func (t *sparkTranslation) selection() (selected bool) {
 		takeOption(t, "subscribe", topics, parseSubscribe) ||
 		takeOption(t, "subscribePattern", topics, parseSubscribePattern)
 	if t.has("subscribe") || t.has("subscribePattern") {
-		t.err = offsetrange.Invalidf("only one of assign, subscribe and subscribePattern may be given")
+		t.err = invalid.Errorf("only one of assign, subscribe and subscribePattern may be given")
 	}
 	return selected
 }
@@ -183,9 +185,9 @@ func (t *sparkTranslation) connection(base, client properties.List) {
 	for _, key := range client.Unknown() {
 		name := strings.TrimPrefix(strings.ToLower(key), kafkaPrefix)
 		if reason, refused := refusedClientProperties[name]; refused {
-			t.err = cmp.Or(t.err, offsetrange.Invalidf("%s is not supported: %s", key, reason))
+			t.err = cmp.Or(t.err, invalid.Errorf("%s is not supported: %s", key, reason))
 		} else if !slices.Contains(idleClientProperties, name) {
-			t.err = cmp.Or(t.err, offsetrange.Invalidf("unknown setting %q", key))
+			t.err = cmp.Or(t.err, invalid.Errorf("unknown setting %q", key))
 		}
 		t.Ignored = append(t.Ignored, key)
 	}
@@ -211,7 +213,7 @@ func (t *sparkTranslation) start() {
 			*from = from.MustMatch()
 		}
 	case takeOption(t, "startingOffsets", from, parseOffsets):
-		if t.mode == SparkBatch && from.Has(offsetrange.Latest) {
+		if t.mode == SparkBatch && planning.Has(*from, offsetrange.Latest) {
 			t.refuse("startingOffsets", errors.New("a bounded read cannot start at latest (-1)"))
 		}
 	}
@@ -230,7 +232,7 @@ func (t *sparkTranslation) end() {
 	case takeOption(t, "endingTimestamp", until, parseTimestamp),
 		takeOption(t, "endingOffsetsByTimestamp", until, offsetrange.ParseTimestamps):
 	case takeOption(t, "endingOffsets", until, parseOffsets):
-		if until.Has(offsetrange.Earliest) {
+		if planning.Has(*until, offsetrange.Earliest) {
 			t.refuse("endingOffsets", errors.New("a read cannot end at earliest (-2)"))
 		}
 	}

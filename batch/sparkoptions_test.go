@@ -12,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/internal/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -198,7 +199,7 @@ func TestSparkOptionsThatAreRefused(t *testing.T) {
 	}
 	for _, latest := range []string{"LATEST", `{"a":{"0":0,"1":-1}}`, `{"a":"latest"}`} {
 		refused("cannot start at latest", sparkOptions{"startingOffsets": latest}, batch.SparkBatch)
-		assert.True(t, fromSpark(t, batch.SparkStream, sparkOptions{"startingOffsets": latest}).Query.From.Has(offsetrange.Latest))
+		assert.True(t, planning.Has(fromSpark(t, batch.SparkStream, sparkOptions{"startingOffsets": latest}).Query.From, offsetrange.Latest))
 	}
 	for _, earliest := range []string{"earliest", `{"a":{"0":-2}}`} {
 		refused("cannot end at earliest", sparkOptions{"endingOffsets": earliest}, batch.SparkBatch)

@@ -7,6 +7,7 @@ import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/histogram"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -28,7 +29,7 @@ type Stats struct {
 // Stats returns a snapshot, which the caller owns. Any goroutine may call it,
 // and it asks no broker.
 func (s *Source) Stats() Stats {
-	stats := Stats{Cluster: s.pool.Client().Stats(), Pool: s.pool.Stats(), Groups: s.members.stats()}
+	stats := Stats{Cluster: s.pool.Client().Stats(), Pool: s.Pool().Stats(), Groups: s.members.stats()}
 	stats.Lag, stats.Batches = s.activity.snapshot()
 	return stats
 }
@@ -42,7 +43,7 @@ type lagger interface {
 type activity struct {
 	mu      sync.Mutex
 	open    map[lagger]struct{}
-	batches cluster.Durations
+	batches histogram.Histogram
 }
 
 func (a *activity) begin(l lagger) {
@@ -69,7 +70,7 @@ func (a *activity) snapshot() (map[offsetrange.TopicPartition]int64, cluster.Dur
 			lag[tp] = max(lag[tp], offsets)
 		}
 	}
-	return lag, a.batches
+	return lag, a.batches.Snapshot()
 }
 
 // watchedRead is a read's place in its source's statistics.

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/consumers"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -250,7 +250,7 @@ func (s *Stream) lookUp(ctx context.Context, opening bool) (err error) {
 
 func (s *Stream) awaitData(ctx context.Context, maxWait time.Duration, until time.Time) error {
 	ends, err := s.source.pool.Await(ctx, s.backlog.starts, maxWait)
-	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumerpool.ErrLogChanged) {
+	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumers.ErrLogChanged) {
 		// If the look-up finds nothing amiss, the complaint may well come again.
 		sleep(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
 		s.trigger.lookedAt = time.Time{}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -34,7 +35,8 @@ type StreamOptions struct {
 	AvailableNow bool
 
 	// MaxOffsets is the most offsets in a micro-batch (maxOffsetsPerTrigger). It is
-	// met exactly, and shared as [offsetrange.Limit] describes. Default: no limit.
+	// met exactly, and shared in proportion to the partitions' backlogs, none of which
+	// starves. Default: no limit.
 	MaxOffsets int64
 	// MinOffsets holds a micro-batch back until this many offsets are waiting
 	// (minOffsetsPerTrigger), or MaxDelay has passed since the last one. As in
@@ -51,20 +53,20 @@ type StreamOptions struct {
 func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 	switch {
 	case min(o.Interval, o.MaxDelay, o.DiscoveryInterval) < 0 || min(o.MaxOffsets, o.MinOffsets) < 0:
-		return o, offsetrange.Invalidf("a stream's intervals and offset limits must not be negative")
+		return o, invalid.Errorf("a stream's intervals and offset limits must not be negative")
 	case o.MaxOffsets > 0 && o.MinOffsets > o.MaxOffsets:
-		return o, offsetrange.Invalidf("the minimum of %d offsets a batch is above the maximum of %d", o.MinOffsets, o.MaxOffsets)
+		return o, invalid.Errorf("the minimum of %d offsets a batch is above the maximum of %d", o.MinOffsets, o.MaxOffsets)
 	case !q.Until.IsZero():
-		return o, offsetrange.Invalidf("a stream has no end; use a bounded read, or stop at what is available now")
+		return o, invalid.Errorf("a stream has no end; use a bounded read, or stop at what is available now")
 	case q.ExactTime:
-		return o, offsetrange.Invalidf("exact time needs a bounded read, not a stream")
+		return o, invalid.Errorf("exact time needs a bounded read, not a stream")
 	}
 	if err := o.validateGroup(); err != nil {
 		return o, err
 	}
 	for tp, position := range o.Resume {
 		if position.Offset < 0 {
-			return o, offsetrange.Invalidf("%v cannot resume at offset %d", tp, position.Offset)
+			return o, invalid.Errorf("%v cannot resume at offset %d", tp, position.Offset)
 		}
 	}
 	if o.AvailableNow {
@@ -78,13 +80,13 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 func (o StreamOptions) validateGroup() error {
 	switch {
 	case o.Group == nil && o.State != nil:
-		return offsetrange.Invalidf("a state needs a group")
+		return invalid.Errorf("a state needs a group")
 	case o.Group == nil:
 		return nil
 	case o.Checkpoint != nil || len(o.Resume) > 0:
-		return offsetrange.Invalidf("a group keeps its own positions, so it cannot have a checkpoint or positions to resume from")
+		return invalid.Errorf("a group keeps its own positions, so it cannot have a checkpoint or positions to resume from")
 	case o.Group.WarmUps.Enabled && o.State == nil:
-		return offsetrange.Invalidf("warm-ups need a state to warm up")
+		return invalid.Errorf("warm-ups need a state to warm up")
 	}
 	return o.Group.Validate()
 }

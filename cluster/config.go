@@ -1,26 +1,24 @@
-// Package cluster talks to Kafka brokers: connections, metadata, offset
-// look-ups and fetches. Most programs only fill in a [Config].
+// Package cluster says how to reach a Kafka cluster, and what comes back from it
+// besides records: errors and statistics.
 //
-// kafka-go dials, does TLS, and pools the sockets. The requests are our
-// own, because its consumer calls hide what a reader needs in order to
-// prove that it missed nothing: aborted transactions, topic IDs, leader epochs.
+// Fill in a [Config], or have package properties read one from a
+// client.properties file, and give it to batch.Open. Tell failures apart with
+// [errors.Is]: by kind, such as [ErrUnreachable] and [ErrAccessDenied], or by
+// Kafka's own [ErrorCode].
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/segmentio/kafka-go/sasl"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Isolation says whether the records of aborted and open transactions are read.
@@ -39,13 +37,6 @@ func (i Isolation) String() string {
 		return "read_uncommitted"
 	}
 	return "read_committed"
-}
-
-func (i Isolation) wire() int8 {
-	if i == ReadUncommitted {
-		return 0
-	}
-	return 1
 }
 
 // Config says how to reach a cluster. Only Brokers is required.
@@ -97,64 +88,6 @@ func (c Config) String() string {
 // GoString keeps secrets out of %#v too.
 func (c Config) GoString() string { return "cluster.Config" + c.String() }
 
-func (c Config) withDefaults() (Config, error) {
-	if len(c.Brokers) == 0 {
-		return c, offsetrange.Invalidf("no broker address is given")
-	}
-	brokers := make([]string, len(c.Brokers))
-	for i, broker := range c.Brokers {
-		var err error
-		if brokers[i], err = normalizeAddress(broker); err != nil {
-			return c, err
-		}
-	}
-	if min(c.DialTimeout, c.RequestTimeout, c.RetryTimeout, c.IdleTimeout) < 0 {
-		return c, offsetrange.Invalidf("connection timeouts must not be negative")
-	}
-	if c.Isolation != ReadCommitted && c.Isolation != ReadUncommitted {
-		return c, offsetrange.Invalidf("unknown isolation level %d", int(c.Isolation))
-	}
-	c.Brokers = brokers
-	c.ClientID = cmp.Or(c.ClientID, "karrow")
-	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
-	c.RequestTimeout = cmp.Or(c.RequestTimeout, 30*time.Second)
-	c.RetryTimeout = cmp.Or(c.RetryTimeout, time.Minute)
-	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
-	if c.Dial == nil {
-		c.Dial = new(net.Dialer).DialContext
-	}
-	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
-	}
-	return c, ValidateClientID(c.ClientID)
-}
-
-// normalizeAddress also drops the listener name that Kafka's own clients
-// accept, as in PLAINTEXT://host:9092.
-func normalizeAddress(broker string) (string, error) {
-	address := strings.TrimSpace(broker)
-	if _, rest, ok := strings.Cut(address, "://"); ok {
-		address = rest
-	}
-	if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
-		address += ":9092"
-	}
-	host, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil || host == "" || strings.ContainsAny(host, ", @/") {
-		if at := strings.LastIndexByte(broker, '@'); at >= 0 { // what is before it may be a password
-			broker = "..." + broker[at:]
-		}
-		if before, _, ok := strings.Cut(broker, "="); ok { // and so may be other settings on the same line
-			broker = before + "=..."
-		}
-		return "", offsetrange.Invalidf("broker address %q is not host:port", broker)
-	}
-	return address, nil
-}
-
 var illegalInID = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
 // ValidateClientID allows ASCII letters, digits, '.', '_' and '-'.
@@ -164,7 +97,7 @@ func ValidateClientID(id string) error { return validateID("client ID", id) }
 // are those for topic names.
 func ValidateGroupInstanceID(id string) error {
 	if id == "." || id == ".." {
-		return offsetrange.Invalidf("group instance ID %q is not allowed", id)
+		return invalid.Errorf("group instance ID %q is not allowed", id)
 	}
 	return validateID("group instance ID", id)
 }
@@ -172,10 +105,10 @@ func ValidateGroupInstanceID(id string) error {
 func validateID(what, id string) error {
 	const maxLength = 249
 	if id == "" || len(id) > maxLength {
-		return offsetrange.Invalidf("%s must have 1 to %d characters, not %d", what, maxLength, len(id))
+		return invalid.Errorf("%s must have 1 to %d characters, not %d", what, maxLength, len(id))
 	}
 	if illegal := illegalInID.FindString(id); illegal != "" {
-		return offsetrange.Invalidf("%s %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", what, id, illegal)
+		return invalid.Errorf("%s %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", what, id, illegal)
 	}
 	return nil
 }

@@ -34,6 +34,21 @@ const (
 	InconsistentTopicID        ErrorCode = 103
 )
 
+// The codes that a group's coordinator answers with.
+const (
+	CoordinatorLoadInProgress ErrorCode = 14
+	CoordinatorNotAvailable   ErrorCode = 15
+	NotCoordinator            ErrorCode = 16
+	IllegalGeneration         ErrorCode = 22
+	InconsistentGroupProtocol ErrorCode = 23
+	InvalidGroupID            ErrorCode = 24
+	UnknownMemberID           ErrorCode = 25
+	InvalidSessionTimeout     ErrorCode = 26
+	RebalanceInProgress       ErrorCode = 27
+	MemberIDRequired          ErrorCode = 79
+	FencedInstanceID          ErrorCode = 82
+)
+
 // ErrorOf gives the error for a code, and nil for 0.
 func ErrorOf(code int16) error {
 	if code == 0 {

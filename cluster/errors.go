@@ -1,10 +1,8 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -16,33 +14,56 @@ var (
 	ErrClosed       = errors.New("the connection to Kafka is closed")
 )
 
-// Reason says what went wrong with a connection.
+// Reason says what went wrong with a connection. Its values never change, but
+// there may be more of them.
 type Reason string
 
-// The reasons of a [ConnectError]. Their wording may change.
+// The reasons of a [ConnectError]. Its message explains each, and names the fix.
 const (
-	DialFailed            Reason = "cannot connect"
-	AdvertisedUnreachable Reason = "the cluster answers, but sends clients to this address, which cannot be reached from here; correct the brokers' advertised.listeners, or start from a listener that is meant for this network"
-	NoAnswer              Reason = "no answer in time"
-	ConnectionLost        Reason = "the connection was lost"
-	ReconnectFailed       Reason = "connecting worked before, but not this time"
+	DialFailed            Reason = "dial-failed"
+	AdvertisedUnreachable Reason = "advertised-unreachable"
+	NoAnswer              Reason = "no-answer"
+	ConnectionLost        Reason = "connection-lost"
+	ReconnectFailed       Reason = "reconnect-failed"
 
-	HandshakeCut             Reason = "it hung up on a plaintext greeting; if this listener uses TLS, set security.protocol to SSL or SASL_SSL"
-	NotTLS                   Reason = "it did not answer the TLS handshake; if this listener is plaintext, set security.protocol to PLAINTEXT or SASL_PLAINTEXT"
-	TLSCut                   Reason = "it speaks TLS, but hung up; if it requires a client certificate, give one with ssl.keystore.location or ssl.certificate.location"
-	TLSRefused               Reason = "it refused the TLS handshake; check ssl.enabled.protocols, ssl.cipher.suites, and whether it requires a client certificate"
-	UnknownAuthority         Reason = "its certificate is from an unknown authority; give the cluster's CA with ssl.truststore.location or ssl.ca.location"
-	WrongHostName            Reason = "its certificate is for another host name; connect by a name that the certificate has, or add this one to it"
-	CertificateInvalid       Reason = "its certificate is not valid; check its dates and this machine's clock"
-	ClientCertificateRefused Reason = "it requires a client certificate from an authority that it trusts; give one with ssl.keystore.location or ssl.certificate.location"
+	HandshakeCut             Reason = "handshake-cut"
+	NotTLS                   Reason = "not-tls"
+	TLSCut                   Reason = "tls-cut"
+	TLSRefused               Reason = "tls-refused"
+	UnknownAuthority         Reason = "unknown-authority"
+	WrongHostName            Reason = "wrong-host-name"
+	CertificateInvalid       Reason = "certificate-invalid"
+	ClientCertificateRefused Reason = "client-certificate-refused"
 
-	SignInExpected       Reason = "it hung up on the first request; if this listener uses SASL, set security.protocol to SASL_SSL or SASL_PLAINTEXT, and give credentials"
-	NotSASL              Reason = "this listener does not use SASL; set security.protocol to SSL or PLAINTEXT, or use another port"
-	MechanismRefused     Reason = "it does not offer this SASL mechanism; set sasl.mechanism to one that it does"
-	NoCredentials        Reason = "no credentials could be had to sign in with"
-	AuthenticationFailed Reason = "SASL authentication failed; check the user name and password, or the token"
-	SignInCut            Reason = "it hung up while signing in; check the user name, password and SASL mechanism"
+	SignInExpected       Reason = "sign-in-expected"
+	NotSASL              Reason = "not-sasl"
+	MechanismRefused     Reason = "mechanism-refused"
+	NoCredentials        Reason = "no-credentials"
+	AuthenticationFailed Reason = "authentication-failed"
+	SignInCut            Reason = "sign-in-cut"
 )
+
+var advice = map[Reason]string{
+	DialFailed:               "cannot connect",
+	AdvertisedUnreachable:    "the cluster answers, but sends clients to this address, which cannot be reached from here; correct the brokers' advertised.listeners, or start from a listener that is meant for this network",
+	NoAnswer:                 "no answer in time",
+	ConnectionLost:           "the connection was lost",
+	ReconnectFailed:          "connecting worked before, but not this time",
+	HandshakeCut:             "it hung up on a plaintext greeting; if this listener uses TLS, set security.protocol to SSL or SASL_SSL",
+	NotTLS:                   "it did not answer the TLS handshake; if this listener is plaintext, set security.protocol to PLAINTEXT or SASL_PLAINTEXT",
+	TLSCut:                   "it speaks TLS, but hung up; if it requires a client certificate, give one with ssl.keystore.location or ssl.certificate.location",
+	TLSRefused:               "it refused the TLS handshake; check ssl.enabled.protocols, ssl.cipher.suites, and whether it requires a client certificate",
+	UnknownAuthority:         "its certificate is from an unknown authority; give the cluster's CA with ssl.truststore.location or ssl.ca.location",
+	WrongHostName:            "its certificate is for another host name; connect by a name that the certificate has, or add this one to it",
+	CertificateInvalid:       "its certificate is not valid; check its dates and this machine's clock",
+	ClientCertificateRefused: "it requires a client certificate from an authority that it trusts; give one with ssl.keystore.location or ssl.certificate.location",
+	SignInExpected:           "it hung up on the first request; if this listener uses SASL, set security.protocol to SASL_SSL or SASL_PLAINTEXT, and give credentials",
+	NotSASL:                  "this listener does not use SASL; set security.protocol to SSL or PLAINTEXT, or use another port",
+	MechanismRefused:         "it does not offer this SASL mechanism; set sasl.mechanism to one that it does",
+	NoCredentials:            "no credentials could be had to sign in with",
+	AuthenticationFailed:     "SASL authentication failed; check the user name and password, or the token",
+	SignInCut:                "it hung up while signing in; check the user name, password and SASL mechanism",
+}
 
 // ConnectError is a failure to reach a broker, or to stay connected. It matches
 // [ErrAccessDenied] if credentials were refused, and otherwise [ErrUnreachable].
@@ -53,7 +74,7 @@ type ConnectError struct {
 }
 
 func (e *ConnectError) Error() string {
-	return fmt.Sprintf("broker %s: %s (%v)", e.Addr, e.Reason, e.Err)
+	return fmt.Sprintf("broker %s: %s (%v)", e.Addr, advice[e.Reason], e.Err)
 }
 func (e *ConnectError) Unwrap() error { return e.Err }
 
@@ -74,14 +95,7 @@ func (e *ConnectError) denied() bool {
 	return false
 }
 
-// dialError marks a failure of [Config.Dial].
-type dialError struct{ error }
-
-func isTimeout(err error) bool {
-	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// Retriable reports whether an error of this package may pass by itself.
+// Retriable reports whether a [ConnectError] or an [ErrorCode] in err may pass by itself.
 func Retriable(err error) bool {
 	if connect, ok := errors.AsType[*ConnectError](err); ok {
 		return !connect.denied() && connect.Reason != AdvertisedUnreachable

@@ -1,10 +1,8 @@
 package cluster_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 
@@ -30,42 +28,6 @@ func TestClientAndGroupInstanceIDsFollowKafkasRules(t *testing.T) {
 	}
 	assert.ErrorIs(t, cluster.ValidateGroupInstanceID("."), offsetrange.ErrInvalid)
 	assert.ErrorIs(t, cluster.ValidateGroupInstanceID(".."), offsetrange.ErrInvalid)
-}
-
-func TestMistakesInTheSettingsAreRefusedBeforeConnecting(t *testing.T) {
-	t.Parallel()
-	brokers := []string{"127.0.0.1:9092"}
-	for cause, config := range map[string]cluster.Config{
-		"no broker":       {},
-		`"" is not`:       {Brokers: []string{""}},
-		"localhost:http":  {Brokers: []string{"localhost:http"}},
-		"localhost:99999": {Brokers: []string{"localhost:99999"}},
-		"a:1,b:2":         {Brokers: []string{"a:1,b:2"}},
-		"client ID":       {Brokers: brokers, ClientID: "my client"},
-		"isolation":       {Brokers: brokers, Isolation: 7},
-		"negative":        {Brokers: brokers, RequestTimeout: -1},
-	} {
-		_, err := cluster.Open(config)
-		assert.ErrorIs(t, err, offsetrange.ErrInvalid, cause)
-		assert.ErrorContains(t, err, cause)
-	}
-}
-
-func TestAddressesAreAcceptedAsKafkasClientsWriteThem(t *testing.T) {
-	t.Parallel()
-	for typed, want := range map[string]string{
-		"localhost":               "localhost:9092",
-		" localhost:19092 ":       "localhost:19092", //nolint:gocritic // the blanks are what is tested
-		"PLAINTEXT://127.0.0.1:1": "127.0.0.1:1",
-		"[::1]":                   "[::1]:9092",
-		"[::1]:1":                 "[::1]:1",
-	} {
-		dial := func(_ context.Context, _, address string) (net.Conn, error) {
-			assert.Equal(t, want, address)
-			return nil, errors.New("not dialled")
-		}
-		assert.ErrorContains(t, ping(t, open(t, cluster.Config{Brokers: []string{typed}, Dial: dial})), "not dialled")
-	}
 }
 
 func TestEveryErrorCodeMapsToAnErrorAndBack(t *testing.T) {

@@ -1,9 +1,6 @@
 package cluster
 
-import (
-	"maps"
-	"sync"
-)
+import "time"
 
 // Stats is a snapshot of one client's counters.
 type Stats struct {
@@ -49,27 +46,16 @@ type ConnectionStats struct {
 	Failed int64
 }
 
-func (t Traffic) plus(other Traffic) Traffic {
-	return Traffic{t.Bytes + other.Bytes, t.Records + other.Records, t.Fetches + other.Fetches}
+// Durations is a histogram.
+type Durations struct {
+	Count int64
+	Sum   time.Duration
+	// Buckets has rising bounds, at present from a millisecond to five minutes.
+	Buckets []Bucket
 }
 
-type counters struct {
-	mu    sync.Mutex
-	stats Stats
-}
-
-func (c *counters) update(change func(*Stats)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change(&c.stats)
-}
-
-// Stats returns a snapshot, which the caller owns.
-func (c *Client) Stats() (snapshot Stats) {
-	c.counters.update(func(s *Stats) {
-		snapshot = *s
-		snapshot.Brokers, snapshot.Topics = maps.Clone(s.Brokers), maps.Clone(s.Topics)
-		snapshot.Fetches = maps.Clone(s.Fetches)
-	})
-	return snapshot
+// Bucket counts all the durations that are at or below a bound.
+type Bucket struct {
+	UpTo  time.Duration
+	Count int64
 }

@@ -1,17 +1,10 @@
-// Package consumerpool lends consumers to readers. A consumer is a cursor on
-// one partition, with the bytes that were fetched ahead of it. The pool keeps
-// consumers warm between ranges, merges their fetches into shared requests per
-// broker, and holds them all within one memory budget.
-//
-// Most programs only [Open] a pool, and hand it to package reader or batch.
 package consumerpool
 
 import (
 	"cmp"
-	"runtime"
 	"time"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // DefaultMemory is the default of [Config.Memory].
@@ -40,9 +33,6 @@ type Config struct {
 const (
 	minMemory     = 1 << 20
 	maxBatchBytes = 1 << 30
-	// conversionBytes covers one decompressed batch, the Arrow batch being
-	// built and one that waits for the caller.
-	conversionBytes = 4 << 20
 )
 
 func (c Config) withDefaults() (Config, error) {
@@ -52,18 +42,11 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxIdle = cmp.Or(c.MaxIdle, 4096)
 	switch {
 	case c.Memory < minMemory:
-		return c, offsetrange.Invalidf("a memory budget of %d bytes is below the minimum of 1 MiB", c.Memory)
+		return c, invalid.Errorf("a memory budget of %d bytes is below the minimum of 1 MiB", c.Memory)
 	case c.FetchBytes < 0 || c.MaxBatchBytes < 0 || c.IdleTimeout < 0 || c.MaxIdle < 0:
-		return c, offsetrange.Invalidf("the pool's sizes and timeouts must not be negative")
+		return c, invalid.Errorf("the pool's sizes and timeouts must not be negative")
 	case max(c.FetchBytes, c.MaxBatchBytes) > maxBatchBytes:
-		return c, offsetrange.Invalidf("the fetch size and the record batch limit must not exceed 1 GiB")
+		return c, invalid.Errorf("the fetch size and the record batch limit must not exceed 1 GiB")
 	}
 	return c, nil
-}
-
-// split divides the budget between conversions, which never wait for memory,
-// and fetched bytes.
-func (c Config) split() (conversions int, fetched int64) {
-	conversions = int(min(max(c.Memory/4/conversionBytes, 1), int64(runtime.GOMAXPROCS(0))))
-	return conversions, c.Memory - min(int64(conversions)*conversionBytes, c.Memory/2)
 }

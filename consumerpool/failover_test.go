@@ -45,7 +45,7 @@ func TestFrozenLeaderIsLeftForItsSuccessorWithoutATimeout(t *testing.T) {
 	var lookingUp sync.WaitGroup
 	defer lookingUp.Wait()
 	lookingUp.Go(func() {
-		logs, err := pool.Client().Logs(ctx, []offsetrange.TopicPartition{rd.Range().TopicPartition})
+		logs, err := clientOf(pool).Logs(ctx, []offsetrange.TopicPartition{rd.Range().TopicPartition})
 		assert.NoError(t, err)
 		assert.EqualValues(t, 100, logs[rd.Range().TopicPartition].End)
 	})
@@ -53,7 +53,7 @@ func TestFrozenLeaderIsLeftForItsSuccessorWithoutATimeout(t *testing.T) {
 	require.NoError(t, f.Cluster.MoveTopicPartition(topic, 0, 0))
 
 	requireRest(t, rd, written[1:])
-	assert.Positive(t, pool.Client().Stats().Fetches[f.Addrs()[1]].Failures)
+	assert.Positive(t, clientOf(pool).Stats().Fetches[f.Addrs()[1]].Failures)
 }
 
 func TestMetadataThatLagsNeverBringsAFormerLeaderBack(t *testing.T) {
@@ -67,7 +67,7 @@ func TestMetadataThatLagsNeverBringsAFormerLeaderBack(t *testing.T) {
 	f.AddPartitions(topic, 2)
 	written := f.Fill(topic, 0, 10, 10)
 	pool := openPool(t, f.Config(), consumerpool.Config{})
-	current, err := pool.Client().Metadata(t.Context(), []string{topic})
+	current, err := clientOf(pool).Metadata(t.Context(), []string{topic})
 	require.NoError(t, err)
 
 	f.Cluster.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
@@ -77,7 +77,7 @@ func TestMetadataThatLagsNeverBringsAFormerLeaderBack(t *testing.T) {
 		return &response, nil, true
 	})
 
-	again, err := pool.Client().Metadata(t.Context(), []string{topic})
+	again, err := clientOf(pool).Metadata(t.Context(), []string{topic})
 	require.NoError(t, err)
 	assert.Equal(t, current, again)
 	requireRead(t, pool, span(topic, 0, 0, offsetrange.Latest), written)

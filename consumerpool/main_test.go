@@ -9,6 +9,8 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/internal/testbatch"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/internal/testrows"
@@ -34,6 +36,8 @@ func openPool(t *testing.T, config cluster.Config, poolConfig consumerpool.Confi
 	t.Cleanup(func() { pool.Close() })
 	return pool
 }
+
+func clientOf(pool *consumerpool.Pool) *kclient.Client { return (*consumers.Pool)(pool).Client() }
 
 func span(topic string, partition int32, from, until int64) offsetrange.Range {
 	return offsetrange.Range{TopicPartition: offsetrange.TopicPartition{Topic: topic, Partition: partition}, From: from, Until: until}

@@ -35,7 +35,7 @@ func TestPrefetchedBytesSurviveFromOneRangeToTheNext(t *testing.T) {
 				requireRead(t, pool, span(topic, 0, from, from+10), written[from:from+10])
 			}
 
-			assert.EqualValues(t, 100, pool.Client().Stats().Total.Records, "no record is fetched twice")
+			assert.EqualValues(t, 100, clientOf(pool).Stats().Total.Records, "no record is fetched twice")
 			assert.EqualValues(t, 1, pool.Stats().Misses)
 			assert.EqualValues(t, 9, pool.Stats().Hits)
 		})
@@ -232,7 +232,7 @@ func TestConsumersOnOneBrokerShareRequestsAndConnections(t *testing.T) {
 	for i, rd := range readers {
 		testrows.RequireRecords(t, written[int32(i)], got[i][rd.Range().TopicPartition])
 	}
-	assert.Less(t, pool.Client().Stats().Total.Fetches, int64(partitions/2))
+	assert.Less(t, clientOf(pool).Stats().Total.Fetches, int64(partitions/2))
 	assert.LessOrEqual(t, proxy.Stats().Peak, 8*len(b.Addrs()))
 }
 
@@ -245,7 +245,7 @@ func TestNextFetchRunsWhileTheCallerIsBusy(t *testing.T) {
 
 	rd := begin(t, pool, span(topic, 0, 0, 100))
 
-	require.Eventually(t, func() bool { return pool.Client().Stats().Total.Records > 10 }, patience, tick)
+	require.Eventually(t, func() bool { return clientOf(pool).Stats().Total.Records > 10 }, patience, tick)
 	requireRest(t, rd, written[1:])
 }
 

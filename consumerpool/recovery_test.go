@@ -53,7 +53,7 @@ func TestDroppedConnectionsAreRetried(t *testing.T) {
 
 	requireReadDespite(t, pool, topic, written, func(int) { proxy.DropAll() })
 
-	assert.Positive(t, pool.Client().Stats().Connections.ClosedByPeer)
+	assert.Positive(t, clientOf(pool).Stats().Connections.ClosedByPeer)
 }
 
 func TestConnectionThatGoesSilentIsReplaced(t *testing.T) {
@@ -70,7 +70,7 @@ func TestConnectionThatGoesSilentIsReplaced(t *testing.T) {
 	var healing sync.WaitGroup
 	defer healing.Wait()
 	healing.Go(func() {
-		assert.Eventually(t, func() bool { return pool.Client().Stats().Connections.Failed > 0 }, patience, tick)
+		assert.Eventually(t, func() bool { return clientOf(pool).Stats().Connections.Failed > 0 }, patience, tick)
 		proxy.SetSilent(false)
 	})
 
@@ -138,7 +138,7 @@ func TestLeaderIsFollowedEvenToANewBroker(t *testing.T) {
 		}
 	})
 
-	assert.Greater(t, len(pool.Client().Stats().Brokers), 2)
+	assert.Greater(t, len(clientOf(pool).Stats().Brokers), 2)
 }
 
 func TestThrottlingIsObeyedAndIsNotTheEnd(t *testing.T) {
@@ -234,7 +234,7 @@ func TestReadOutlivesTheCrashOfARealLeader(t *testing.T) {
 	written := fillEach(b.Broker, topic, 2, 20, testbatch.Numbered(0, 10))
 	pool := openPool(t, b.Config(), oneBatchAtATime)
 	readers := []*reader.Reader{begin(t, pool, span(topic, 0, 0, 200)), begin(t, pool, span(topic, 1, 0, 200))}
-	require.Contains(t, pool.Client().Stats().Brokers, b.Addrs()[victim], "each node leads one partition")
+	require.Contains(t, clientOf(pool).Stats().Brokers, b.Addrs()[victim], "each node leads one partition")
 
 	b.Cluster.Kill(victim)
 

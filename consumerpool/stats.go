@@ -1,10 +1,6 @@
 package consumerpool
 
-import (
-	"maps"
-
-	"github.com/karrow-go/karrow/offsetrange"
-)
+import "github.com/karrow-go/karrow/internal/consumers"
 
 // Stats is a snapshot of a pool's counters.
 type Stats struct {
@@ -38,56 +34,13 @@ type Faults struct {
 
 // Stats returns a snapshot, which the caller owns.
 func (p *Pool) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	stats := p.stats
-	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
-	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.limit
-	stats.Faults = maps.Clone(stats.Faults)
-	return stats
-}
-
-// gapStart identifies a gap, whose end may yet move as retention goes on.
-type gapStart struct {
-	offsetrange.TopicPartition
-	from  int64
-	cause offsetrange.Cause
-}
-
-// rememberedGaps bounds the memory that it takes to count each gap once.
-const rememberedGaps = 1 << 14
-
-// CountGaps adds to [Faults]. It serves packages reader and batch, which meet a
-// gap again when they survey, replay or retry.
-func (p *Pool) CountGaps(gaps []offsetrange.Gap) {
-	if len(gaps) == 0 {
-		return
+	s := (*consumers.Pool)(p).Stats()
+	faults := make(map[string]Faults, len(s.Faults))
+	for topic, f := range s.Faults {
+		faults[topic] = Faults(f)
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.countedGaps) >= rememberedGaps {
-		clear(p.countedGaps)
+	return Stats{
+		Hits: s.Hits, Misses: s.Misses, Evictions: s.Evictions, Discards: s.Discards, Loaned: s.Loaned, Idle: s.Idle,
+		HeldBytes: s.HeldBytes, PeakBytes: s.PeakBytes, LimitBytes: s.LimitBytes, DroppedBytes: s.DroppedBytes, Faults: faults,
 	}
-	for _, gap := range gaps {
-		start, faults := gapStart{gap.TopicPartition, gap.From, gap.Cause}, p.stats.Faults[gap.Topic]
-		counted, known := p.countedGaps[start]
-		if !known {
-			faults.Gaps++
-		}
-		size := max(gap.Until-gap.From, counted)
-		faults.LostOffsets += size - counted
-		p.countedGaps[start], p.stats.Faults[gap.Topic] = size, faults
-	}
-}
-
-// CountBadRecords adds to [Faults]. It serves packages reader and batch.
-func (p *Pool) CountBadRecords(topic string, count int) {
-	if count == 0 {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	faults := p.stats.Faults[topic]
-	faults.BadRecords += int64(count)
-	p.stats.Faults[topic] = faults
 }

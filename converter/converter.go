@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/internal/columns"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Converter turns batches of Kafka's own columns into the chosen ones. It is
@@ -25,7 +25,7 @@ type Converter struct {
 // [Options.Types] has one for it.
 func New(options Options) (c *Converter, err error) {
 	if options.OnBadRecord < Fail || options.OnBadRecord > Skip {
-		return nil, offsetrange.Invalidf("unknown bad-record policy %d", options.OnBadRecord)
+		return nil, invalid.Errorf("unknown bad-record policy %d", options.OnBadRecord)
 	}
 	c = &Converter{policy: options.OnBadRecord}
 	key, value := options.decoders()

@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/internal/columns"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // output is one column of the result.
@@ -36,7 +36,7 @@ func (c *Converter) layOut(o Options) ([]output, error) {
 			return nil, err
 		}
 		if slices.Contains(o.Columns[:i], name) {
-			return nil, offsetrange.Invalidf("column %q is selected twice", name)
+			return nil, invalid.Errorf("column %q is selected twice", name)
 		}
 		chosen = slices.Insert(chosen, i, column)
 	}
@@ -46,7 +46,7 @@ func (c *Converter) layOut(o Options) ([]output, error) {
 			return ours.source != "" && strings.EqualFold(ours.field.Name, field.field.Name)
 		}
 		if field.source == "" && slices.ContainsFunc(available, clashes) {
-			return nil, offsetrange.Invalidf("cannot flatten: the value's field %q has the name of one of karrow's columns", field.field.Name)
+			return nil, invalid.Errorf("cannot flatten: the value's field %q has the name of one of karrow's columns", field.field.Name)
 		}
 	}
 	return chosen, nil
@@ -63,7 +63,7 @@ func (c *Converter) find(o Options, available []output, name string) (output, er
 	for i, column := range available {
 		names[i] = column.field.Name
 	}
-	return output{}, offsetrange.Invalidf("there is no column %q; the columns are %s", name, strings.Join(names, ", "))
+	return output{}, invalid.Errorf("there is no column %q; the columns are %s", name, strings.Join(names, ", "))
 }
 
 func (c *Converter) available(o Options) ([]output, error) {
@@ -75,7 +75,7 @@ func (c *Converter) available(o Options) ([]output, error) {
 	if o.Flatten && !c.value.untyped {
 		fields, ok := c.value.dataType(arrow.BinaryTypes.Binary).(*arrow.StructType)
 		if !ok {
-			return nil, offsetrange.Invalidf("cannot flatten: the value is %v, which has no fields", c.value.dataType(arrow.BinaryTypes.Binary))
+			return nil, invalid.Errorf("cannot flatten: the value is %v, which has no fields", c.value.dataType(arrow.BinaryTypes.Binary))
 		}
 		for i, field := range fields.Fields() {
 			field.Nullable = true // a tombstone has none of them

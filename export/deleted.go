@@ -29,7 +29,7 @@ func (r *run) dropDeleted(ctx context.Context) error {
 }
 
 func (r *run) findDeleted(ctx context.Context) (change, error) {
-	metadata, err := r.source.Pool().Client().Metadata(ctx, r.query.Topics.TopicNames())
+	metadata, err := clientOf(r.source).Metadata(ctx, r.query.Topics.TopicNames())
 	if err != nil {
 		return change{}, err
 	}
@@ -56,7 +56,7 @@ func (r *run) findDeleted(ctx context.Context) (change, error) {
 // topic that is gone, as misspelt; but the job's first run has found them all.
 func (r *run) subscription(ctx context.Context) (offsetrange.Selection, error) {
 	names := r.query.Topics.TopicNames()
-	metadata, err := r.source.Pool().Client().Metadata(ctx, names)
+	metadata, err := clientOf(r.source).Metadata(ctx, names)
 	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return len(metadata.Topics[name].Leaders) == 0 }) {
 		return r.query.Topics, err
 	}

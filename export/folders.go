@@ -13,8 +13,8 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/parquetfile"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 const (
@@ -109,7 +109,7 @@ func (l *layout) shape(schema *arrow.Schema, compression Compression) (s *fileSh
 		switch {
 		case slices.Contains(l.hidden, field.Name):
 		case slices.ContainsFunc(l.by.keys(), func(key string) bool { return strings.EqualFold(l.prefix+key, field.Name) }):
-			return nil, offsetrange.Invalidf("the column %q has the name of a folder key", field.Name)
+			return nil, invalid.Errorf("the column %q has the name of a folder key", field.Name)
 		case field.Type.ID() == arrow.NULL:
 			// Readers merge a missing column with the type that it gets later, but not a column of nulls.
 			untyped = append(untyped, i)
@@ -119,7 +119,7 @@ func (l *layout) shape(schema *arrow.Schema, compression Compression) (s *fileSh
 	}
 	if len(s.stored) == 0 {
 		if s.stored = untyped; len(untyped) == 0 {
-			return nil, offsetrange.Invalidf("the files would have no columns, as a folder's key is left out of them")
+			return nil, invalid.Errorf("the files would have no columns, as a folder's key is left out of them")
 		}
 	}
 	fields := make([]arrow.Field, len(s.stored))
@@ -127,7 +127,7 @@ func (l *layout) shape(schema *arrow.Schema, compression Compression) (s *fileSh
 		fields[i] = schema.Field(column)
 	}
 	if s.format, err = parquetfile.NewFormat(arrow.NewSchema(fields, nil), parquetfile.Compression(compression)); err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	}
 	return s, nil
 }

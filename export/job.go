@@ -10,6 +10,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -72,14 +73,14 @@ func (s state) admits(ours job, convert converter.Options) error {
 		}
 	}
 	if len(differences) > 0 {
-		return offsetrange.Invalidf("%w: %s", ErrOtherJob, strings.Join(differences, "; "))
+		return invalid.Errorf("%w: %s", ErrOtherJob, strings.Join(differences, "; "))
 	}
 	types := withDeclared(s.Types, convert)
 	if err := checkCovered(types, s.Types); err != nil {
 		return err
 	}
 	if found := cmp.Or(shortfall("key", s.Types.Key, types.Key), shortfall("value", s.Types.Value, types.Value)); found != "" && ours.bounded() {
-		return offsetrange.Invalidf("%w: in the schema that the window was begun with, %s", ErrOtherJob, found)
+		return invalid.Errorf("%w: in the schema that the window was begun with, %s", ErrOtherJob, found)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -119,7 +120,7 @@ func (l *ledger) checkUnused(ctx context.Context) error {
 			if prefix == logFolder {
 				return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(0))
 			}
-			return offsetrange.Invalidf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
+			return invalid.Errorf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
 		}
 	}
 	return nil
@@ -199,7 +200,7 @@ func (l *ledger) append(ctx context.Context, next commit) (fate, error) {
 func (l *ledger) probe(ctx context.Context) error {
 	for attempt := 0; !l.probed; attempt++ {
 		if attempt == 2 {
-			return offsetrange.Invalidf("%w", ErrUnsafeStore)
+			return invalid.Errorf("%w", ErrUnsafeStore)
 		}
 		err := create(ctx, l.store, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
 		if l.probed = errors.Is(err, fs.ErrExist); err != nil && !l.probed {

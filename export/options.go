@@ -6,6 +6,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/parquetfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -101,26 +102,26 @@ func (o Options) Validate(q batch.Query) error {
 	bounded := !q.Until.IsZero()
 	switch {
 	case o.PartitionBy > ByTopic|ByDate|ByHour:
-		return offsetrange.Invalidf("unknown folder key in %#b", uint(o.PartitionBy))
+		return invalid.Errorf("unknown folder key in %#b", uint(o.PartitionBy))
 	case o.FileSize != 0 && (o.FileSize < minFileSize || o.FileSize > maxFileSize):
-		return offsetrange.Invalidf("a file size of %d bytes is outside 4 KiB to 4 GiB", o.FileSize)
+		return invalid.Errorf("a file size of %d bytes is outside 4 KiB to 4 GiB", o.FileSize)
 	case o.Memory != 0 && o.Memory < minMemory:
-		return offsetrange.Invalidf("%d bytes for open files is below the minimum of 64 KiB", o.Memory)
+		return invalid.Errorf("%d bytes for open files is below the minimum of 64 KiB", o.Memory)
 	case o.Interval < 0:
-		return offsetrange.Invalidf("the interval must not be negative")
+		return invalid.Errorf("the interval must not be negative")
 	case o.PartitionBy&(ByDate|ByHour) != 0 && o.Zone != nil && (o.Zone == time.Local || o.Zone.String() == "Local" || o.Zone.String() == ""):
-		return offsetrange.Invalidf("folders by time need a time zone that is the same on every machine: name one, such as Europe/Berlin, in place of Local")
+		return invalid.Errorf("folders by time need a time zone that is the same on every machine: name one, such as Europe/Berlin, in place of Local")
 	case bounded && o.Follow:
-		return offsetrange.Invalidf("an export that follows its topics cannot have an end")
+		return invalid.Errorf("an export that follows its topics cannot have an end")
 	case bounded && o.Group != nil:
-		return offsetrange.Invalidf("an export with an end cannot be shared by a group")
+		return invalid.Errorf("an export with an end cannot be shared by a group")
 	case o.Group != nil && len(q.Topics.Assigned()) > 0:
-		return offsetrange.Invalidf("a group shares whole topics, so it cannot be given partitions")
+		return invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	case !bounded && q.ExactTime:
-		return offsetrange.Invalidf("exact time needs an export with an end")
+		return invalid.Errorf("exact time needs an export with an end")
 	}
 	if err := parquetfile.Compression(o.Compression).Validate(); err != nil {
-		return offsetrange.Invalidf("%w", err)
+		return invalid.Errorf("%w", err)
 	}
 	if o.Group != nil {
 		return o.Group.Validate()

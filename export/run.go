@@ -11,6 +11,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -38,7 +39,7 @@ func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, 
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	r := &run{source: source, options: options.withDefaults(), ledger: newLedger(store), storeCtx: storeCtx, log: source.Pool().Client().Logger()}
+	r := &run{source: source, options: options.withDefaults(), ledger: newLedger(store), storeCtx: storeCtx, log: clientOf(source).Logger()}
 	err := r.export(ctx, q)
 	switch {
 	case ctx.Err() == nil || !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(ctx)):
@@ -100,7 +101,7 @@ func (r *run) prepare(ctx context.Context, q batch.Query) error {
 	if err := r.checkColumns(q.Convert.Types); err != nil {
 		return err
 	}
-	client := r.source.Pool().Client()
+	client := clientOf(r.source)
 	metadata, err := client.Metadata(ctx, q.Topics.TopicNames())
 	r.job = describeJob(metadata.ClusterID, client.Isolation(), q, r.options)
 	return err
@@ -145,7 +146,7 @@ func (r *run) begin(ctx context.Context) (err error) {
 		return err
 	}
 	if len(plan.End) == 0 && r.job.bounded() { // more likely a slip than an empty window
-		return offsetrange.Invalidf("no topic matches the %v, which must match a whole name", r.query.Topics)
+		return invalid.Errorf("no topic matches the %v, which must match a whole name", r.query.Topics)
 	}
 	first.Positions, first.Types = startsOf(plan), withDeclared(first.Types, r.query.Convert)
 	won, err := r.ledger.begin(ctx, first, plan.Gaps)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -14,7 +14,7 @@ import (
 // after the other, each would leave a piece in every folder. It only serves the
 // sizes of files: rows that are stamped out of order still find their folders.
 type timeOrder struct {
-	client *cluster.Client
+	client *kclient.Client
 	clock  *clock
 	// goal is how many offsets a slice should have.
 	goal int64
@@ -22,7 +22,7 @@ type timeOrder struct {
 	at, span int64
 }
 
-func newTimeOrder(client *cluster.Client, c *clock, memory int64, partitions int) *timeOrder {
+func newTimeOrder(client *kclient.Client, c *clock, memory int64, partitions int) *timeOrder {
 	const bytesPerRow, rowsPerPartition = 1024, 256
 	return &timeOrder{client: client, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
 }

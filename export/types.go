@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // mergeTypes gives the wider of our types and those in the log. There are none
@@ -36,7 +36,7 @@ func covers(wide, narrow arrow.DataType) bool { return shortfall("", wide, narro
 // checkCovered refuses a run whose types lack something that the log has.
 func checkCovered(ours, logged converter.Types) error {
 	if found := cmp.Or(shortfall("key", ours.Key, logged.Key), shortfall("value", ours.Value, logged.Value)); found != "" {
-		return offsetrange.Invalidf("%w: in this run's schema, %s", ErrOtherJob, found)
+		return invalid.Errorf("%w: in this run's schema, %s", ErrOtherJob, found)
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -60,13 +62,13 @@ func checkOver(end, now time.Time) error {
 // checkReached refuses an end at an offset that is yet to be written. A plan
 // would take that for loss, which it is only once the window has been stored.
 func checkReached(ctx context.Context, source *batch.Source, q batch.Query) error {
-	partitions, logs, err := source.Pool().Client().SelectLogs(ctx, q.Topics)
+	partitions, logs, err := clientOf(source).SelectLogs(ctx, q.Topics)
 	if err != nil {
 		return err
 	}
-	ends, err := q.Until.Points(partitions, offsetrange.Latest)
+	ends, err := planning.Points(q.Until, partitions, offsetrange.Latest)
 	if err != nil {
-		return offsetrange.Invalidf("end: %w", err)
+		return invalid.Errorf("end: %w", err)
 	}
 	for _, tp := range partitions {
 		if log, ok := logs[tp]; ok && ends[tp].Offset > log.HighWatermark {
@@ -77,7 +79,7 @@ func checkReached(ctx context.Context, source *batch.Source, q batch.Query) erro
 }
 
 func checkEnd(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan, planned time.Time) error {
-	ends, err := q.Until.Points(plan.End.Partitions(), offsetrange.Latest)
+	ends, err := planning.Points(q.Until, plan.End.Partitions(), offsetrange.Latest)
 	if err != nil {
 		return err
 	}
@@ -96,7 +98,7 @@ func checkEnd(ctx context.Context, source *batch.Source, q batch.Query, plan bat
 			future[tp] = time.Now().Add(clockSkew)
 		}
 	}
-	ahead, err := source.Pool().Client().OffsetsAt(ctx, future)
+	ahead, err := clientOf(source).OffsetsAt(ctx, future)
 	if err != nil {
 		return err
 	}
@@ -113,11 +115,11 @@ func checkEnd(ctx context.Context, source *batch.Source, q batch.Query, plan bat
 // first record that retention has left. Kafka cannot say how the others were stamped.
 func possiblyCut(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan) (gaps []offsetrange.Gap, err error) {
 	partitions := plan.End.Partitions()
-	from, err := q.From.Points(partitions, offsetrange.Earliest)
+	from, err := planning.Points(q.From, partitions, offsetrange.Earliest)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := source.Pool().Client().Logs(ctx, partitions)
+	logs, err := clientOf(source).Logs(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}

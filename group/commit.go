@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -40,15 +42,15 @@ func (m *Member) Commit(ctx context.Context, positions offsetrange.Positions) er
 	if len(positions) == 0 {
 		return nil
 	}
-	offsets := make(map[partition]cluster.GroupOffset, len(positions))
+	offsets := make(map[partition]kclient.GroupOffset, len(positions))
 	for tp, position := range positions {
 		m.mu.Lock()
 		metadata, err := m.origin.metadataFor(tp.Topic, position.TopicID).encode()
 		m.mu.Unlock()
 		if err != nil || position.Offset < 0 {
-			return errors.Join(err, offsetrange.Invalidf("%v cannot be committed at offset %d", tp, position.Offset))
+			return errors.Join(err, invalid.Errorf("%v cannot be committed at offset %d", tp, position.Offset))
 		}
-		offsets[tp] = cluster.GroupOffset{Offset: position.Offset, Epoch: position.Epoch, Metadata: metadata}
+		offsets[tp] = kclient.GroupOffset{Offset: position.Offset, Epoch: position.Epoch, Metadata: metadata}
 	}
 	err := m.commit(ctx, offsets)
 	m.mu.Lock()
@@ -61,7 +63,7 @@ func (m *Member) Commit(ctx context.Context, positions offsetrange.Positions) er
 	return err
 }
 
-func (m *Member) commit(ctx context.Context, offsets map[partition]cluster.GroupOffset) error {
+func (m *Member) commit(ctx context.Context, offsets map[partition]kclient.GroupOffset) error {
 	for ctx.Err() == nil {
 		m.mu.Lock()
 		self, changed, inRound, err := m.self, m.changed, m.phase == syncing, m.checkOwned(offsets)
@@ -83,7 +85,7 @@ func (m *Member) commit(ctx context.Context, offsets map[partition]cluster.Group
 }
 
 // commitRefused reports whether the next change of standing will settle the commit's fate.
-func (m *Member) commitRefused(self cluster.GroupMember, err error) bool {
+func (m *Member) commitRefused(self kclient.GroupMember, err error) bool {
 	r := reactionTo(err)
 	if r != rejoin && r != loseGeneration && r != loseIdentity && !errors.Is(err, cluster.FencedInstanceID) {
 		return false
@@ -97,7 +99,7 @@ func (m *Member) commitRefused(self cluster.GroupMember, err error) bool {
 	return true
 }
 
-func (m *Member) checkOwned(offsets map[partition]cluster.GroupOffset) error {
+func (m *Member) checkOwned(offsets map[partition]kclient.GroupOffset) error {
 	if errors.Is(m.err, ErrClosed) {
 		return m.err
 	}

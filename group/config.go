@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -90,17 +91,17 @@ func (c Config) withDefaults() (Config, error) {
 	w := &c.WarmUps
 	switch {
 	case c.ID == "":
-		return c, offsetrange.Invalidf("the group ID is empty")
+		return c, invalid.Errorf("the group ID is empty")
 	case strings.TrimSpace(c.ID) != c.ID:
-		return c, offsetrange.Invalidf("group ID %q starts or ends with a blank, which would make it another group", c.ID)
+		return c, invalid.Errorf("group ID %q starts or ends with a blank, which would make it another group", c.ID)
 	case len(c.ID) > math.MaxInt16:
-		return c, offsetrange.Invalidf("the group ID has %d bytes; the limit is %d", len(c.ID), math.MaxInt16)
+		return c, invalid.Errorf("the group ID has %d bytes; the limit is %d", len(c.ID), math.MaxInt16)
 	case min(c.SessionTimeout, c.HeartbeatInterval, c.MaxPollInterval, c.DiscoveryInterval, w.ProbeInterval) < 0:
-		return c, offsetrange.Invalidf("a group's timeouts and intervals must not be negative")
+		return c, invalid.Errorf("a group's timeouts and intervals must not be negative")
 	case max(c.SessionTimeout, c.MaxPollInterval) > longestTimeout:
-		return c, offsetrange.Invalidf("a group's timeouts must not be above %v", longestTimeout)
+		return c, invalid.Errorf("a group's timeouts must not be above %v", longestTimeout)
 	case w.Max < 0 || w.AcceptableLag < 0:
-		return c, offsetrange.Invalidf("the number of warm-ups and their acceptable lag must not be negative")
+		return c, invalid.Errorf("the number of warm-ups and their acceptable lag must not be negative")
 	}
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 45*time.Second)
 	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, min(3*time.Second, c.SessionTimeout/3))
@@ -110,7 +111,7 @@ func (c Config) withDefaults() (Config, error) {
 	w.AcceptableLag = cmp.Or(w.AcceptableLag, 10_000)
 	w.ProbeInterval = cmp.Or(w.ProbeInterval, 10*time.Minute)
 	if c.HeartbeatInterval >= c.SessionTimeout {
-		return c, offsetrange.Invalidf("the heartbeat interval, %v, must be below the session timeout, %v", c.HeartbeatInterval, c.SessionTimeout)
+		return c, invalid.Errorf("the heartbeat interval, %v, must be below the session timeout, %v", c.HeartbeatInterval, c.SessionTimeout)
 	}
 	if c.InstanceID != "" {
 		return c, cluster.ValidateGroupInstanceID(c.InstanceID)

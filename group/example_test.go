@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -24,13 +25,13 @@ func Example() {
 }
 
 func work(ctx context.Context, brokers []string) error {
-	client, err := cluster.Open(cluster.Config{Brokers: brokers})
+	pool, err := consumerpool.Open(cluster.Config{Brokers: brokers}, consumerpool.Config{})
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer pool.Close()
 
-	member, err := group.Join(ctx, client, offsetrange.Topics("orders"), group.Config{
+	member, err := group.Join(ctx, pool, offsetrange.Topics("orders"), group.Config{
 		ID: "billing",
 		OnRevoked: func(_ context.Context, partitions []offsetrange.TopicPartition) {
 			fmt.Println("handing over", partitions)

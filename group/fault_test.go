@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -177,10 +178,10 @@ func TestGroupOfAnotherAssignorIsRefused(t *testing.T) {
 
 func TestPassingMetadataFaultTakesNoTopicFromAPattern(t *testing.T) {
 	c, fake := fakeClub(t, 1)
-	client, err := cluster.Open(c.Config())
+	pool, err := consumerpool.Open(c.Config(), consumerpool.Config{})
 	require.NoError(t, err)
-	defer client.Close()
-	m, err := group.Join(t.Context(), client, offsetrange.Pattern(c.topic), group.Config{ID: c.id, HeartbeatInterval: quick, DiscoveryInterval: quick})
+	defer pool.Close()
+	m, err := group.Join(t.Context(), pool, offsetrange.Pattern(c.topic), group.Config{ID: c.id, HeartbeatInterval: quick, DiscoveryInterval: quick})
 	require.NoError(t, err)
 	defer m.Close()
 

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kclient"
 )
 
 // leavePatience bounds a farewell. Without one, the session timeout does the same.
@@ -55,7 +55,7 @@ func (m *Member) findCoordinator(ctx context.Context, until time.Time) {
 	m.react(m.heartbeat.found(time.Now(), err, rand.Float64()), err)
 }
 
-func (m *Member) beat(ctx context.Context, self cluster.GroupMember, until time.Time) {
+func (m *Member) beat(ctx context.Context, self kclient.GroupMember, until time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
 	err := m.coordinator.Heartbeat(ctx, self)
@@ -77,7 +77,7 @@ func (m *Member) beat(ctx context.Context, self cluster.GroupMember, until time.
 }
 
 // leave is for dynamic members. A static one falls silent, and keeps its place for a session.
-func (m *Member) leave(ctx context.Context, self cluster.GroupMember) {
+func (m *Member) leave(ctx context.Context, self kclient.GroupMember) {
 	if self.ID == "" || self.InstanceID != "" {
 		return
 	}

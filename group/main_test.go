@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -87,9 +88,9 @@ func (l *logBuffer) messages(prefix string) (found []string) {
 func (c club) tryJoin(connection cluster.Config, config group.Config) (*member, error) {
 	m := &member{log: &logBuffer{}}
 	connection.Logger = slog.New(slog.NewTextHandler(m.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	client, err := cluster.Open(connection)
+	pool, err := consumerpool.Open(connection, consumerpool.Config{})
 	require.NoError(c.t, err)
-	c.t.Cleanup(client.Close)
+	c.t.Cleanup(pool.Close)
 
 	recording := func(list *partitions, also func(context.Context, partitions)) func(context.Context, partitions) {
 		return func(ctx context.Context, some partitions) {
@@ -104,7 +105,7 @@ func (c club) tryJoin(connection cluster.Config, config group.Config) (*member, 
 	config.OnLost = recording(&m.lost, config.OnLost)
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
-	if m.Member, err = group.Join(ctx, client, offsetrange.Topics(c.topic), config); err == nil {
+	if m.Member, err = group.Join(ctx, pool, offsetrange.Topics(c.topic), config); err == nil {
 		c.t.Cleanup(m.Close)
 	}
 	return m, err

@@ -9,7 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -21,8 +24,8 @@ var ErrClosed = errors.New("the group member is closed")
 type Member struct {
 	config      Config
 	selection   offsetrange.Selection
-	client      *cluster.Client
-	coordinator *cluster.Coordinator
+	client      *kclient.Client
+	coordinator *kclient.Coordinator
 	logger      *slog.Logger
 	stop        context.CancelFunc
 	running     sync.WaitGroup
@@ -57,15 +60,16 @@ type Assignment struct {
 
 // Join joins a group, and waits for the first assignment, which [Member.Poll]
 // then gives. It may be empty until other members have handed partitions over.
-// The context governs only this call. Close the member before the client.
-func Join(ctx context.Context, client *cluster.Client, topics offsetrange.Selection, config Config) (*Member, error) {
+// The context governs only this call. Close the member before the pool.
+func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selection, config Config) (*Member, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
 	if len(topics.Assigned()) > 0 {
-		return nil, offsetrange.Invalidf("a group shares whole topics, so it cannot be given partitions")
+		return nil, invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	}
+	client := (*consumers.Pool)(pool).Client()
 	if _, err := client.Select(ctx, topics); err != nil {
 		return nil, err
 	}
@@ -73,7 +77,7 @@ func Join(ctx context.Context, client *cluster.Client, topics offsetrange.Select
 		config: config, selection: topics, client: client, coordinator: client.Coordinator(config.ID),
 		logger: client.Logger().With("group", config.ID),
 		standing: standing{
-			self: cluster.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration}, stamp: noGeneration, grantedIn: noGeneration,
+			self: kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration}, stamp: noGeneration, grantedIn: noGeneration,
 		},
 		heartbeat: heartbeat{interval: config.HeartbeatInterval, sessionTimeout: config.SessionTimeout, maxPollInterval: config.MaxPollInterval},
 		changed:   make(chan struct{}), due: make(chan struct{}),

@@ -4,7 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -21,7 +22,7 @@ type origin struct {
 }
 
 // originAt is the origin of a group that begins now.
-func originAt(metadata cluster.Metadata, selection offsetrange.Selection) origin {
+func originAt(metadata kclient.Metadata, selection offsetrange.Selection) origin {
 	o := origin{counts: layout{}, ids: map[string]offsetrange.TopicID{}}
 	for _, tp := range metadata.Partitions(selection) {
 		o.counts[tp.Topic]++
@@ -46,7 +47,7 @@ func (o *origin) learn(now origin, commits map[partition]commitMetadata) {
 		}
 	}
 	for topic, id := range now.ids {
-		if id.Conflicts(o.ids[topic]) || matchesChanged && !recorded[topic] {
+		if planning.Conflict(id, o.ids[topic]) || matchesChanged && !recorded[topic] {
 			o.counts[topic] = 0
 		}
 	}
@@ -54,7 +55,7 @@ func (o *origin) learn(now origin, commits map[partition]commitMetadata) {
 
 func (o *origin) metadataFor(topic string, id offsetrange.TopicID) commitMetadata {
 	count := o.counts[topic]
-	if id.Conflicts(o.ids[topic]) {
+	if planning.Conflict(id, o.ids[topic]) {
 		count = 0
 	}
 	return commitMetadata{Version: commitMetadataVersion, TopicID: id, Partitions: &count, Matched: o.matched}

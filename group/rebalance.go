@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/kclient"
 )
 
 // rebalance joins whenever the standing gives a reason, until the member ends.
@@ -70,14 +71,14 @@ func (m *Member) joinOnce(ctx context.Context) bool {
 
 var errMissedGeneration = errors.New("the group rebalanced without this member")
 
-func (m *Member) join(ctx context.Context) (cluster.Joined, error) {
+func (m *Member) join(ctx context.Context) (kclient.Joined, error) {
 	m.mu.Lock()
 	if m.dormant || m.err != nil {
 		m.mu.Unlock()
-		return cluster.Joined{}, ErrClosed
+		return kclient.Joined{}, ErrClosed
 	}
 	m.disableHeartbeat()
-	request := cluster.JoinRequest{
+	request := kclient.JoinRequest{
 		Member: m.self, SessionTimeout: m.config.SessionTimeout, RebalanceTimeout: m.config.MaxPollInterval,
 		Protocol: protocolName, Subscription: m.subscribe(m.subscribed.topics(), m.config.WarmUps.Enabled).encode(),
 	}
@@ -107,7 +108,7 @@ func (m *Member) join(ctx context.Context) (cluster.Joined, error) {
 	return joined, nil
 }
 
-func (m *Member) sync(ctx context.Context, joined cluster.Joined) (g grant, err error) {
+func (m *Member) sync(ctx context.Context, joined kclient.Joined) (g grant, err error) {
 	var assignments map[string][]byte
 	if joined.Leader {
 		if assignments, err = m.lead(ctx, joined); err != nil {
@@ -122,7 +123,7 @@ func (m *Member) sync(ctx context.Context, joined cluster.Joined) (g grant, err 
 }
 
 // lead works out everyone's assignment.
-func (m *Member) lead(ctx context.Context, joined cluster.Joined) (map[string][]byte, error) {
+func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]byte, error) {
 	members, wanted := make([]candidate, len(joined.Subscribers)), layout{}
 	for i, subscriber := range joined.Subscribers {
 		s := decodeSubscription(subscriber.Subscription)
@@ -166,12 +167,12 @@ func (m *Member) roundFailed(err error) (retryAtOnce bool) {
 		// Only a member that never got in gives up, so that Join does not hang.
 		return false
 	case code == cluster.InvalidSessionTimeout:
-		err = offsetrange.Invalidf("the brokers do not allow a session timeout of %v; see their group.min.session.timeout.ms and group.max.session.timeout.ms: %w",
+		err = invalid.Errorf("the brokers do not allow a session timeout of %v; see their group.min.session.timeout.ms and group.max.session.timeout.ms: %w",
 			m.config.SessionTimeout, err)
 	case code == cluster.InconsistentGroupProtocol:
-		err = offsetrange.Invalidf("its other members do not all offer the %s assignor: %w", protocolName, err)
+		err = invalid.Errorf("its other members do not all offer the %s assignor: %w", protocolName, err)
 	case code == cluster.InvalidGroupID:
-		err = offsetrange.Invalidf("%w", err)
+		err = invalid.Errorf("%w", err)
 	}
 	m.react(fail, err)
 	return false
@@ -220,7 +221,7 @@ func (m *Member) selectedLayout(ctx context.Context) (layout, error) {
 }
 
 // selectedMetadata fails rather than let a passing fault hide a selected topic.
-func (m *Member) selectedMetadata(ctx context.Context) (cluster.Metadata, error) {
+func (m *Member) selectedMetadata(ctx context.Context) (kclient.Metadata, error) {
 	metadata, err := m.client.Metadata(ctx, m.selection.TopicNames())
 	for name, topic := range metadata.Topics {
 		if cluster.Retriable(topic.Err) && !topic.Internal && m.wants(partition{Topic: name}) {

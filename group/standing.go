@@ -3,7 +3,7 @@ package group
 import (
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kclient"
 )
 
 // announcePause is the least time from a rebalance to the next one that a
@@ -21,7 +21,7 @@ const (
 
 // standing is where a member stands in its group. It has no clock and does no I/O.
 type standing struct {
-	self  cluster.GroupMember
+	self  kclient.GroupMember
 	phase phase
 	// stamp is the generation that was last joined, and grantedIn the last that was synced.
 	stamp, grantedIn int32

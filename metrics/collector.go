@@ -91,8 +91,8 @@ func (c *collector) histogram(name, help string, series func(*snapshot, addDurat
 	c.families = append(c.families, family{desc, func(s *snapshot, metrics chan<- prometheus.Metric) {
 		series(s, func(durations cluster.Durations, labels ...string) {
 			buckets := map[float64]uint64{}
-			for bound, count := range durations.Buckets() {
-				buckets[bound.Seconds()] = uint64(count)
+			for _, bucket := range durations.Buckets {
+				buckets[bucket.UpTo.Seconds()] = uint64(bucket.Count)
 			}
 			metrics <- prometheus.MustNewConstHistogram(desc, uint64(durations.Count), durations.Sum.Seconds(), buckets, valid(labels)...)
 		})

@@ -170,7 +170,7 @@ func TestConnectionsAreCountedByWhyTheyClosed(t *testing.T) {
 			}
 			w := watch(t, config)
 			ping := func() bool {
-				_, err := w.Pool().Client().Metadata(t.Context(), nil)
+				_, err := w.Topics(t.Context())
 				return err == nil
 			}
 			require.Eventually(t, ping, patience, tick)
@@ -274,19 +274,4 @@ func TestSourcesShareARegistryByClientID(t *testing.T) {
 	count, err := testutil.GatherAndCount(registry, "karrow_build_info")
 	require.NoError(t, err)
 	assert.Equal(t, 2, count)
-}
-
-func TestDurationsFallInTheBucketsAtOrAboveThem(t *testing.T) {
-	t.Parallel()
-	var h cluster.Durations
-	for _, d := range []time.Duration{0, time.Millisecond, time.Millisecond + 1, time.Second, time.Hour} {
-		h.Add(d)
-	}
-	got := map[time.Duration]int64{}
-	for bound, count := range h.Buckets() {
-		got[bound] = count
-	}
-	assert.Subset(t, got, map[time.Duration]int64{time.Millisecond: 2, 500 * time.Millisecond: 3, time.Second: 4, 5 * time.Minute: 4})
-	assert.EqualValues(t, 5, h.Count)
-	assert.Equal(t, time.Hour+time.Second+2*time.Millisecond+1, h.Sum)
 }

@@ -6,21 +6,8 @@
 // [From, Until). Offsets of a range that can no longer be read are a [Gap].
 package offsetrange
 
-import (
-	"errors"
-	"fmt"
-)
+import "github.com/karrow-go/karrow/internal/invalid"
 
 // ErrInvalid matches, with [errors.Is], every error of karrow that comes from
 // a mistake in settings or arguments. Trying again does not help.
-var ErrInvalid = errors.New("invalid argument")
-
-// Invalidf formats an error that matches [ErrInvalid].
-func Invalidf(format string, args ...any) error {
-	return invalidError{fmt.Errorf(format, args...)}
-}
-
-type invalidError struct{ error }
-
-func (e invalidError) Unwrap() error      { return e.error }
-func (invalidError) Is(target error) bool { return target == ErrInvalid }
+var ErrInvalid = invalid.Err

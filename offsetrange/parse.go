@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/karrow-go/karrow/internal/bounds"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // ParseBound reads a bound as people type it:
@@ -36,7 +39,7 @@ func ParseBound(text string, now time.Time, zone *time.Location) (Bound, error) 
 		}
 	}
 	if age, ok := parseAge(text); ok {
-		return Bound{all: new(timePoint(now.Add(-age))), age: &age}, nil
+		return boundOf(spec{All: new(timePoint(now.Add(-age))), Age: &age}), nil
 	}
 	if zone == nil {
 		zone = time.UTC
@@ -85,12 +88,12 @@ func parseTime(text string, zone *time.Location) (time.Time, error) {
 		if t, err := time.ParseInLocation(clock, normal, zone); err == nil {
 			wall, _ := time.Parse(clock, normal)
 			if !showsOnce(t, wall) {
-				return t, Invalidf("%q is skipped or repeated by a clock change in %v; add a UTC offset, such as +01:00", text, zone)
+				return t, invalid.Errorf("%q is skipped or repeated by a clock change in %v; add a UTC offset, such as +01:00", text, zone)
 			}
 			return t, nil
 		}
 	}
-	return time.Time{}, Invalidf("%.60q is not earliest, latest, an offset, offsets JSON, "+
+	return time.Time{}, invalid.Errorf("%.60q is not earliest, latest, an offset, offsets JSON, "+
 		"a date or time (2026-12-24, 2026-12-24T08:00:00Z), @ and epoch milliseconds, or an age (20m)", text)
 }
 
@@ -121,7 +124,7 @@ func showsOnce(t, wall time.Time) bool {
 // ParseOffsets reads Spark's offsets JSON, in which -2 is earliest, -1 is
 // latest and a whole topic may have a keyword: {"a":{"0":23,"1":-1},"b":"earliest"}.
 func ParseOffsets(text string) (Bound, error) {
-	return parseByPartition(text, "offsets", func(offset int64) (Point, bool) {
+	return parseByPartition(text, "offsets", func(offset int64) (bounds.Point, bool) {
 		return offsetPoint(offset), offset >= Earliest
 	})
 }
@@ -129,38 +132,38 @@ func ParseOffsets(text string) (Bound, error) {
 // ParseTimestamps reads Spark's timestamps JSON, in epoch milliseconds:
 // {"a":{"0":1798099200000}}.
 func ParseTimestamps(text string) (Bound, error) {
-	return parseByPartition(text, "timestamps", func(millis int64) (Point, bool) {
+	return parseByPartition(text, "timestamps", func(millis int64) (bounds.Point, bool) {
 		return timePoint(time.UnixMilli(millis)), millis >= 0
 	})
 }
 
-func parseByPartition(text, what string, point func(int64) (Point, bool)) (Bound, error) {
+func parseByPartition(text, what string, point func(int64) (bounds.Point, bool)) (Bound, error) {
 	var topics map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(text), &topics); err != nil || topics == nil {
-		return Bound{}, Invalidf(`%s JSON %.60q is not like {"topic":{"0":23,"1":42}}`, what, text)
+		return Bound{}, invalid.Errorf(`%s JSON %.60q is not like {"topic":{"0":23,"1":42}}`, what, text)
 	}
-	b := Bound{byTopic: map[string]Point{}, byPartition: map[TopicPartition]Point{}}
+	b := spec{ByTopic: map[string]bounds.Point{}, ByPartition: map[TopicPartition]bounds.Point{}}
 	for topic, raw := range topics {
 		var word string
 		if json.Unmarshal(raw, &word) == nil {
 			if offset, ok := keyword(word); ok {
-				b.byTopic[topic] = offsetPoint(offset)
+				b.ByTopic[topic] = offsetPoint(offset)
 				continue
 			}
 		}
 		var partitions map[int32]*int64
 		if err := json.Unmarshal(raw, &partitions); err != nil || partitions == nil {
-			return Bound{}, Invalidf(`%s JSON: topic %q has %.60q; want whole numbers by partition, like {"0":23}`, what, topic, raw)
+			return Bound{}, invalid.Errorf(`%s JSON: topic %q has %.60q; want whole numbers by partition, like {"0":23}`, what, topic, raw)
 		}
 		for partition, value := range partitions {
 			tp, valid := TopicPartition{topic, partition}, false
 			if value != nil {
-				b.byPartition[tp], valid = point(*value)
+				b.ByPartition[tp], valid = point(*value)
 			}
 			if !valid {
-				return Bound{}, Invalidf("%s JSON: the value for %q is null or out of range", what, tp)
+				return Bound{}, invalid.Errorf("%s JSON: the value for %q is null or out of range", what, tp)
 			}
 		}
 	}
-	return b, nil
+	return boundOf(b), nil
 }

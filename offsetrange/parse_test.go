@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -75,17 +76,17 @@ func TestOffsetsJSONMustListExactlyTheSelection(t *testing.T) {
 	bound, err := offsetrange.ParseOffsets(`{"a":{"0":23,"1":-1},"b":"Earliest"}`)
 	require.NoError(t, err)
 	selected := []offsetrange.TopicPartition{partition("a", 0), partition("a", 1), partition("b", 7)}
-	points, err := bound.Points(selected, offsetrange.Earliest)
+	points, err := planning.Points(bound, selected, offsetrange.Earliest)
 	require.NoError(t, err)
 	for i, want := range []int64{23, offsetrange.Latest, offsetrange.Earliest} {
 		assert.Equal(t, want, points[selected[i]].Offset)
 	}
 
-	_, err = bound.Points(append(selected, partition("a", 2)), offsetrange.Earliest)
+	_, err = planning.Points(bound, append(selected, partition("a", 2)), offsetrange.Earliest)
 	require.ErrorContains(t, err, "missing: a-2")
-	_, err = bound.Points(selected[1:], offsetrange.Earliest)
+	_, err = planning.Points(bound, selected[1:], offsetrange.Earliest)
 	require.ErrorContains(t, err, "not among the selected partitions: a-0")
-	_, err = offsetrange.AtOffset(5).Points(selected, offsetrange.Earliest)
+	_, err = planning.Points(offsetrange.AtOffset(5), selected, offsetrange.Earliest)
 	require.ErrorContains(t, err, "single partition")
 }
 

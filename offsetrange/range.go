@@ -3,6 +3,8 @@ package offsetrange
 import (
 	"fmt"
 	"time"
+
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Placeholders for a range's ends, which opening a reader resolves. They are
@@ -36,9 +38,6 @@ type TimeWindow struct {
 
 // IsZero reports whether both sides are open.
 func (w TimeWindow) IsZero() bool { return w.From.IsZero() && w.Until.IsZero() }
-
-// Millis gives the first Kafka timestamp that is not before t.
-func Millis(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
 
 // Between gives the range of a partition from one position to another.
 func Between(tp TopicPartition, from, until Position) Range {
@@ -74,11 +73,11 @@ func (r Range) Size() int64 {
 func (r Range) Validate() error {
 	switch {
 	case r.From < 0 && r.From != Earliest:
-		return Invalidf("%v: a range starts at an offset or at earliest (-2)", r)
+		return invalid.Errorf("%v: a range starts at an offset or at earliest (-2)", r)
 	case r.Until < 0 && r.Until != Latest:
-		return Invalidf("%v: a range ends at an offset or at latest (-1)", r)
+		return invalid.Errorf("%v: a range ends at an offset or at latest (-1)", r)
 	case r.Resolved() && r.From > r.Until:
-		return Invalidf("%v: the start is after the end", r)
+		return invalid.Errorf("%v: the start is after the end", r)
 	}
 	return r.validate()
 }

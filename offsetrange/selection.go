@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Selection says which partitions to read. Make one with [Topics], [Pattern]
@@ -34,11 +36,11 @@ func Pattern(expr string) Selection {
 	// Compiled alone first, so that a stray ")" cannot pair with the anchoring group.
 	_, err := regexp.Compile(expr)
 	if err != nil {
-		return Selection{err: Invalidf("topic pattern %q: %w", expr, err)}
+		return Selection{err: invalid.Errorf("topic pattern %q: %w", expr, err)}
 	}
 	matcher, err := regexp.Compile(`^(?:` + expr + `)$`)
 	if err != nil {
-		return Selection{err: Invalidf("topic pattern %q: %w", expr, err)}
+		return Selection{err: invalid.Errorf("topic pattern %q: %w", expr, err)}
 	}
 	return Selection{pattern: expr, matcher: matcher}
 }
@@ -59,7 +61,7 @@ func Partitions(partitions ...TopicPartition) Selection {
 // Validate reports a selection that is empty or malformed.
 func (s Selection) Validate() error {
 	if s.err == nil && len(s.topics) == 0 && s.pattern == "" {
-		return Invalidf("no topic is selected")
+		return invalid.Errorf("no topic is selected")
 	}
 	return s.err
 }
@@ -90,18 +92,11 @@ func (s Selection) String() string {
 	case s.matcher != nil:
 		return fmt.Sprintf("pattern %q", s.pattern)
 	case s.partitions != nil:
-		return "partitions " + listPartitions(s.partitions, len(s.partitions))
+		names := make([]string, len(s.partitions))
+		for i, tp := range s.partitions {
+			names[i] = tp.String()
+		}
+		return "partitions " + strings.Join(names, ", ")
 	}
 	return "topics " + strings.Join(s.topics, ", ")
-}
-
-func listPartitions(partitions []TopicPartition, most int) string {
-	var names []string
-	for _, tp := range partitions[:min(most, len(partitions))] {
-		names = append(names, tp.String())
-	}
-	if rest := len(partitions) - most; rest > 0 {
-		names = append(names, fmt.Sprintf("and %d more", rest))
-	}
-	return strings.Join(names, ", ")
 }

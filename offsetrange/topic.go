@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 const maxTopicLength = 249
@@ -14,16 +16,16 @@ const maxTopicLength = 249
 func ValidateTopic(name string) error {
 	switch {
 	case name == "":
-		return Invalidf("topic name is empty")
+		return invalid.Errorf("topic name is empty")
 	case name == "." || name == "..":
-		return Invalidf("topic name %q is not allowed", name)
+		return invalid.Errorf("topic name %q is not allowed", name)
 	case len(name) > maxTopicLength:
-		return Invalidf("topic name %.20q... is %d characters long; the limit is %d", name, len(name), maxTopicLength)
+		return invalid.Errorf("topic name %.20q... is %d characters long; the limit is %d", name, len(name), maxTopicLength)
 	}
 	for _, r := range name {
 		legal := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_' || r == '-'
 		if !legal {
-			return Invalidf("topic name %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", name, r)
+			return invalid.Errorf("topic name %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", name, r)
 		}
 	}
 	return nil
@@ -47,7 +49,7 @@ func (tp TopicPartition) Compare(other TopicPartition) int {
 
 func (tp TopicPartition) validate() error {
 	if tp.Partition < 0 {
-		return Invalidf("partition %d of topic %q is negative", tp.Partition, tp.Topic)
+		return invalid.Errorf("partition %d of topic %q is negative", tp.Partition, tp.Topic)
 	}
 	return ValidateTopic(tp.Topic)
 }
@@ -58,11 +60,6 @@ type TopicID [16]byte
 
 // IsZero reports whether the ID is unknown.
 func (id TopicID) IsZero() bool { return id == TopicID{} }
-
-// Conflicts reports whether both IDs are known and name different topics.
-func (id TopicID) Conflicts(other TopicID) bool {
-	return !id.IsZero() && !other.IsZero() && id != other
-}
 
 // String gives the ID as Kafka's tools print it.
 func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(id[:]) }

@@ -71,7 +71,7 @@ func (r *Reader) recover(complaint error) error {
 		r.doubtedSince = time.Time{}
 	} else if time.Since(r.doubtedSince) > r.options.PollTimeout {
 		return &consumerpool.TimeoutError{
-			TopicPartition: rest.TopicPartition, Offset: rest.From, Timeout: r.options.PollTimeout, Cause: complaint,
+			Topic: rest.Topic, Partition: rest.Partition, Offset: rest.From, Timeout: r.options.PollTimeout, Err: complaint,
 		}
 	}
 	if err := r.skip(rest, gaps); err != nil {

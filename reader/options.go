@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Options says how ranges are read. The zero value is the safe choice.
@@ -45,11 +45,11 @@ func (o Options) Validate() error {
 	const maxBatchBytes, maxBatchRows = 256 << 20, 16 << 20
 	switch {
 	case o.PollTimeout < 0:
-		return offsetrange.Invalidf("the poll timeout must not be negative")
+		return invalid.Errorf("the poll timeout must not be negative")
 	case o.BatchRows < 0 || o.BatchRows > maxBatchRows:
-		return offsetrange.Invalidf("%d rows a batch is outside 1 to %d", o.BatchRows, maxBatchRows)
+		return invalid.Errorf("%d rows a batch is outside 1 to %d", o.BatchRows, maxBatchRows)
 	case o.BatchBytes < 0 || o.BatchBytes > maxBatchBytes:
-		return offsetrange.Invalidf("%d bytes a batch is outside 1 to %d", o.BatchBytes, maxBatchBytes)
+		return invalid.Errorf("%d bytes a batch is outside 1 to %d", o.BatchBytes, maxBatchBytes)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
+	"github.com/karrow-go/karrow/internal/consumers"
 	"github.com/karrow-go/karrow/internal/recycle"
 	"github.com/karrow-go/karrow/internal/typed"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -36,7 +37,7 @@ type Header = converter.Header
 // context to interrupt it.
 type Reader struct {
 	ctx       context.Context
-	pool      *consumerpool.Pool
+	pool      *consumers.Pool
 	options   Options
 	converter *converter.Converter
 	builder   *columns.Builder
@@ -45,7 +46,7 @@ type Reader struct {
 	whole offsetrange.Range
 	// rest is what has not been delivered yet.
 	rest     offsetrange.Range
-	consumer *consumerpool.Consumer // nil once the reader has ended
+	consumer *consumers.Consumer // nil once the reader has ended
 	record   arrow.Record
 	gaps     []offsetrange.Gap
 	skipped  int64
@@ -66,7 +67,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	if err := cmp.Or(offsets.Validate(), options.Validate()); err != nil {
 		return nil, err
 	}
-	r := &Reader{ctx: ctx, pool: pool, options: options.withDefaults(), rest: offsets}
+	r := &Reader{ctx: ctx, pool: (*consumers.Pool)(pool), options: options.withDefaults(), rest: offsets}
 	var err error
 	if r.converter, err = converter.New(options.Convert); err != nil {
 		return nil, err
@@ -91,7 +92,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	})
 	r.refs.Store(1)
 	if r.rest.Size() > 0 {
-		r.consumer = pool.Borrow(r.rest, !options.DisableConsumerReuse)
+		r.consumer = r.pool.Borrow(r.rest, !options.DisableConsumerReuse)
 	}
 	return r, nil
 }
@@ -101,7 +102,7 @@ func (r *Reader) survey() error {
 	options := r.options
 	surveying, outcome := typed.Unlearnt(options.Convert).Survey()
 	options.Convert, options.ReuseBuffers = surveying, true
-	pass, err := Open(r.ctx, r.pool, r.rest, options)
+	pass, err := Open(r.ctx, (*consumerpool.Pool)(r.pool), r.rest, options)
 	if err != nil {
 		return err
 	}
@@ -141,8 +142,13 @@ func (r *Reader) poll() error {
 	if position := r.consumer.Position(); position.Offset > r.rest.From {
 		r.rest.From, r.rest.FromEpoch, r.doubtedSince = position.Offset, position.Epoch, time.Time{}
 	}
-	if _, lost := errors.AsType[*offsetrange.DataLossError](pollErr); lost || errors.Is(pollErr, consumerpool.ErrLogChanged) {
+	if _, lost := errors.AsType[*offsetrange.DataLossError](pollErr); lost || errors.Is(pollErr, consumers.ErrLogChanged) {
 		return r.recover(pollErr)
+	}
+	if stall, ok := errors.AsType[*consumers.StallError](pollErr); ok {
+		return &consumerpool.TimeoutError{
+			Topic: r.rest.Topic, Partition: r.rest.Partition, Offset: stall.Offset, Timeout: r.options.PollTimeout, Err: stall.Err,
+		}
 	}
 	return pollErr
 }

@@ -24,7 +24,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster/internal/iamhook"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Config says whose credentials sign. The zero value finds them as the AWS SDK does.
@@ -60,7 +60,7 @@ func (c Config) GoString() string { return "mskiam.Config" + c.String() }
 // looks for credentials only when the first connection is made.
 func New(config Config) (sasl.Mechanism, error) {
 	if config.RoleARN == "" && config.ExternalID != "" {
-		return nil, offsetrange.Invalidf("an external ID needs a role to assume (awsRoleArn)")
+		return nil, invalid.Errorf("an external ID needs a role to assume (awsRoleArn)")
 	}
 	config.RoleSessionName = cmp.Or(config.RoleSessionName, "karrow")
 	return oauthbearer.New(oauthbearer.Config{Token: (&tokenSigner{config: config}).token})

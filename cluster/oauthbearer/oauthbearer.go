@@ -17,7 +17,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/internal/tokencache"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Config says where tokens come from. Only Token is required.
@@ -42,12 +42,12 @@ var (
 // New returns a mechanism for [cluster.Config]. It asks for no token yet.
 func New(config Config) (sasl.Mechanism, error) {
 	if config.Token == nil {
-		return nil, offsetrange.Invalidf("OAUTHBEARER needs a source of tokens")
+		return nil, invalid.Errorf("OAUTHBEARER needs a source of tokens")
 	}
 	m := &mechanism{tokens: tokencache.New(config.Token)}
 	for _, name := range slices.Sorted(maps.Keys(config.Extensions)) {
 		if !extensionName.MatchString(name) || name == "auth" || !printable.MatchString(config.Extensions[name]) {
-			return nil, offsetrange.Invalidf(`OAUTHBEARER extension %q needs a name of ASCII letters other than "auth", and a value in printable ASCII`, name)
+			return nil, invalid.Errorf(`OAUTHBEARER extension %q needs a name of ASCII letters other than "auth", and a value in printable ASCII`, name)
 		}
 		m.extensions += name + "=" + config.Extensions[name] + separator
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
+	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/internal/testsecure"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -88,7 +89,7 @@ func TestLastingRefusalEndsInAnError(t *testing.T) {
 	})
 	mechanism, err := oauthbearer.New(oauthbearer.Config{Token: func(context.Context) (string, time.Time, error) { return "a", time.Time{}, nil }})
 	require.NoError(t, err)
-	client, err := cluster.Open(gate.Route(cluster.Config{SASL: mechanism, RetryTimeout: time.Hour}))
+	client, err := kclient.Open(gate.Route(cluster.Config{SASL: mechanism, RetryTimeout: time.Hour}))
 	require.NoError(t, err)
 	defer client.Close()
 	_, err = client.Metadata(t.Context(), nil)
@@ -123,7 +124,7 @@ func TestClientCredentials(t *testing.T) {
 	for want, credentials := range map[string]oauthbearer.ClientCredentials{"invalid_client": wrong, "certificate": untrusting} {
 		mechanism, err := oauthbearer.New(oauthbearer.Config{Token: credentials.Token})
 		require.NoError(t, err)
-		client, err := cluster.Open(gate.Route(cluster.Config{SASL: mechanism}))
+		client, err := kclient.Open(gate.Route(cluster.Config{SASL: mechanism}))
 		require.NoError(t, err)
 		_, err = client.Metadata(t.Context(), nil)
 		client.Close()

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // maxBytes is the size of the largest file that is read.
@@ -52,12 +52,12 @@ type List []Property
 func Load(path string) (List, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	}
 	defer file.Close()
 	list, err := Parse(file)
 	if err != nil {
-		return nil, offsetrange.Invalidf("%s: %w", path, err)
+		return nil, invalid.Errorf("%s: %w", path, err)
 	}
 	return list, nil
 }
@@ -75,11 +75,11 @@ func Parse(r io.Reader) (List, error) {
 	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	switch {
 	case err != nil:
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	case len(text) > maxBytes:
-		return nil, offsetrange.Invalidf("a properties file may have at most %d bytes", maxBytes)
+		return nil, invalid.Errorf("a properties file may have at most %d bytes", maxBytes)
 	case bytes.IndexByte(text, 0) >= 0:
-		return nil, offsetrange.Invalidf("this is not a properties file in UTF-8: it holds NUL bytes")
+		return nil, invalid.Errorf("this is not a properties file in UTF-8: it holds NUL bytes")
 	}
 
 	// The parser would end a continued line at the LF of a CRLF, or after a stray blank.
@@ -88,7 +88,7 @@ func Parse(r io.Reader) (List, error) {
 	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes(append(text, '\n'))
 	if err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	}
 	var list List
 	for _, key := range parsed.Keys() {
@@ -102,7 +102,7 @@ func Parse(r io.Reader) (List, error) {
 func ParsePair(text string) (Property, error) {
 	key, value, ok := strings.Cut(text, "=")
 	if key = strings.TrimSpace(key); !ok || key == "" || firstWord(key) != key { // the = may be part of a secret
-		return Property{}, offsetrange.Invalidf("%q is not key=value", firstWord(key))
+		return Property{}, invalid.Errorf("%q is not key=value", firstWord(key))
 	}
 	return Property{key, strings.TrimSpace(value)}, nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 const providersName = "config.providers"
@@ -106,7 +106,7 @@ func readFile(path string) ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
 	if len(content) > maxBytes {
-		return nil, offsetrange.Invalidf("%s has more than %d bytes", path, maxBytes)
+		return nil, invalid.Errorf("%s has more than %d bytes", path, maxBytes)
 	}
 	return content, err
 }

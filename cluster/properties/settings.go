@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // settings is the last value of each name in a list. It notes which were asked
@@ -108,7 +108,7 @@ func firstWord(text string) string {
 }
 
 func (s *settings) failf(name, format string, args ...any) {
-	s.err = cmp.Or(s.err, offsetrange.Invalidf("%s: %w", s.raw(name).Key, fmt.Errorf(format, args...)))
+	s.err = cmp.Or(s.err, invalid.Errorf("%s: %w", s.raw(name).Key, fmt.Errorf(format, args...)))
 }
 
 // unasked lists the matching names that have a value which nobody asked for.
@@ -134,6 +134,6 @@ func (s *settings) refuseUnasked(matches func(name string) bool) {
 		keys = append(keys, s.raw(name).Key)
 	}
 	if len(keys) > 0 {
-		s.err = cmp.Or(s.err, offsetrange.Invalidf("unsupported security settings: %s", strings.Join(keys, ", ")))
+		s.err = cmp.Or(s.err, invalid.Errorf("unsupported security settings: %s", strings.Join(keys, ", ")))
 	}
 }

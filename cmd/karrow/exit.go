@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
@@ -22,6 +23,14 @@ const (
 	exitNotYet      = 6
 	exitInterrupted = 130
 )
+
+// usageError is a mistake on the command line. It counts as the library's own mistakes in settings do.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func (e usageError) Unwrap() error      { return e.error }
+func (usageError) Is(target error) bool { return target == offsetrange.ErrInvalid }
 
 // finish tells the cause of a command's failure on one line, and returns the exit code.
 func (p *process) finish(ctx context.Context, err error) int {

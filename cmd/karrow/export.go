@@ -12,7 +12,6 @@ import (
 
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/export/s3"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type exportCommand struct {
@@ -95,13 +94,13 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 func (c *exportCommand) check() error {
 	switch f, bounded := c.Export, c.Query.Range.Until != nil; {
 	case bounded && f.Follow:
-		return offsetrange.Invalidf("--follow cannot be used with --until")
+		return usagef("--follow cannot be used with --until")
 	case bounded && f.Group != nil:
-		return offsetrange.Invalidf("--group cannot be used with --until: one process exports a window")
+		return usagef("--group cannot be used with --until: one process exports a window")
 	case f.Trigger != nil && !f.Follow:
-		return offsetrange.Invalidf("--trigger needs --follow")
+		return usagef("--trigger needs --follow")
 	case f.Trigger != nil && *f.Trigger <= 0:
-		return offsetrange.Invalidf("--trigger must be positive")
+		return usagef("--trigger must be positive")
 	}
 	return nil
 }
@@ -126,11 +125,11 @@ func (c *exportCommand) options(j job) (options export.Options, err error) {
 func openStore(ctx context.Context, to string) (export.Store, error) {
 	switch {
 	case strings.TrimSpace(to) == "":
-		return nil, offsetrange.Invalidf("--to is empty")
+		return nil, usagef("--to is empty")
 	case strings.HasPrefix(to, "s3://"):
 		return s3.Open(ctx, to)
 	case strings.Contains(to, "://"), strings.HasPrefix(to, "s3:"): // or it would become a directory
-		return nil, offsetrange.Invalidf("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
+		return nil, usagef("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
 	}
 	return export.Dir(to), nil
 }

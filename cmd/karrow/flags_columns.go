@@ -6,7 +6,6 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type columnFlags struct {
@@ -34,7 +33,7 @@ func (f *columnFlags) apply(proc *process, j *job) (err error) {
 	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
 	if f.Flatten && (f.Value == "raw" || f.Value == "string") {
-		return offsetrange.Invalidf("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
+		return usagef("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
 	}
 
 	logger := slog.New(warningHandler{proc})

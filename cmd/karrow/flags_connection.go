@@ -7,7 +7,6 @@ import (
 
 	_ "github.com/karrow-go/karrow/cluster/mskiam" // lets -F and -X ask for MSK IAM
 	"github.com/karrow-go/karrow/cluster/properties"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type connectionFlags struct {
@@ -44,7 +43,7 @@ func (f *connectionFlags) job(proc *process, streaming bool) (job, error) {
 		proc.warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
 	}
 	if len(j.config.Brokers) == 0 {
-		return job{}, offsetrange.Invalidf("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
+		return job{}, usagef("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
 	}
 	if f.Verbose {
 		j.config.Logger = slog.New(slog.NewTextHandler(proc.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -64,7 +63,7 @@ func (f *connectionFlags) extraProperties() (properties.List, error) {
 	for _, pair := range f.Properties {
 		property, err := properties.ParsePair(pair)
 		if err != nil {
-			return nil, offsetrange.Invalidf("-X: %w", err)
+			return nil, usagef("-X: %w", err)
 		}
 		list = append(list, property)
 	}

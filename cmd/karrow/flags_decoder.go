@@ -19,7 +19,6 @@ import (
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/internal/schemafile"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // decoderFlags are those of the key, or those of the value.
@@ -37,17 +36,17 @@ func (f decoderFlags) decoder() (converter.Decoder, error) {
 	schemaFlag := f.prefix + "schema"
 	switch {
 	case f.message != "" && (f.schema == nil || f.format != "protobuf" && f.format != "registry"):
-		return nil, offsetrange.Invalidf("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
+		return nil, usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
 	case f.schema == nil:
 		return f.withoutSchema()
 	case f.format == "raw" || f.format == "string":
-		return nil, offsetrange.Invalidf("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
+		return nil, usagef("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
 	case strings.TrimSpace(*f.schema) == "":
-		return nil, offsetrange.Invalidf("%s is empty", schemaFlag)
+		return nil, usagef("%s is empty", schemaFlag)
 	}
 	decoder, err := f.withSchema(schemaArgument(*f.schema))
 	if err != nil {
-		return nil, offsetrange.Invalidf("%s: %w", schemaFlag, err)
+		return nil, usagef("%s: %w", schemaFlag, err)
 	}
 	return decoder, nil
 }
@@ -63,7 +62,7 @@ func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
 	case "registry":
 		return f.registry.Decoder(), nil
 	}
-	return nil, offsetrange.Invalidf("%s %s needs %sschema FILE; for records that name their schema, use %[1]s registry", f.flag, f.format, f.prefix)
+	return nil, usagef("%s %s needs %sschema FILE; for records that name their schema, use %[1]s registry", f.flag, f.format, f.prefix)
 }
 
 func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, error) {

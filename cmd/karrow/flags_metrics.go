@@ -14,7 +14,6 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/metrics"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type metricsFlags struct {
@@ -28,7 +27,7 @@ func (f *metricsFlags) serve(proc *process, source *batch.Source) (stop func(), 
 	}
 	listener, err := net.Listen("tcp", f.Metrics)
 	if err != nil {
-		return nil, offsetrange.Invalidf("--metrics needs a free HOST:PORT, such as localhost:9464: %w", err)
+		return nil, usagef("--metrics needs a free HOST:PORT, such as localhost:9464: %w", err)
 	}
 	if strings.HasSuffix(f.Metrics, ":0") { // only we know the port
 		proc.tellf("metrics are at http://%v/metrics", listener.Addr())

@@ -6,7 +6,6 @@ import (
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type outputFlags struct {
@@ -26,17 +25,17 @@ type output struct {
 
 func (f *outputFlags) open(proc *process) (*output, error) {
 	if f.Limit != nil && *f.Limit < 0 {
-		return nil, offsetrange.Invalidf("--limit must not be negative")
+		return nil, usagef("--limit must not be negative")
 	}
 	dest, err := destination.Open(f.Output, proc.stdout)
 	if err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, usagef("%w", err)
 	}
 	width, terminal := terminalWidth(dest.Underlying())
 	out := &output{Destination: dest, format: f.choose(terminal)}
 	if terminal && out.format.Binary() {
 		dest.Abandon()
-		return nil, offsetrange.Invalidf("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
+		return nil, usagef("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
 	}
 	if ending := filepath.Ext(f.Output); f.Format == nil && ending != "" && format.ForPath(f.Output) == "" {
 		proc.warnf("the ending %s names no format, so %s gets %s; --format chooses", ending, f.Output, out.format)

@@ -19,22 +19,22 @@ type rangeFlags struct {
 func (f *rangeFlags) apply(query *batch.Query) error {
 	zone, err := time.LoadLocation(f.Timezone)
 	if err != nil {
-		return offsetrange.Invalidf("--timezone: %q is not a zone name such as Europe/Berlin", f.Timezone)
+		return usagef("--timezone: %q is not a zone name such as Europe/Berlin", f.Timezone)
 	}
 	now := time.Now()
 	if f.From != nil {
 		if query.From, err = offsetrange.ParseBound(*f.From, now, zone); err != nil {
-			return offsetrange.Invalidf("--from: %w", err)
+			return usagef("--from: %w", err)
 		}
 	}
 	if f.Until != nil {
 		if query.Until, err = offsetrange.ParseBound(*f.Until, now, zone); err != nil {
-			return offsetrange.Invalidf("--until: %w", err)
+			return usagef("--until: %w", err)
 		}
 	}
 	if f.ExactTime != nil {
 		if *f.ExactTime < 0 {
-			return offsetrange.Invalidf("--exact-time must not be negative")
+			return usagef("--exact-time must not be negative")
 		}
 		query.ExactTime, query.Lateness = true, *f.ExactTime
 	}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type readingFlags struct {
@@ -19,7 +18,7 @@ func (f *readingFlags) apply(query *batch.Query) error {
 	}
 	if f.PollTimeout != nil {
 		if *f.PollTimeout <= 0 {
-			return offsetrange.Invalidf("--poll-timeout must be positive")
+			return usagef("--poll-timeout must be positive")
 		}
 		query.PollTimeout = *f.PollTimeout
 	}

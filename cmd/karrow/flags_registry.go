@@ -8,7 +8,6 @@ import (
 
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type registryFlags struct {
@@ -32,7 +31,7 @@ func (f *registryFlags) config(j *job) (registry.Config, error) {
 func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*registry.Client, error) {
 	if !needed {
 		if f.URL != "" {
-			return nil, offsetrange.Invalidf("--registry needs --value registry or --key registry")
+			return nil, usagef("--registry needs --value registry or --key registry")
 		}
 		return nil, nil
 	}
@@ -41,7 +40,7 @@ func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*reg
 		return nil, err
 	}
 	if config.URL == "" {
-		return nil, offsetrange.Invalidf("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
+		return nil, usagef("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
 	}
 	config.Logger = cmp.Or(j.config.Logger, warnings)
 	return registry.New(config)

@@ -17,7 +17,7 @@ func (f *selectionFlags) apply(query *batch.Query) error {
 	topics := withoutBlanks(f.Topic)
 	switch {
 	case len(f.Partition) > 0 && len(topics) == 0:
-		return offsetrange.Invalidf("--partition needs --topic")
+		return usagef("--partition needs --topic")
 	case len(f.Partition) > 0:
 		var partitions []offsetrange.TopicPartition
 		for _, topic := range topics {
@@ -31,7 +31,7 @@ func (f *selectionFlags) apply(query *batch.Query) error {
 	case f.TopicPattern != "":
 		query.Topics = offsetrange.Pattern(f.TopicPattern)
 	case query.Topics.Validate() != nil: // -X has selected none either
-		return offsetrange.Invalidf("no topic is given: use -t NAME or --topic-pattern REGEXP")
+		return usagef("no topic is given: use -t NAME or --topic-pattern REGEXP")
 	}
 	return query.Topics.Validate()
 }

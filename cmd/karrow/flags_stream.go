@@ -7,7 +7,6 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type streamFlags struct {
@@ -37,18 +36,18 @@ func (f *streamFlags) apply(options *batch.StreamOptions) error {
 	if f.Trigger != nil {
 		switch {
 		case !f.Follow:
-			return offsetrange.Invalidf("--trigger needs --follow")
+			return usagef("--trigger needs --follow")
 		case *f.Trigger < 0:
-			return offsetrange.Invalidf("--trigger must not be negative")
+			return usagef("--trigger must not be negative")
 		}
 		options.Interval = *f.Trigger
 	}
 	if f.MaxOffsets != nil {
 		switch {
 		case !f.isStream():
-			return offsetrange.Invalidf("--max-offsets sizes a stream's micro-batches, and needs --follow, --checkpoint or --group; -n limits rows")
+			return usagef("--max-offsets sizes a stream's micro-batches, and needs --follow, --checkpoint or --group; -n limits rows")
 		case *f.MaxOffsets <= 0:
-			return offsetrange.Invalidf("--max-offsets must be positive")
+			return usagef("--max-offsets must be positive")
 		}
 		options.MaxOffsets = *f.MaxOffsets
 	}

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // stopGrace is how long a command may take to clean up after a signal.
@@ -77,7 +75,7 @@ func dispatch(ctx context.Context, args []string, proc *process) error {
 	case helped, errors.Is(err, syscall.EPIPE): // as in "karrow --help | head"
 		return nil
 	case err != nil:
-		return offsetrange.Invalidf("%w (see --help)", err)
+		return usagef("%w (see --help)", err)
 	}
 	return command.Run()
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // finishGrace is how long the micro-batch in hand may take after a signal. If
@@ -27,15 +26,15 @@ func (c *readCommand) checkStream() error {
 	case !c.Stream.isStream():
 		return nil
 	case c.Stream.Checkpoint != nil && c.Stream.Group != nil:
-		return offsetrange.Invalidf("--checkpoint cannot be used with --group, which keeps the positions in Kafka")
+		return usagef("--checkpoint cannot be used with --group, which keeps the positions in Kafka")
 	case c.Output.Output != "" && c.Output.Output != "-":
-		return offsetrange.Invalidf("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
+		return usagef("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
 	case c.Output.choose(false) == format.Parquet:
-		return offsetrange.Invalidf("a stream cannot be one Parquet file, which is unreadable until it ends: use karrow export")
+		return usagef("a stream cannot be one Parquet file, which is unreadable until it ends: use karrow export")
 	case keeper != "" && c.Output.Limit != nil:
-		return offsetrange.Invalidf("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
+		return usagef("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
 	case c.Query.Range.Until != nil:
-		return offsetrange.Invalidf("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
+		return usagef("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
 	}
 	return nil
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,22 +19,22 @@ const suggestTimeout = time.Second
 // withSuggestion adds the nearest existing name to the error for an unknown topic.
 func withSuggestion(ctx context.Context, source *batch.Source, err error) error {
 	if unknown, ok := errors.AsType[*cluster.UnknownTopicError](err); ok {
-		if near := nearestTopic(ctx, source.Pool().Client(), unknown.Topic); near != "" {
+		if near := nearestTopic(ctx, source, unknown.Topic); near != "" {
 			return fmt.Errorf("%w; did you mean %q?", err, near)
 		}
 	}
 	return err
 }
 
-func nearestTopic(ctx context.Context, client *cluster.Client, typed string) (nearest string) {
+func nearestTopic(ctx context.Context, source *batch.Source, typed string) (nearest string) {
 	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
-	metadata, err := client.Refresh(ctx, nil)
+	topics, err := source.Topics(ctx)
 	if err != nil {
 		return ""
 	}
 	limit := min(len(typed)/2, 2)
-	for _, name := range slices.Sorted(maps.Keys(metadata.Topics)) {
+	for _, name := range topics {
 		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance <= limit {
 			nearest, limit = name, distance-1
 		}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/avro"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/typed"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Options adjusts a [Decoder]. The zero value decodes every field.
@@ -38,13 +38,13 @@ type Decoder struct {
 func New(schema string, options Options) (*Decoder, error) {
 	writer, err := avro.Parse(schema, options.References...)
 	if err != nil {
-		return nil, invalid(err)
+		return nil, schemaError(err)
 	}
 	dataType := options.Type
 	if dataType == nil {
 		field, err := writer.Field()
 		if err != nil {
-			return nil, invalid(err)
+			return nil, schemaError(err)
 		}
 		dataType = field.Type
 	}
@@ -54,7 +54,7 @@ func New(schema string, options Options) (*Decoder, error) {
 	})
 	err = workers.Check()
 	if err != nil {
-		return nil, invalid(err)
+		return nil, schemaError(err)
 	}
 	return &Decoder{workers}, nil
 }
@@ -64,16 +64,16 @@ func New(schema string, options Options) (*Decoder, error) {
 func TypeOf(schema string, references ...string) (arrow.DataType, error) {
 	reader, err := avro.Parse(schema, references...)
 	if err != nil {
-		return nil, invalid(err)
+		return nil, schemaError(err)
 	}
 	field, err := reader.ReaderField()
 	if err != nil {
-		return nil, invalid(err)
+		return nil, schemaError(err)
 	}
 	return field.Type, nil
 }
 
-func invalid(err error) error { return offsetrange.Invalidf("Avro schema: %w", err) }
+func schemaError(err error) error { return invalid.Errorf("Avro schema: %w", err) }
 
 // Name implements [converter.Named].
 func (*Decoder) Name() string { return "avro" }

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/protobuf"
 	"github.com/karrow-go/karrow/internal/typed"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Options adjusts the column types. The zero value loses nothing.
@@ -31,11 +31,11 @@ type Options struct {
 // new(pb.Order).ProtoReflect().Descriptor().
 func New(message protoreflect.MessageDescriptor, options Options) (converter.Decoder, error) {
 	if message == nil {
-		return nil, offsetrange.Invalidf("no Protobuf message type is given")
+		return nil, invalid.Errorf("no Protobuf message type is given")
 	}
 	dataType, err := protobuf.Type(message, protobuf.Options(options))
 	if err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	}
 	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
 		binding := protobuf.Bind(message, column, false)

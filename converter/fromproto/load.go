@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/protobuf"
 	"github.com/karrow-go/karrow/internal/schemafile"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Load finds a message type in a file whose name ends in .proto, or else in a
@@ -35,11 +35,11 @@ func Load(path, name string, importDirs ...string) (protoreflect.MessageDescript
 		files, err = compileSet(path)
 	}
 	if err != nil {
-		return nil, offsetrange.Invalidf("%w", err)
+		return nil, invalid.Errorf("%w", err)
 	}
 	message, err := findMessage(files, name)
 	if err != nil {
-		return nil, offsetrange.Invalidf("%s: %w", path, err)
+		return nil, invalid.Errorf("%s: %w", path, err)
 	}
 	return message, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 const (
@@ -71,7 +71,7 @@ type address struct {
 // New checks the settings, without connecting. Its errors match [offsetrange.ErrInvalid].
 func New(config Config) (*Client, error) {
 	if config.RequestTimeout < 0 || config.RetryTimeout < 0 {
-		return nil, offsetrange.Invalidf("the schema registry's timeouts must not be negative")
+		return nil, invalid.Errorf("the schema registry's timeouts must not be negative")
 	}
 	c := &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default())}
 	c.cache = newCache()
@@ -118,7 +118,7 @@ func parseURL(text string, secure bool) (*url.URL, error) {
 	location, err := url.Parse(text)
 	if err != nil || location.Hostname() == "" || (location.Scheme != "http" && location.Scheme != "https") ||
 		strings.ContainsAny(text, "?#") || strings.Contains(location.Path, "@") {
-		return nil, offsetrange.Invalidf("the schema registry's URL must be http[s]://[user:password@]host[:port][/path], " +
+		return nil, invalid.Errorf("the schema registry's URL must be http[s]://[user:password@]host[:port][/path], " +
 			"with any of / ? # %% , and blanks in the user and password percent-encoded")
 	}
 	return location, nil

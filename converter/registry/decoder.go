@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/jsondecode"
 	"github.com/karrow-go/karrow/internal/typed"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Decoder returns a decoder whose type is the merger of the schemas that the
@@ -57,10 +57,10 @@ type worker struct {
 
 func (c *Client) newDecoder(dataType arrow.DataType, strict bool) (converter.Decoder, error) {
 	if dataType == nil {
-		return nil, offsetrange.Invalidf("the registry's decoder was given no type")
+		return nil, invalid.Errorf("the registry's decoder was given no type")
 	}
 	if _, err := typed.New(dataType); err != nil {
-		return nil, offsetrange.Invalidf("the type for the registry's records: %w", err)
+		return nil, invalid.Errorf("the type for the registry's records: %w", err)
 	}
 	return &decoder{client: c, dataType: dataType, options: bindOptions{strict, jsondecode.NewWarnings(c.logger)}}, nil
 }

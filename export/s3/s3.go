@@ -22,7 +22,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // responseTimeout ends a request that is never answered, for which the SDK would
@@ -44,7 +44,7 @@ func Open(ctx context.Context, location string) (*Store, error) {
 	patient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = responseTimeout })
 	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(patient))
 	if err != nil {
-		return nil, offsetrange.Invalidf("AWS settings: %w", err)
+		return nil, invalid.Errorf("AWS settings: %w", err)
 	}
 	return New(s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.UsePathStyle, o.DisableLogOutputChecksumValidationSkipped = o.BaseEndpoint != nil, true
@@ -57,7 +57,7 @@ func New(client *s3.Client, location string) (*Store, error) {
 	rest, ok := strings.CutPrefix(location, "s3://")
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	if prefix = strings.TrimRight(prefix, "/"); !ok || bucket == "" || prefix != "" && (prefix == "." || !fs.ValidPath(prefix)) {
-		return nil, offsetrange.Invalidf(`%q is not s3://BUCKET/PREFIX, with no empty, "." or ".." part`, location)
+		return nil, invalid.Errorf(`%q is not s3://BUCKET/PREFIX, with no empty, "." or ".." part`, location)
 	}
 	if prefix != "" {
 		prefix += "/"

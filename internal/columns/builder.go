@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/internal/recordbatch"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -49,9 +50,9 @@ func NewBuilder(config Config) *Builder {
 	b.wants.key, b.wants.value, b.wants.offset = has(Key), has(Value), has(Offset)
 	b.wants.timestamp, b.wants.timestampType, b.wants.headers = has(Timestamp), has(TimestampType), has(Headers)
 	if window := config.Window; !window.IsZero() {
-		b.firstStamp = max(offsetrange.Millis(window.From), 0) // a record without a timestamp is in no window
+		b.firstStamp = max(planning.Millis(window.From), 0) // a record without a timestamp is in no window
 		if !window.Until.IsZero() {
-			b.lastStamp = offsetrange.Millis(window.Until) - 1
+			b.lastStamp = planning.Millis(window.Until) - 1
 		}
 	}
 	return b

@@ -43,5 +43,5 @@ func Follow(t *testing.T, broker *testbroker.Broker, topic string, config cluste
 			require.NoError(t, micro.Commit(ctx))
 		}
 	}
-	return source.Pool().Client().Stats().Connections
+	return source.Stats().Cluster.Connections
 }

@@ -1,0 +1,10 @@
+package export
+
+import (
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/kclient"
+)
+
+// clientOf borrows the connections of a source.
+func clientOf(source *batch.Source) *kclient.Client { return (*consumers.Pool)(source.Pool()).Client() }

@@ -1,0 +1,82 @@
+package consumers
+
+import (
+	"context"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Await waits in long polls, for at most maxWait, until there is something to
+// read after one of the positions. It returns how far those partitions can be
+// read, and nothing if the time ran out. What it fetched stays in the pool for
+// the readers that follow.
+//
+// An error that matches [ErrLogChanged] or is an [offsetrange.DataLossError] is
+// only a reason to look at the logs again.
+func (p *Pool) Await(ctx context.Context, positions offsetrange.Positions, maxWait time.Duration) (offsetrange.Positions, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ready := make(chan struct{}, 1)
+	consumers := make([]*Consumer, 0, len(positions))
+	for tp, position := range positions {
+		c := p.lend(offsetrange.Between(tp, position, offsetrange.Position{Offset: position.Offset}), true)
+		c.ready, c.waiting, c.caughtUp = ready, true, c.end <= position.Offset
+		// What it held may end before the position, if another consumer read on.
+		if c.fetchFrom.Offset == position.Offset && c.held > 0 {
+			c.forget()
+		}
+		p.want(c)
+		consumers = append(consumers, c)
+	}
+	defer func() {
+		for _, c := range consumers {
+			c.ready, c.waiting = c.ownReady, false
+			p.takeBack(c)
+		}
+	}()
+
+	// A busy partition may end every wait at once. The quiet ones are asked all
+	// the same, and a later wait finds their answers.
+	if p.ctx.Err() == nil {
+		p.schedule(time.Now())
+	}
+
+	timer := time.NewTimer(maxWait)
+	defer timer.Stop()
+	for expired := false; ; {
+		ends, err := readable(consumers)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case p.ctx.Err() != nil:
+			return nil, cluster.ErrClosed
+		case len(ends) > 0 || err != nil || expired:
+			return ends, err
+		}
+		p.mu.Unlock()
+		select {
+		case <-ready:
+		case <-timer.C:
+			expired = true
+		case <-ctx.Done():
+		case <-p.ctx.Done():
+		}
+		p.mu.Lock()
+	}
+}
+
+func readable(consumers []*Consumer) (ends offsetrange.Positions, err error) {
+	for _, c := range consumers {
+		if end := max(c.end, c.fetchFrom.Offset); end > c.position.Offset {
+			if ends == nil {
+				ends = offsetrange.Positions{}
+			}
+			ends[c.partition] = offsetrange.Position{Offset: end, Epoch: c.checkedUnder, TopicID: c.position.TopicID}
+		} else if c.err != nil {
+			return nil, c.err
+		}
+	}
+	return ends, nil
+}

@@ -1,0 +1,194 @@
+package kclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/cluster"
+)
+
+const consumerProtocolType = "consumer"
+
+// Coordinator makes the calls of Kafka's classic consumer-group protocol, for
+// package group. It finds the broker that coordinates the group, and finds it
+// again after it moved or failed. It is safe for concurrent use.
+type Coordinator struct {
+	client *Client
+	group  string
+	addr   atomic.Pointer[string]
+}
+
+// GroupMember is how a member names itself to its coordinator.
+type GroupMember struct {
+	ID string
+	// InstanceID is empty unless the member is static.
+	InstanceID string
+	Generation int32
+}
+
+func (m GroupMember) instance() *string {
+	if m.InstanceID == "" {
+		return nil
+	}
+	return &m.InstanceID
+}
+
+// Coordinator returns the way to a group's coordinator. It sends nothing yet.
+func (c *Client) Coordinator(group string) *Coordinator { return &Coordinator{client: c, group: group} }
+
+// Known reports whether the coordinator's address is known.
+func (c *Coordinator) Known() bool { return c.addr.Load() != nil }
+
+// Forget makes the next call look the coordinator up again.
+func (c *Coordinator) Forget() { c.addr.Store(nil) }
+
+// Find tries once to look the coordinator up, unless it is known.
+func (c *Coordinator) Find(ctx context.Context) error {
+	_, err := c.find(ctx)
+	return err
+}
+
+func (c *Coordinator) find(ctx context.Context) (*string, error) {
+	if addr := c.addr.Load(); addr != nil {
+		return addr, nil
+	}
+	c.client.mu.Lock()
+	contacts := c.client.contacts
+	c.client.mu.Unlock()
+	var failure error
+	for _, contact := range contacts {
+		request := kmsg.NewPtrFindCoordinatorRequest()
+		request.CoordinatorKey = c.group
+		response, err := call[*kmsg.FindCoordinatorResponse](ctx, c.client.broker(contact), request, 0)
+		if err == nil && response.ErrorCode != 0 {
+			return nil, cluster.ErrorCode(response.ErrorCode)
+		} else if err == nil {
+			addr := net.JoinHostPort(response.Host, strconv.Itoa(int(response.Port)))
+			c.addr.Store(&addr)
+			return &addr, nil
+		}
+		if failure = err; !cluster.Retriable(err) {
+			break
+		}
+	}
+	c.client.doubt() // or a broker that hangs would use up every caller's patience
+	return nil, failure
+}
+
+// askCoordinator makes one call. Its error is the connection's, or else what check finds in the response.
+func askCoordinator[Response kmsg.Response](
+	ctx context.Context, c *Coordinator, request kmsg.Request, wait time.Duration, check func(Response) error,
+) error {
+	addr, err := c.find(ctx)
+	if err != nil {
+		return err
+	}
+	response, err := call[Response](ctx, c.client.broker(*addr), request, wait)
+	if err == nil {
+		err = check(response)
+	}
+	if errors.Is(err, cluster.NotCoordinator) || errors.Is(err, cluster.CoordinatorNotAvailable) || errors.Is(err, cluster.ErrUnreachable) {
+		c.addr.CompareAndSwap(addr, nil)
+	}
+	return err
+}
+
+// JoinRequest asks for a place in a group's next generation.
+type JoinRequest struct {
+	Member                           GroupMember
+	SessionTimeout, RebalanceTimeout time.Duration
+	// Protocol names the assignor, which Subscription is meant for.
+	Protocol     string
+	Subscription []byte
+}
+
+// Joined is the start of a generation.
+type Joined struct {
+	Member GroupMember
+	Leader bool
+	// KeepAssignment tells a static leader that has restarted not to assign anew (KIP-814).
+	KeepAssignment bool
+	// Subscribers is every member, and is given only to the leader.
+	Subscribers []Subscriber
+}
+
+// Subscriber is a member as its leader sees it.
+type Subscriber struct {
+	GroupMember
+	Subscription []byte
+}
+
+// Join waits until the group has formed. It retries passing faults for
+// [cluster.Config.RetryTimeout]. With [cluster.MemberIDRequired] it returns the ID to join with.
+func (c *Coordinator) Join(ctx context.Context, join JoinRequest) (Joined, error) {
+	const firstStaticVersion = 5
+	request := kmsg.NewPtrJoinGroupRequest()
+	request.Group, request.MemberID, request.InstanceID = c.group, join.Member.ID, join.Member.instance()
+	request.SessionTimeoutMillis = int32(join.SessionTimeout.Milliseconds())
+	request.RebalanceTimeoutMillis = int32(join.RebalanceTimeout.Milliseconds())
+	request.ProtocolType = consumerProtocolType
+	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: join.Protocol, Metadata: join.Subscription}}
+	return retry(ctx, c.client, func() (joined Joined, err error) {
+		err = askCoordinator(ctx, c, request, join.RebalanceTimeout, func(response *kmsg.JoinGroupResponse) error {
+			if request.InstanceID != nil && request.Version < firstStaticVersion {
+				return fmt.Errorf("a static member needs Kafka 2.3 or later: %w", cluster.UnsupportedVersion)
+			}
+			joined = Joined{
+				Member: GroupMember{response.MemberID, join.Member.InstanceID, response.Generation},
+				Leader: response.LeaderID == response.MemberID, KeepAssignment: response.SkipAssignment,
+			}
+			for _, member := range response.Members {
+				subscriber := Subscriber{GroupMember{ID: member.MemberID, Generation: response.Generation}, member.ProtocolMetadata}
+				if member.InstanceID != nil {
+					subscriber.InstanceID = *member.InstanceID
+				}
+				joined.Subscribers = append(joined.Subscribers, subscriber)
+			}
+			return cluster.ErrorOf(response.ErrorCode)
+		})
+		return joined, err
+	})
+}
+
+// Sync completes a join, and returns the member's assignment. The leader passes
+// everyone's, by member ID.
+func (c *Coordinator) Sync(ctx context.Context, member GroupMember, protocol string, assignments map[string][]byte) (own []byte, err error) {
+	request := kmsg.NewPtrSyncGroupRequest()
+	request.Group, request.Generation, request.MemberID, request.InstanceID = c.group, member.Generation, member.ID, member.instance()
+	request.ProtocolType, request.Protocol = new(consumerProtocolType), &protocol
+	for id, assignment := range assignments {
+		request.GroupAssignment = append(request.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: id, MemberAssignment: assignment})
+	}
+	err = askCoordinator(ctx, c, request, 0, func(response *kmsg.SyncGroupResponse) error {
+		own = response.MemberAssignment
+		return cluster.ErrorOf(response.ErrorCode)
+	})
+	return own, err
+}
+
+// Heartbeat sends one heartbeat.
+func (c *Coordinator) Heartbeat(ctx context.Context, member GroupMember) error {
+	request := kmsg.NewPtrHeartbeatRequest()
+	request.Group, request.Generation, request.MemberID, request.InstanceID = c.group, member.Generation, member.ID, member.instance()
+	return askCoordinator(ctx, c, request, 0, func(response *kmsg.HeartbeatResponse) error { return cluster.ErrorOf(response.ErrorCode) })
+}
+
+// Leave tries once to take a member out of the group.
+func (c *Coordinator) Leave(ctx context.Context, member GroupMember) error {
+	request := kmsg.NewPtrLeaveGroupRequest()
+	request.Group, request.MemberID = c.group, member.ID
+	request.Members = []kmsg.LeaveGroupRequestMember{{MemberID: member.ID, InstanceID: member.instance()}}
+	return askCoordinator(ctx, c, request, 0, func(response *kmsg.LeaveGroupResponse) error {
+		if response.ErrorCode == 0 && len(response.Members) > 0 {
+			return cluster.ErrorOf(response.Members[0].ErrorCode)
+		}
+		return cluster.ErrorOf(response.ErrorCode)
+	})
+}

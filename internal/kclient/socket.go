@@ -1,0 +1,123 @@
+package kclient
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/karrow-go/karrow/cluster"
+)
+
+// socket is a connection that counts why it was closed, which kafka-go does not tell.
+type socket struct {
+	net.Conn
+	client   *Client
+	lastUsed atomic.Int64 // nanoseconds since the client started
+	failure  atomic.Pointer[error]
+	heard    atomic.Bool // the peer has sent something
+	closing  sync.Once
+
+	// These belong to the exchange that has the connection.
+	signedIn bool
+	retireAt time.Time
+}
+
+// socketAddr leads back to a socket from the connection that kafka-go lends,
+// which wraps it, and passes on nothing else of ours.
+type socketAddr struct {
+	net.Addr
+	socket *socket
+}
+
+func (s *socket) LocalAddr() net.Addr { return socketAddr{s.Conn.LocalAddr(), s} }
+
+func socketOf(conn net.Conn) *socket { return conn.LocalAddr().(socketAddr).socket }
+
+// dialedKey is the context key of a place for the socket that a request causes to be opened.
+type dialedKey struct{}
+
+func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	conn, err := c.config.Dial(ctx, network, address)
+	if err != nil {
+		return nil, dialError{err}
+	}
+	s := &socket{Conn: conn, client: c}
+	s.note(nil)
+	if dialed, ok := ctx.Value(dialedKey{}).(*atomic.Pointer[socket]); ok {
+		dialed.Store(s)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return nil, errors.Join(cluster.ErrClosed, conn.Close())
+	}
+	c.sockets[s] = struct{}{}
+	c.counters.update(func(stats *cluster.Stats) { stats.Connections.Opened++ })
+	c.config.Logger.Debug("connection opened", "broker", address)
+	return s, nil
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if n > 0 && !s.heard.Load() {
+		s.heard.Store(true)
+	}
+	s.note(err)
+	return n, err
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	s.note(err)
+	return n, err
+}
+
+func (s *socket) note(err error) {
+	s.lastUsed.Store(int64(time.Since(s.client.started)))
+	if err != nil {
+		failure := err // copied, so that only this branch allocates
+		s.failure.CompareAndSwap(nil, &failure)
+	}
+}
+
+func (s *socket) Close() (err error) {
+	s.closing.Do(func() {
+		c := s.client
+		c.counters.update(func(stats *cluster.Stats) { s.count(&stats.Connections) })
+		err = s.Conn.Close()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.sockets, s)
+	})
+	return err
+}
+
+func (s *socket) count(stats *cluster.ConnectionStats) {
+	stats.Closed++
+	c := s.client
+	switch failure := s.failure.Load(); {
+	case c.ctx.Err() != nil:
+	case failure == nil:
+		if time.Since(c.started)-time.Duration(s.lastUsed.Load()) >= c.config.IdleTimeout {
+			stats.ClosedIdle++
+		}
+	case errors.Is(*failure, net.ErrClosed): // we cancelled a request
+	case hungUp(*failure):
+		stats.ClosedByPeer++
+	default:
+		stats.Failed++
+	}
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
