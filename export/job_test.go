@@ -105,7 +105,9 @@ func TestIdentityOfAJobNeverChanges(t *testing.T) {
 			fields{"from": "orders-0: 2024-03-01T00:00:00Z, orders-1: 1970-01-01T00:00:00Z"},
 		},
 		{
-			func(j *job) { j.query.Until, j.query.ExactTime, j.query.Lateness = offsetrange.At(midnight), true, time.Hour },
+			func(j *job) {
+				j.query.Until, j.query.ExactTime, j.query.Lateness = offsetrange.At(midnight), true, time.Hour
+			},
 			fields{"until": "2024-03-01T00:00:00Z", "exactTime": "1h0m0s"},
 		},
 
