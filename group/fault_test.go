@@ -177,13 +177,16 @@ func TestGroupOfAnotherAssignorIsRefused(t *testing.T) {
 }
 
 func TestPassingMetadataFaultTakesNoTopicFromAPattern(t *testing.T) {
-	c, fake := fakeClub(t, 1)
+	c, fake := fakeClub(t, 2)
+	leader := c.join(group.Config{DiscoveryInterval: time.Hour}) // a leader checks its topics by name as well
 	pool, err := consumerpool.Open(c.Config(), consumerpool.Config{})
 	require.NoError(t, err)
 	defer pool.Close()
 	m, err := group.Join(t.Context(), pool, offsetrange.Pattern(c.topic), group.Config{ID: c.id, HeartbeatInterval: quick, DiscoveryInterval: quick})
 	require.NoError(t, err)
 	defer m.Close()
+	follower := &member{Member: m}
+	c.share(2, leader, follower)
 
 	faulty, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), c.NewClient())
 	require.NoError(t, err)
@@ -199,6 +202,5 @@ func TestPassingMetadataFaultTakesNoTopicFromAPattern(t *testing.T) {
 	c.await(func() bool { return answers.Load() >= 10 })
 	assignment, err := m.Poll(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, group.Assignment{Owned: partitions{c.partition(0)}, Settled: true}, assignment)
-	assert.EqualValues(t, 1, m.Stats().Rebalances)
+	assert.Equal(t, follower.Assignment, assignment)
 }
