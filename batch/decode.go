@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/ordered"
 )
 
@@ -14,7 +15,7 @@ import (
 // of one partition, and keeps their order.
 type decoding struct {
 	fan       *fanIn
-	converter *converter.Converter
+	converter *conversion.Converter
 	mem       memory.Allocator
 	// width is one more than the cores, so that none idles while the caller works.
 	width   int

@@ -148,7 +148,7 @@ func TestBadRecordPolicies(t *testing.T) {
 	b.Produce(topic, 0,
 		testbroker.Record{Value: []byte(`{"ids":[1]}`)}, testbroker.Record{Key: []byte("k"), Value: []byte(`{"ids":[2,"4x"]}`)},
 		testbroker.Record{}, testbroker.Record{Value: []byte{}}, testbroker.Record{Value: []byte(`{"ids":[3]}`)})
-	decoder, err := fromjson.NewDDL("ids ARRAY<INT>", quietJSON)
+	decoder, err := fromjson.New(ddl.MustParse("ids ARRAY<INT>"), quietJSON)
 	require.NoError(t, err)
 	const reason = `value.ids[1]: cannot read "4x" as INT`
 
@@ -213,7 +213,7 @@ func TestOnePartitionIsDecodedInParallelAndStaysInOrder(t *testing.T) {
 		values, want = append(values, fmt.Sprint(i)), append(want, fmt.Sprintf("[%d,%[1]d]", i))
 	}
 	b.ProduceValues(topic, 0, values...)
-	numbers, err := fromjson.NewDDL("BIGINT", quietJSON)
+	numbers, err := fromjson.New(ddl.MustParse("BIGINT"), quietJSON)
 	require.NoError(t, err)
 	passed, pass := context.WithCancel(t.Context())
 	defer pass()

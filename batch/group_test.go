@@ -246,7 +246,7 @@ func TestPartitionCountOutlivesTheCommitThatRecordedIt(t *testing.T) {
 	b.AddPartitions(topic, 2)
 	want := testrows.Set{tp(topic, 1): b.Fill(topic, 1, 7, 7)}
 
-	member, err := source.Join(t.Context(), query.Topics, *inGroup(id).Group)
+	member, err := group.Join(t.Context(), source.Pool(), query.Topics, *inGroup(id).Group)
 	require.NoError(t, err)
 	defer member.Close()
 	_, err = member.Poll(t.Context())

@@ -50,7 +50,7 @@ func (s *Stream) join(ctx context.Context) (err error) {
 	config.OnAssigned = followedBy(config.OnAssigned, s.share.expect)
 	config.OnRevoked = followedBy(config.OnRevoked, s.release)
 	config.OnLost = followedBy(config.OnLost, s.release)
-	if s.share.member, err = s.source.Join(ctx, s.query.Topics, config); err != nil {
+	if s.share.member, err = group.Join(ctx, s.source.Pool(), s.query.Topics, config); err != nil {
 		return err
 	}
 	if err = s.noteBounds(ctx); err == nil {

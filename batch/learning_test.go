@@ -13,6 +13,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/internal/testbroker"
@@ -111,7 +112,7 @@ func TestAStrayFirstRecord(t *testing.T) {
 	_, err := r.run(whole)
 	require.ErrorContains(t, err, "bad record")
 	assert.Contains(t, log.String(), "give a schema")
-	whole.Value, err = fromjson.NewDDL("a INT", quietJSON)
+	whole.Value, err = fromjson.New(ddl.MustParse("a INT"), quietJSON)
 	require.NoError(t, err)
 	r.expect(whole, `[{"a":1}]`)
 }

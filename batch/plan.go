@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/karrow-go/karrow/converter"
@@ -33,6 +34,11 @@ type OpenTransaction struct {
 	HighWatermark int64 `json:"highWatermark"`
 }
 
+// String names the partition and both offsets.
+func (t OpenTransaction) String() string {
+	return fmt.Sprintf("%v: an open transaction holds back offsets [%d, %d)", t.TopicPartition, t.Offset, t.HighWatermark)
+}
+
 // Offsets counts the plan's offsets. Compaction and transactions make the rows fewer.
 func (p Plan) Offsets() (total int64) {
 	for _, r := range p.Ranges {
@@ -45,7 +51,7 @@ func (p Plan) Offsets() (total int64) {
 // the log's or an end after it, follows AllowDataLoss. If a decoder is a
 // [converter.Learner], planning reads the ranges to learn their types.
 func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
-	if err := q.validate(); err != nil {
+	if err := q.Validate(); err != nil {
 		return Plan{}, err
 	}
 	client := s.pool.Client()

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -36,8 +36,9 @@ type Query struct {
 	reader.Options
 }
 
-func (q Query) validate() error {
-	_, convertErr := converter.New(q.Convert)
+// Validate reports what is wrong with the query, without asking a broker.
+func (q Query) Validate() error {
+	_, convertErr := conversion.New(q.Convert)
 	switch {
 	case q.MinPartitions < 0 || q.MaxRecordsPerPartition < 0:
 		return invalid.Errorf("minPartitions and maxRecordsPerPartition must not be negative")
@@ -50,5 +51,5 @@ func (q Query) validate() error {
 	if until, hasUntil := q.Until.Time(); hasFrom && hasUntil && from.After(until) {
 		return invalid.Errorf("the start, %s, is after the end, %s", from.Format(time.RFC3339Nano), until.Format(time.RFC3339Nano))
 	}
-	return cmp.Or(q.Topics.Validate(), q.Validate(), convertErr)
+	return cmp.Or(q.Topics.Validate(), q.Options.Validate(), convertErr)
 }

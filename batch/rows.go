@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/recycle"
-	"github.com/karrow-go/karrow/internal/typed"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -57,7 +57,7 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 	err := options.Validate()
 	if surveyed := plan.typed(options); err == nil {
 		if !plan.Types.IsZero() { // The plan may have been made for fewer decoders.
-			surveyed.Convert = typed.Unlearnt(surveyed.Convert)
+			surveyed.Convert = conversion.Unlearnt(surveyed.Convert)
 		}
 		plan.Types, err = s.survey(ctx, plan.Ranges, surveyed, 0)
 	}
@@ -70,14 +70,14 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
 	rows, err := s.readUnwatched(ctx, plan, options)
 	if err == nil {
-		rows.watched = s.activity.watch(rows)
+		rows.watched = s.watch(rows)
 	}
 	return rows, err
 }
 
 // readUnwatched is for passes of our own, which are neither lag nor a batch.
 func (s *Source) readUnwatched(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
-	convert, err := converter.New(plan.typed(options).Convert)
+	convert, err := conversion.New(plan.typed(options).Convert)
 	if err != nil {
 		return nil, err
 	}

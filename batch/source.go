@@ -1,23 +1,33 @@
 // Package batch is karrow's front door: it plans offset ranges across topics
 // and partitions, and reads them in parallel as Arrow batches.
+//
+// [Open] a [Source], and describe the records with a [Query]. [Source.Read] reads
+// them once, up to an end. [Source.Stream] follows them in micro-batches, each of
+// which the caller commits. [Source.Plan] only resolves the offsets, so that they
+// can be stored, or read elsewhere.
+//
+// Every Arrow batch is borrowed until the next call of Next; Retain it to keep it.
 package batch
 
 import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/histogram"
 )
 
 // Source reads from one cluster. It is safe for concurrent use, and its reads
 // share connections, warm consumers and one memory budget.
 type Source struct {
-	pool     *consumers.Pool
-	members  members
-	activity activity
+	pool *consumers.Pool
+
+	mu      sync.Mutex
+	batches histogram.Histogram
 }
 
 // Open makes a source with the default pool. It does not connect yet.

@@ -53,7 +53,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 		if err := stream.join(ctx); err != nil {
 			return nil, err
 		}
-		s.activity.begin(stream)
+		s.pool.Laggers().Add(stream)
 		return stream, nil
 	}
 	if err := stream.restore(ctx); err != nil {
@@ -70,7 +70,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); err != nil && (!lost || stream.state.Pending == nil) {
 		return nil, err
 	}
-	s.activity.begin(stream)
+	s.pool.Laggers().Add(stream)
 	return stream, nil
 }
 
@@ -223,7 +223,7 @@ func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
 		return err
 	}
 	// Ranges whose types cannot be used are not fixed: more records may help.
-	if _, err := s.source.Schema(plan, s.query.Options); err != nil {
+	if _, err := plan.Schema(s.query.Options); err != nil {
 		return err
 	}
 	state := s.state
@@ -326,7 +326,7 @@ func (s *Stream) Close() {
 			s.share.replicas.drop(tp)
 		}
 	}
-	s.source.activity.end(s)
+	s.source.pool.Laggers().Remove(s)
 	s.closed = true
 }
 

@@ -74,7 +74,7 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 	}
 	o.MaxDelay = cmp.Or(o.MaxDelay, 15*time.Minute)
 	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, 5*time.Second)
-	return o, q.validate()
+	return o, q.Validate()
 }
 
 func (o StreamOptions) validateGroup() error {

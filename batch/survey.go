@@ -7,13 +7,15 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
 
-// Schema describes the batches that reading a plan with these options gives.
-func (*Source) Schema(plan Plan, options reader.Options) (*arrow.Schema, error) {
-	convert, err := converter.New(plan.typed(options).Convert)
+// Schema describes the batches that reading the plan with these options gives. Where
+// it has no type for a [converter.Learner], that column has Arrow's null type.
+func (p Plan) Schema(options reader.Options) (*arrow.Schema, error) {
+	convert, err := conversion.New(p.typed(options).Convert)
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +24,7 @@ func (*Source) Schema(plan Plan, options reader.Options) (*arrow.Schema, error) 
 
 // Schema describes the last micro-batch that was committed, in this run or an
 // earlier one. Decoders that learn their type may add to it in the next.
-func (s *Stream) Schema() (*arrow.Schema, error) { return s.source.Schema(Plan{}, s.typedOptions()) }
+func (s *Stream) Schema() (*arrow.Schema, error) { return (Plan{}).Schema(s.typedOptions()) }
 
 func (s *Stream) typedOptions() reader.Options {
 	return Plan{Types: s.state.Types}.typed(s.query.Options)
@@ -38,7 +40,7 @@ func (p Plan) typed(options reader.Options) reader.Options {
 // survey reads ranges to learn their types, starting from those in the options.
 // It looks at no more than limit offsets of each range, unless that is 0.
 func (s *Source) survey(ctx context.Context, ranges []offsetrange.Range, options reader.Options, limit int64) (converter.Types, error) {
-	if !options.Convert.Learns() {
+	if !conversion.Learns(options.Convert) {
 		return options.Convert.Types, nil
 	}
 	ranges = slices.Clone(ranges)
@@ -47,7 +49,7 @@ func (s *Source) survey(ctx context.Context, ranges []offsetrange.Range, options
 			ranges[i].Until = r.From + limit
 		}
 	}
-	surveying, outcome := options.Convert.Survey()
+	surveying, outcome := conversion.Survey(options.Convert)
 	options.Convert, options.ReuseBuffers = surveying, true
 	rows, err := s.readUnwatched(ctx, Plan{Ranges: ranges}, options)
 	if err != nil {

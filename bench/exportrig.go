@@ -15,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/pyenv"
@@ -130,7 +131,7 @@ var karrowExport = contestant{name: "karrow export", countsOnly: true, run: func
 	}
 	defer pool.Close()
 	query := batch.Query{Topics: offsetrange.Topics(j.Topic.Name), Until: offsetrange.AtLatest()}
-	if query.Convert.Value, err = fromjson.NewDDL(exportSchema, fromjson.Options{}); err != nil {
+	if query.Convert.Value, err = fromjson.New(ddl.MustParse(exportSchema), fromjson.Options{}); err != nil {
 		return err
 	}
 	var options export.Options

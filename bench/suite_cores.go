@@ -10,6 +10,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/ordered"
 )
 
@@ -47,7 +48,7 @@ func runCores(ctx context.Context, l *lab) error {
 		if err != nil {
 			return err
 		}
-		convert, err := converter.New(converter.Options{Value: decoder, Columns: []string{"value"}})
+		convert, err := conversion.New(converter.Options{Value: decoder, Columns: []string{"value"}})
 		if err != nil {
 			return err
 		}
@@ -71,9 +72,9 @@ func runCores(ctx context.Context, l *lab) error {
 
 // parallelRacer converts batches as package batch does: one job more than there
 // are cores, and the results in order.
-func parallelRacer(c *corpus, convert *converter.Converter, reuseBuffers bool, cores int) racer {
+func parallelRacer(c *corpus, convert *conversion.Converter, reuseBuffers bool, cores int) racer {
 	type converted struct {
-		converter.Result
+		conversion.Result
 		err error
 	}
 	mem, raw := decodedAllocator(reuseBuffers), rawRecords(convert.InputSchema(), c)

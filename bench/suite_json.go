@@ -40,7 +40,7 @@ func jsonEncoder(shuffleKeys bool) func(*plainEvent) ([]byte, error) {
 }
 
 func newJSONDecoder() (converter.Decoder, error) {
-	return fromjson.New(eventSchema, fromjson.Options{})
+	return fromjson.New(arrow.StructOf(eventSchema.Fields()...), fromjson.Options{})
 }
 
 func runJSON(ctx context.Context, l *lab) error {

@@ -28,6 +28,8 @@ type Config struct {
 	IdleTimeout time.Duration
 	// MaxIdle is how many idle consumers are kept. Default 4,096.
 	MaxIdle int
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 const (

@@ -23,7 +23,10 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := consumers.Open(connection, consumers.Config(config))
+	pool, err := consumers.Open(connection, consumers.Config{
+		Memory: config.Memory, FetchBytes: config.FetchBytes, MaxBatchBytes: config.MaxBatchBytes,
+		IdleTimeout: config.IdleTimeout, MaxIdle: config.MaxIdle,
+	})
 	return (*Pool)(pool), err
 }
 

@@ -32,7 +32,8 @@ type Faults struct {
 	BadRecords int64
 }
 
-// Stats returns a snapshot, which the caller owns.
+// Stats returns a snapshot, which the caller owns. A batch.Source on the pool
+// adds the figures of the connections, and lag.
 func (p *Pool) Stats() Stats {
 	s := (*consumers.Pool)(p).Stats()
 	faults := make(map[string]Faults, len(s.Faults))

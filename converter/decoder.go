@@ -30,6 +30,8 @@ type Input struct {
 	Headers *array.List
 	// Allocator is for the decoded column.
 	Allocator memory.Allocator
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 // Reject is a row that a [Decoder] could not decode.

@@ -11,5 +11,7 @@
 //	timestampType  int32: 0 set by the producer, 1 by the broker
 //	headers        list<struct<key utf8, value binary>>, on request; null if there are none
 //
-// A [Decoder] then gives the key or the value another type.
+// [Options] chooses among them, and says what becomes of a bad record. A [Decoder]
+// gives the key or the value another type: [String], one from package fromjson,
+// fromavro, fromproto or registry, or your own.
 package converter

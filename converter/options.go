@@ -1,11 +1,5 @@
 package converter
 
-import (
-	"slices"
-
-	"github.com/karrow-go/karrow/internal/columns"
-)
-
 // Options chooses columns. The zero value gives all but headers, undecoded.
 type Options struct {
 	// Columns keeps only these, in this order, by the names that they have in the
@@ -43,31 +37,3 @@ const (
 	// Skip leaves the row out, and counts it.
 	Skip
 )
-
-// The columns that are not Kafka's own.
-const (
-	flatPrefix      = "kafka_"
-	tombstoneColumn = "tombstone"
-	errorColumn     = "error"
-	rawKeyColumn    = "raw_key"
-	rawValueColumn  = "raw_value"
-)
-
-func (o Options) outputName(ours string) string {
-	if o.Flatten {
-		return flatPrefix + ours
-	}
-	return ours
-}
-
-// decoders gives the decoders whose results are wanted.
-func (o Options) decoders() (key, value Decoder) {
-	wanted := func(name string) bool { return len(o.Columns) == 0 || slices.Contains(o.Columns, o.outputName(name)) }
-	if o.Key != nil && wanted(columns.Key) {
-		key = o.Key
-	}
-	if o.Value != nil && (o.Flatten || wanted(columns.Value)) {
-		value = o.Value
-	}
-	return key, value
-}

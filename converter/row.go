@@ -35,7 +35,8 @@ type rowBatch struct {
 	headers                  *array.List
 }
 
-// Rows views one of karrow's batches row by row.
+// Rows views one of karrow's batches row by row. It borrows the batch, which must
+// outlive the rows.
 func Rows(record arrow.Record) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		batch := rowsOf(record)
@@ -49,52 +50,33 @@ func Rows(record arrow.Record) iter.Seq[Row] {
 
 func rowsOf(record arrow.Record) *rowBatch {
 	prefix := ""
-	if slices.ContainsFunc(record.Schema().Fields(), func(field arrow.Field) bool { return strings.HasPrefix(field.Name, flatPrefix) }) {
-		prefix = flatPrefix
+	if slices.ContainsFunc(record.Schema().Fields(), func(field arrow.Field) bool { return strings.HasPrefix(field.Name, columns.FlatPrefix) }) {
+		prefix = columns.FlatPrefix
 	}
 	return &rowBatch{
 		record:        record,
-		key:           column[arrow.Array](record, prefix+columns.Key),
-		value:         column[arrow.Array](record, prefix+columns.Value),
-		topic:         column[*array.String](record, prefix+columns.Topic),
-		partition:     column[*array.Int32](record, prefix+columns.Partition),
-		offset:        column[*array.Int64](record, prefix+columns.Offset),
-		timestamp:     column[*array.Timestamp](record, prefix+columns.Timestamp),
-		timestampType: column[*array.Int32](record, prefix+columns.TimestampType),
-		headers:       column[*array.List](record, prefix+columns.Headers),
+		key:           columns.Named[arrow.Array](record, prefix+columns.Key),
+		value:         columns.Named[arrow.Array](record, prefix+columns.Value),
+		topic:         columns.Named[*array.String](record, prefix+columns.Topic),
+		partition:     columns.Named[*array.Int32](record, prefix+columns.Partition),
+		offset:        columns.Named[*array.Int64](record, prefix+columns.Offset),
+		timestamp:     columns.Named[*array.Timestamp](record, prefix+columns.Timestamp),
+		timestampType: columns.Named[*array.Int32](record, prefix+columns.TimestampType),
+		headers:       columns.Named[*array.List](record, prefix+columns.Headers),
 	}
-}
-
-func column[A arrow.Array](record arrow.Record, name string) (typed A) {
-	if at := record.Schema().FieldIndices(name); len(at) > 0 {
-		typed, _ = record.Column(at[0]).(A)
-	}
-	return typed
 }
 
 func (b *rowBatch) at(index int) Row { return Row{b, index} }
 
-// Batch returns the row's batch and its index there, for decoded columns.
+// Batch returns the row's batch and its index there, for decoded columns. The
+// batch is borrowed; Retain it to keep it.
 func (r Row) Batch() (record arrow.Record, index int) { return r.batch.record, r.index }
 
 // Key is the bytes of a raw or string key, and nil for a null one.
-func (r Row) Key() []byte { return bytesAt(r.batch.key, r.index) }
+func (r Row) Key() []byte { return columns.BytesAt(r.batch.key, r.index) }
 
 // Value is the bytes of a raw or string value, and nil for a tombstone.
-func (r Row) Value() []byte { return bytesAt(r.batch.value, r.index) }
-
-func bytesAt(column arrow.Array, index int) []byte {
-	binary, ok := column.(array.BinaryLike)
-	if !ok || binary.IsNull(index) {
-		return nil
-	}
-	start := binary.ValueOffset64(index)
-	end := start + int64(binary.ValueLen(index))
-	if start == end {
-		return []byte{}
-	}
-	return binary.Data().Buffers()[2].Bytes()[start:end:end]
-}
+func (r Row) Value() []byte { return columns.BytesAt(r.batch.value, r.index) }
 
 // Topic is the record's topic.
 func (r Row) Topic() string {
@@ -142,7 +124,7 @@ func (r Row) Headers() (headers []Header) {
 	keys, _ := pairs.Field(0).(*array.String)
 	start, end := r.batch.headers.ValueOffsets(r.index)
 	for i := int(start); i < int(end); i++ {
-		headers = append(headers, Header{keys.Value(i), bytesAt(pairs.Field(1), i)})
+		headers = append(headers, Header{keys.Value(i), columns.BytesAt(pairs.Field(1), i)})
 	}
 	return headers
 }

@@ -27,7 +27,8 @@ type deadLetterHeader struct {
 
 func deadLetterOf(bad *converter.BadRecordError) deadLetter {
 	letter := deadLetter{
-		TopicPartition: bad.TopicPartition, Offset: bad.Offset, Reason: bad.Reason(),
+		TopicPartition: offsetrange.TopicPartition{Topic: bad.Topic, Partition: bad.Partition},
+		Offset:         bad.Offset, Reason: bad.Reason(),
 		Key: bad.Key, Value: bad.Value, Headers: make([]deadLetterHeader, len(bad.Headers)),
 	}
 	if !bad.Timestamp.IsZero() {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/testbroker"
@@ -200,8 +201,8 @@ func (j job) inferring() job {
 	return j
 }
 
-func (j job) decoding(ddl string, policy converter.Policy) job {
-	decoder, err := fromjson.NewDDL(ddl, fromjson.Options{})
+func (j job) decoding(schema string, policy converter.Policy) job {
+	decoder, err := fromjson.New(ddl.MustParse(schema), fromjson.Options{})
 	require.NoError(j.t, err)
 	j.query.Convert.Value, j.query.Convert.OnBadRecord = decoder, policy
 	return j

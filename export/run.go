@@ -11,7 +11,9 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/consumers"
 	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/running"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -33,7 +35,7 @@ const (
 // always reused, and learnt types come from all records, whatever the query says.
 // The summary holds even with an error, after which a later run completes the job.
 func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, options Options) (Summary, error) {
-	if err := cmp.Or(options.Validate(q), q.Topics.Validate(), q.Validate()); err != nil {
+	if err := cmp.Or(options.Validate(q), q.Validate()); err != nil {
 		return Summary{}, err
 	}
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -63,7 +65,7 @@ type run struct {
 	// storeCtx outlives the caller's context by stopGrace.
 	storeCtx context.Context
 	progress Progress
-	lag      *batch.LagMeter // the current writer's
+	lag      *running.LagMeter // the current writer's
 
 	// suspects is the staged files that the last sweep left alone.
 	suspects  []string
@@ -109,7 +111,7 @@ func (r *run) prepare(ctx context.Context, q batch.Query) error {
 
 // checkColumns keeps a job that could never write a file from claiming the destination.
 func (r *run) checkColumns(types converter.Types) error {
-	schema, err := r.source.Schema(batch.Plan{Types: types}, r.query.Options)
+	schema, err := (batch.Plan{Types: types}).Schema(r.query.Options)
 	if err == nil {
 		_, err = r.layout.shape(schema, r.options.Compression)
 	}
@@ -210,7 +212,7 @@ func (r *run) catchUp(ctx context.Context) error {
 }
 
 func (r *run) write(ctx context.Context, selection offsetrange.Selection, positions offsetrange.Positions) (err error) {
-	r.lag = r.source.NewLagMeter(positions)
+	r.lag = running.NewLagMeter((*consumers.Pool)(r.source.Pool()).Laggers(), positions)
 	defer r.lag.Close()
 	w, err := r.newWriter(positions)
 	if err != nil {

@@ -52,7 +52,7 @@ func (r *run) share(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	member, err := r.source.Join(ctx, topics, config)
+	member, err := group.Join(ctx, r.source.Pool(), topics, config)
 	if err != nil {
 		return err
 	}

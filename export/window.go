@@ -9,6 +9,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -180,11 +181,11 @@ func (c commit) checkPlanRead() error {
 }
 
 func survey(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan) (converter.Types, error) {
-	if !q.Convert.Learns() {
+	if !conversion.Learns(q.Convert) {
 		return q.Convert.Types, nil
 	}
 	options := q.Options
-	surveying, outcome := options.Convert.Survey()
+	surveying, outcome := conversion.Survey(options.Convert)
 	options.Convert = surveying
 	rows, err := source.ReadPlan(ctx, plan, options)
 	if err != nil {

@@ -18,8 +18,8 @@ type LostError struct {
 	Group string
 	// Partitions is those of the commit that are not owned.
 	Partitions []offsetrange.TopicPartition
-	// Cause is why the member last lost its partitions, if it ever did.
-	Cause error
+	// Err is why the member last lost its partitions, if it ever did.
+	Err error
 }
 
 func (e *LostError) Error() string {
@@ -27,13 +27,13 @@ func (e *LostError) Error() string {
 	if more := len(e.Partitions) - 1; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
-	if e.Cause != nil {
-		text += ": " + e.Cause.Error()
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
 	}
 	return text
 }
 
-func (e *LostError) Unwrap() error { return e.Cause }
+func (e *LostError) Unwrap() error { return e.Err }
 
 // Commit stores positions as the group's offsets. It outlasts rebalances and
 // moves of the coordinator, and fails with a [LostError] unless the member has

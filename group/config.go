@@ -70,6 +70,8 @@ type WarmUps struct {
 	// ProbeInterval is how often the group rebalances to look at warm-ups that
 	// have not announced that they caught up. Default 10 min.
 	ProbeInterval time.Duration
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 // budget is how many warm-ups this member hands out as leader.

@@ -13,6 +13,7 @@ import (
 	"github.com/karrow-go/karrow/internal/consumers"
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/running"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -26,6 +27,7 @@ type Member struct {
 	selection   offsetrange.Selection
 	client      *kclient.Client
 	coordinator *kclient.Coordinator
+	members     *running.Set[running.Member] // the pool's
 	logger      *slog.Logger
 	stop        context.CancelFunc
 	running     sync.WaitGroup
@@ -75,7 +77,8 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 	}
 	m := &Member{
 		config: config, selection: topics, client: client, coordinator: client.Coordinator(config.ID),
-		logger: client.Logger().With("group", config.ID),
+		members: (*consumers.Pool)(pool).Members(),
+		logger:  client.Logger().With("group", config.ID),
 		standing: standing{
 			self: kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration}, stamp: noGeneration, grantedIn: noGeneration,
 		},
@@ -98,6 +101,7 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 		m.Close()
 		return nil, err
 	}
+	m.members.Add(m)
 	return m, nil
 }
 
@@ -224,6 +228,7 @@ func (m *Member) Close() {
 	m.fail(ErrClosed)
 	m.tellNext(ctx) // of a loss
 	m.mu.Unlock()
+	m.members.Remove(m)
 	m.stop()
 	m.running.Wait()
 	if !repeated {

@@ -107,7 +107,7 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 2))
-			s := &simulation{t: t, rng: rng, layout: randomLayout(rng), rules: WarmUps{seed%5 > 0, 1 + rng.IntN(3), testLag, time.Hour}}
+			s := &simulation{t: t, rng: rng, layout: randomLayout(rng), rules: WarmUps{Enabled: seed%5 > 0, Max: 1 + rng.IntN(3), AcceptableLag: testLag, ProbeInterval: time.Hour}}
 			alike := seed%2 == 0
 			for range 12 {
 				switch event := rng.IntN(6); {
@@ -141,7 +141,7 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 }
 
 func TestMemberInLineForAWarmUpIsNotSettled(t *testing.T) {
-	s := &simulation{t: t, layout: layout{"a": 3}, rules: WarmUps{true, 1, testLag, time.Hour}}
+	s := &simulation{t: t, layout: layout{"a": 3}, rules: WarmUps{Enabled: true, Max: 1, AcceptableLag: testLag, ProbeInterval: time.Hour}}
 	for _, id := range []string{"owner", "second", "third"} {
 		a := &actor{topics: []string{"a"}, reports: true}
 		a.self.ID, a.stamp, a.grantedIn = id, noGeneration, noGeneration

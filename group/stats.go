@@ -13,8 +13,6 @@ type Stats struct {
 	MemberID   string
 	Generation int32
 	Leader     bool
-	// Closed says that the member has been closed.
-	Closed bool
 	// Owned and WarmUps count partitions.
 	Owned, WarmUps int
 
@@ -44,7 +42,7 @@ func (m *Member) Stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.stats
-	s.Group, s.MemberID, s.Generation, s.Closed = m.config.ID, m.self.ID, m.self.Generation, m.heartbeat.closed
+	s.Group, s.MemberID, s.Generation = m.config.ID, m.self.ID, m.self.Generation
 	s.Leader = s.Leader && m.phase != unjoined
 	s.Owned, s.WarmUps, s.WarmUpLag = len(m.held), len(m.progress), map[partition]int64{}
 	for tp, p := range m.progress {

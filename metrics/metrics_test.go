@@ -199,7 +199,7 @@ func TestMembersOfAGroupAreAddedUp(t *testing.T) {
 	w := watch(t, b.Config())
 	var members []*group.Member
 	for range 2 {
-		member, err := w.Join(t.Context(), offsetrange.Topics(topic), group.Config{ID: id, HeartbeatInterval: 50 * time.Millisecond})
+		member, err := group.Join(t.Context(), w.Pool(), offsetrange.Topics(topic), group.Config{ID: id, HeartbeatInterval: 50 * time.Millisecond})
 		require.NoError(t, err)
 		defer member.Close()
 		members = append(members, member)
@@ -224,7 +224,7 @@ func TestNamesThatAreNotUTF8StayApart(t *testing.T) {
 	topic := b.Topic(1)
 	w := watch(t, b.Config())
 	for _, id := range []string{"caf\xe8", "caf\xe9"} {
-		member, err := w.Join(t.Context(), offsetrange.Topics(topic), group.Config{ID: id})
+		member, err := group.Join(t.Context(), w.Pool(), offsetrange.Topics(topic), group.Config{ID: id})
 		require.NoError(t, err)
 		defer member.Close()
 	}

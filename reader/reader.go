@@ -22,16 +22,10 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/recycle"
-	"github.com/karrow-go/karrow/internal/typed"
 	"github.com/karrow-go/karrow/offsetrange"
 )
-
-// Row is one record of [Reader.Rows].
-type Row = converter.Row
-
-// Header is one header of a [Row].
-type Header = converter.Header
 
 // Reader reads one range. It belongs to one goroutine at a time; cancel its
 // context to interrupt it.
@@ -39,7 +33,7 @@ type Reader struct {
 	ctx       context.Context
 	pool      *consumers.Pool
 	options   Options
-	converter *converter.Converter
+	converter *conversion.Converter
 	builder   *columns.Builder
 	refs      atomic.Int64
 
@@ -69,7 +63,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	}
 	r := &Reader{ctx: ctx, pool: (*consumers.Pool)(pool), options: options.withDefaults(), rest: offsets}
 	var err error
-	if r.converter, err = converter.New(options.Convert); err != nil {
+	if r.converter, err = conversion.New(options.Convert); err != nil {
 		return nil, err
 	}
 	if planned := offsets.Resolved() && !offsets.UntilEpoch.IsZero(); !planned {
@@ -78,7 +72,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 	r.whole = r.rest
-	if typed.Unlearnt(options.Convert).Learns() {
+	if conversion.Learns(conversion.Unlearnt(options.Convert)) {
 		if err := r.survey(); err != nil {
 			return nil, err
 		}
@@ -100,7 +94,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 // survey reads the range once, to learn the types of its keys and values.
 func (r *Reader) survey() error {
 	options := r.options
-	surveying, outcome := typed.Unlearnt(options.Convert).Survey()
+	surveying, outcome := conversion.Survey(conversion.Unlearnt(options.Convert))
 	options.Convert, options.ReuseBuffers = surveying, true
 	pass, err := Open(r.ctx, (*consumerpool.Pool)(r.pool), r.rest, options)
 	if err != nil {
@@ -112,7 +106,7 @@ func (r *Reader) survey() error {
 		return pass.Err()
 	}
 	if r.options.Convert.Types, err = outcome(r.ctx); err == nil {
-		r.converter, err = converter.New(r.options.Convert)
+		r.converter, err = conversion.New(r.options.Convert)
 	}
 	return err
 }
@@ -187,9 +181,9 @@ func (r *Reader) Err() error {
 }
 
 // Rows reads the rest of the range row by row. Check Err afterwards. Breaking
-// out of the loop closes the reader.
-func (r *Reader) Rows() iter.Seq[Row] {
-	return func(yield func(Row) bool) {
+// out of the loop closes the reader. A row is borrowed until the next one.
+func (r *Reader) Rows() iter.Seq[converter.Row] {
+	return func(yield func(converter.Row) bool) {
 		defer r.Close()
 		for r.Next() {
 			for row := range converter.Rows(r.record) {

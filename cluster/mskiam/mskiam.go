@@ -22,8 +22,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/segmentio/kafka-go/sasl"
 
-	"github.com/karrow-go/karrow/cluster/internal/iamhook"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
+	"github.com/karrow-go/karrow/internal/iamhook"
 	"github.com/karrow-go/karrow/internal/invalid"
 )
 
@@ -46,6 +46,8 @@ type Config struct {
 	ExternalID string
 	// STSRegion is where the role is assumed (awsStsRegion). Default: the cluster's region.
 	STSRegion string
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 // String leaves the credentials out.

@@ -26,6 +26,8 @@ type ClientCredentials struct {
 	Scope, Audience string
 	// TLS is for an https endpoint; nil trusts the system's authorities.
 	TLS *tls.Config
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 // String leaves the secret out.

@@ -5,7 +5,10 @@
 //	...
 //	config, err := list.Config()
 //
-// docs/connecting.md lists the settings. Those of Amazon MSK's IAM work once
+// registry.FromProperties and group.FromProperties take their settings from the
+// same list. docs/connecting.md lists the settings.
+//
+// Those of Amazon MSK's IAM work once
 // package mskiam is imported. A value may refer to the environment and to files,
 // as ${env:NAME} does, so take settings only from those who may read them.
 //
@@ -13,33 +16,18 @@
 package properties
 
 import (
-	"bytes"
 	"io"
-	"os"
-	"regexp"
-	"strings"
 
-	javaprops "github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/clientconfig"
 )
-
-// maxBytes is the size of the largest file that is read.
-const maxBytes = 1 << 20
 
 // Property is one setting. Its key may be in any letter case, and may have
 // Spark's prefix "kafka.".
 type Property struct{ Key, Value string }
 
 // String hides the value, unless it is known to be no secret.
-func (p Property) String() string {
-	if name := p.name(); (setters[name] != nil || name == protocolName || name == mechanismName) && !strings.ContainsAny(p.Value, "=@") {
-		return p.Key + "=" + p.Value
-	}
-	return p.Key + "=[hidden]"
-}
+func (p Property) String() string { return clientconfig.Property(p).String() }
 
 // GoString keeps secrets out of %#v too.
 func (p Property) GoString() string { return p.String() }
@@ -48,61 +36,33 @@ func (p Property) GoString() string { return p.String() }
 // another of its names, so append overrides to a file's list.
 type List []Property
 
-// Load reads a properties file, as [Parse] does.
-func Load(path string) (List, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, invalid.Errorf("%w", err)
-	}
-	defer file.Close()
-	list, err := Parse(file)
-	if err != nil {
-		return nil, invalid.Errorf("%s: %w", path, err)
-	}
-	return list, nil
-}
+// Config applies the settings, and reads the files and variables that they
+// name. It skips those that [List.Unknown] lists, but a security setting that
+// cannot be honoured is an error.
+func (l List) Config() (cluster.Config, error) { return clientconfig.Of(l).Config() }
 
-var (
-	lineEnd       = regexp.MustCompile(`[ \t]*(\r\n?|\n)`)
-	unescapedLine = regexp.MustCompile(`(?im)^[ \t]*(sasl\.(username|password)|(ssl|https)\.(ca|certificate|key)\.location)[ \t]*=.*`)
-)
+// Unknown lists the keys that [List.Config] and [List.Registry] neither use nor
+// refuse. A stray line, which may be part of a secret, is not quoted.
+func (l List) Unknown() []string { return clientconfig.Of(l).Unknown() }
+
+// Load reads a properties file, as [Parse] does.
+func Load(path string) (List, error) { return listOf(clientconfig.Load(path)) }
 
 // Parse reads up to 1 MiB of Java's properties format. The text is UTF-8, or UTF-16
 // with a byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
 // Under the keys that only librdkafka has, a backslash is no escape.
-func Parse(r io.Reader) (List, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
-	switch {
-	case err != nil:
-		return nil, invalid.Errorf("%w", err)
-	case len(text) > maxBytes:
-		return nil, invalid.Errorf("a properties file may have at most %d bytes", maxBytes)
-	case bytes.IndexByte(text, 0) >= 0:
-		return nil, invalid.Errorf("this is not a properties file in UTF-8: it holds NUL bytes")
-	}
-
-	// The parser would end a continued line at the LF of a CRLF, or after a stray blank.
-	text = lineEnd.ReplaceAll(text, []byte("\n"))
-	text = unescapedLine.ReplaceAllFunc(text, func(line []byte) []byte { return bytes.ReplaceAll(line, []byte(`\`), []byte(`\\`)) })
-	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes(append(text, '\n'))
-	if err != nil {
-		return nil, invalid.Errorf("%w", err)
-	}
-	var list List
-	for _, key := range parsed.Keys() {
-		value, _ := parsed.Get(key)
-		list = append(list, Property{strings.TrimSpace(key), strings.TrimSpace(value)})
-	}
-	return list, nil
-}
+func Parse(r io.Reader) (List, error) { return listOf(clientconfig.Parse(r)) }
 
 // ParsePair reads "key=value" as typed on a command line, without escapes.
 func ParsePair(text string) (Property, error) {
-	key, value, ok := strings.Cut(text, "=")
-	if key = strings.TrimSpace(key); !ok || key == "" || firstWord(key) != key { // the = may be part of a secret
-		return Property{}, invalid.Errorf("%q is not key=value", firstWord(key))
+	p, err := clientconfig.ParsePair(text)
+	return Property(p), err
+}
+
+func listOf(parsed clientconfig.List, err error) (List, error) {
+	var list List
+	for _, p := range parsed {
+		list = append(list, Property(p))
 	}
-	return Property{key, strings.TrimSpace(value)}, nil
+	return list, err
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/properties"
+	schemaregistry "github.com/karrow-go/karrow/converter/registry"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testsecure"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -96,7 +98,7 @@ func TestVendorsFiles(t *testing.T) {
 				if want.greeting != "" {
 					assert.Contains(t, greeting(t, config), want.greeting)
 				}
-				registry, err := list.Registry()
+				registry, err := schemaregistry.FromProperties(list)
 				require.NoError(t, err)
 				for _, printable := range []any{list, config, config.SASL, registry} {
 					assert.NotContains(t, fmt.Sprintf("%v %+[1]v %#[1]v %[1]s", printable), "s3cret")
@@ -290,14 +292,14 @@ func TestStraySecretIsNotQuoted(t *testing.T) {
 	}
 
 	list := parse(t, "session.timeout.ms=1 sasl.password=s3cret\nclient.id=a sasl.password=s3cret\nbootstrap.servers=me:s3cret@a")
-	_, _, err := list.Membership()
+	_, _, err := group.FromProperties(list)
 	require.Error(t, err)
 	assert.NotContains(t, fmt.Sprint(list, err), "s3cret")
 }
 
 func TestMembershipResolvesReferences(t *testing.T) {
 	t.Setenv("POD", "reader-0")
-	member, _, err := parse(t, "group.instance.id=${env:POD}").Membership()
+	member, _, err := group.FromProperties(parse(t, "group.instance.id=${env:POD}"))
 	require.NoError(t, err)
 	assert.Equal(t, "reader-0", member.InstanceID)
 }
@@ -311,7 +313,7 @@ func TestRegistrySettings(t *testing.T) {
 		"basic.auth.credentials.source=URL\nbasic.auth.user.info=a:b":                                       " ",
 	} {
 		list := parse(t, url+text)
-		registry, err := list.Registry()
+		registry, err := schemaregistry.FromProperties(list)
 		require.NoError(t, err)
 		assert.Equal(t, want, registry.Username+" "+registry.Password, text)
 		assert.Nil(t, registry.TLS)
@@ -326,7 +328,7 @@ func TestRegistrySettings(t *testing.T) {
 		"schema.registry.ssl.provider=BC":             "unsupported security settings: schema.registry.ssl.provider",
 	} {
 		list := parse(t, url+text)
-		_, err := list.Registry()
+		_, err := schemaregistry.FromProperties(list)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "s3cret")
 		_, err = list.Config()
@@ -335,7 +337,7 @@ func TestRegistrySettings(t *testing.T) {
 }
 
 func TestRegistryInheritsKafkasTokens(t *testing.T) {
-	registry, err := parse(t, oauthJAAS+`oauth.access.token="abc";`+"\nbearer.auth.credentials.source=SASL_OAUTHBEARER_INHERIT").Registry()
+	registry, err := schemaregistry.FromProperties(parse(t, oauthJAAS+`oauth.access.token="abc";`+"\nbearer.auth.credentials.source=SASL_OAUTHBEARER_INHERIT"))
 	require.NoError(t, err)
 	token, err := registry.Token(t.Context())
 	require.NoError(t, err)
@@ -380,11 +382,11 @@ func TestCopyOfJavasOwnTrustStore(t *testing.T) {
 
 func TestRegistrysIssuerIsReachedWithTheRegistrysTLS(t *testing.T) {
 	pki := testsecure.NewPKI(t)
-	registry, err := parse(t, fmt.Sprintf(`bearer.auth.credentials.source=OAUTHBEARER
+	registry, err := schemaregistry.FromProperties(parse(t, fmt.Sprintf(`bearer.auth.credentials.source=OAUTHBEARER
 bearer.auth.issuer.endpoint.url=%s
 bearer.auth.client.id=a
 bearer.auth.client.secret=%s
-schema.registry.ssl.truststore.location=%s/ca.pem`, testsecure.NewProvider(t, pki, 60).URL, testsecure.ClientSecret, pki.Dir)).Registry()
+schema.registry.ssl.truststore.location=%s/ca.pem`, testsecure.NewProvider(t, pki, 60).URL, testsecure.ClientSecret, pki.Dir)))
 	require.NoError(t, err)
 	token, err := registry.Token(t.Context())
 	require.NoError(t, err)

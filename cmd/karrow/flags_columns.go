@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
 )
@@ -50,6 +51,6 @@ func (f *columnFlags) apply(proc *process, j *job) (err error) {
 	if convert.Value, err = value.decoder(); err != nil {
 		return err
 	}
-	_, err = converter.New(*convert) // A misspelt column should not have to wait for a connection.
+	_, err = batch.Plan{}.Schema(j.query.Options) // A misspelt column should not have to wait for a connection.
 	return err
 }

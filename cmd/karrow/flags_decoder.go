@@ -80,7 +80,7 @@ func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, erro
 			if err != nil {
 				return nil, err
 			}
-			return fromjson.NewType(dataType, fromjson.Options{Logger: f.logger})
+			return fromjson.New(dataType, fromjson.Options{Logger: f.logger})
 		})
 	}
 	dataType, err := f.readersType(schema)

@@ -59,17 +59,14 @@ func groupConfig(id *string, fromFile, fromX *properties.List) (*group.Config, e
 	if id == nil {
 		return nil, nil
 	}
-	m, _, err := slices.Concat(*fromFile, *fromX).Membership()
+	config, _, err := group.FromProperties(slices.Concat(*fromFile, *fromX))
 	if err != nil {
 		return nil, err
 	}
 	// A mistake in these has either been told, or been overridden.
-	_, *fromFile, _ = fromFile.Membership()
-	_, *fromX, _ = fromX.Membership()
-	config := group.Config{
-		ID: *id, InstanceID: m.InstanceID, SessionTimeout: m.SessionTimeout, HeartbeatInterval: m.HeartbeatInterval,
-		MaxPollInterval: m.MaxPollInterval, DiscoveryInterval: m.DiscoveryInterval,
-	}
+	_, *fromFile, _ = group.FromProperties(*fromFile)
+	_, *fromX, _ = group.FromProperties(*fromX)
+	config.ID = *id
 	return &config, config.Validate()
 }
 

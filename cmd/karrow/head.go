@@ -13,8 +13,10 @@ const leastSurveyed = 10_000
 // readHead is Read for a caller who stops after limit rows. It learns types from
 // the first records alone, so that a look at a large topic does not read all of it.
 func readHead(ctx context.Context, source *batch.Source, query batch.Query, limit *int64) (*batch.Rows, error) {
+	_, keyLearns := query.Convert.Key.(converter.Learner)
+	_, valueLearns := query.Convert.Value.(converter.Learner)
 	// Under Skip, there is no telling how many records make up the rows.
-	if limit == nil || !query.Convert.Learns() || query.Convert.OnBadRecord == converter.Skip {
+	if limit == nil || !keyLearns && !valueLearns || query.Convert.OnBadRecord == converter.Skip {
 		return source.Read(ctx, query)
 	}
 	counting := query

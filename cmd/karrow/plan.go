@@ -46,7 +46,7 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	if err != nil {
 		return withSuggestion(ctx, source, err)
 	}
-	columns, err := source.Schema(plan, job.query.Options)
+	columns, err := plan.Schema(job.query.Options)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 	}
 	out.warnOfFormulas(proc)
 	if r.schema == nil { // the stream was not opened, or its stored types lack a column
-		if r.schema, err = source.Schema(batch.Plan{}, job.query.Options); err != nil {
+		if r.schema, err = (batch.Plan{}).Schema(job.query.Options); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // warningHandler shows a decoder's warnings like the command's own.
@@ -45,7 +46,7 @@ func (s *skipCounter) add(bad *converter.BadRecordError) {
 func (s *skipCounter) tell(proc *process) {
 	if s.first != nil {
 		proc.warnf("skipped %s bad %s, the first in %v at offset %d: %s", humanize.Comma(s.count),
-			english.PluralWord(int(s.count), "record", ""), s.first.TopicPartition, s.first.Offset, s.first.Reason())
+			english.PluralWord(int(s.count), "record", ""), offsetrange.TopicPartition{Topic: s.first.Topic, Partition: s.first.Partition}, s.first.Offset, s.first.Reason())
 	}
 	*s = skipCounter{}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/contrib/arrowv18"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -33,7 +34,7 @@ func read(t *testing.T, convert converter.Options, values ...string) *batch.Rows
 	query := batch.Query{Topics: offsetrange.Topics(topic)}
 	query.Convert, query.BatchRows, query.Allocator = convert, 2, checkedAllocator(t)
 	var err error
-	query.Convert.Value, err = fromjson.NewDDL(everyType, fromjson.Options{})
+	query.Convert.Value, err = fromjson.New(ddl.MustParse(everyType), fromjson.Options{})
 	require.NoError(t, err)
 
 	source, err := batch.Open(broker.Config())

@@ -29,11 +29,11 @@ const (
 // Error is a mistake in DDL. Lines and columns count from 1.
 type Error struct {
 	Line, Column int
-	Cause        string
+	Reason       string
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Cause)
+	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Reason)
 }
 
 // plainTypes take no arguments. The first name is the one that is printed.

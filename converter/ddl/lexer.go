@@ -91,5 +91,5 @@ func lex(source string, at int) (token, int, error) {
 func errorAt(source string, at int, format string, args ...any) *Error {
 	before := source[:at]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return &Error{Line: 1 + strings.Count(before, "\n"), Column: 1 + utf8.RuneCountInString(line), Cause: fmt.Sprintf(format, args...)}
+	return &Error{Line: 1 + strings.Count(before, "\n"), Column: 1 + utf8.RuneCountInString(line), Reason: fmt.Sprintf(format, args...)}
 }

@@ -33,6 +33,15 @@ func Parse(text string) (arrow.DataType, error) {
 	return dataType, nil
 }
 
+// MustParse is [Parse] for DDL that is written in the program. It panics on a mistake.
+func MustParse(text string) arrow.DataType {
+	dataType, err := Parse(text)
+	if err != nil {
+		panic(fmt.Errorf("ddl.MustParse: %w", err))
+	}
+	return dataType
+}
+
 // A parser keeps its first error, and from then on is at the end of the text.
 type parser struct {
 	source  string

@@ -17,7 +17,7 @@ import (
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
-// Options adjusts a [Decoder]. The zero value decodes every field.
+// Options adjusts a decoder. The zero value decodes every field.
 type Options struct {
 	// Type is the column's type, in place of the one that the writer's schema
 	// gives. Fields that it lacks are skipped. [TypeOf] makes it from a reader's
@@ -28,14 +28,13 @@ type Options struct {
 	References []string
 }
 
-// Decoder is a [converter.Decoder] for records of one writer's schema.
-type Decoder struct {
+type decoder struct {
 	workers *typed.Workers
 }
 
 // New returns a decoder for records written with schema, the text of an .avsc
 // file. Its errors match [offsetrange.ErrInvalid].
-func New(schema string, options Options) (*Decoder, error) {
+func New(schema string, options Options) (converter.Decoder, error) {
 	writer, err := avro.Parse(schema, options.References...)
 	if err != nil {
 		return nil, schemaError(err)
@@ -56,7 +55,7 @@ func New(schema string, options Options) (*Decoder, error) {
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	return &Decoder{workers}, nil
+	return &decoder{workers}, nil
 }
 
 // TypeOf returns the type of a reader's schema, for [Options.Type] or for a
@@ -75,14 +74,11 @@ func TypeOf(schema string, references ...string) (arrow.DataType, error) {
 
 func schemaError(err error) error { return invalid.Errorf("Avro schema: %w", err) }
 
-// Name implements [converter.Named].
-func (*Decoder) Name() string { return "avro" }
+func (*decoder) Name() string { return "avro" }
 
-// Type implements [converter.Decoder].
-func (d *Decoder) Type() arrow.DataType { return d.workers.Type() }
+func (d *decoder) Type() arrow.DataType { return d.workers.Type() }
 
-// Decode implements [converter.Decoder].
-func (d *Decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
 	column, rejects, err := d.workers.Decode(ctx, input)
 	for i, reject := range rejects {
 		if strings.HasPrefix(input.Data.ValueString(reject.Row), "\x00\x00") {

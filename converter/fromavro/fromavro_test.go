@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
 	"github.com/karrow-go/karrow/internal/testdecode"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -58,7 +59,7 @@ func decimal(precision, scale int) string {
 	return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, precision, scale)
 }
 
-func newDecoder(t testing.TB, writer, reader string) *fromavro.Decoder {
+func newDecoder(t testing.TB, writer, reader string) converter.Decoder {
 	var options fromavro.Options
 	if reader != "" {
 		var err error

@@ -10,12 +10,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 )
 
 // A decoder usually goes into converter.Options, but works on any binary column.
-func ExampleNewDDL() {
-	decoder, err := fromjson.NewDDL("id BIGINT, tags ARRAY<STRING>", fromjson.Options{})
+func Example() {
+	decoder, err := fromjson.New(ddl.MustParse("id BIGINT, tags ARRAY<STRING>"), fromjson.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -6,13 +6,13 @@ package fromjson
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/jsondecode"
 	"github.com/karrow-go/karrow/internal/jsoninfer"
 	"github.com/karrow-go/karrow/internal/typed"
@@ -24,40 +24,28 @@ type Options struct {
 	// wanted: one that differs from the schema's only in letter case, or one that
 	// inference has seen only as null. The default is slog's.
 	Logger *slog.Logger
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
-// New returns a decoder of objects into a struct of the schema's fields. Other
-// fields are skipped. Package ddl lists the metadata that a field may have.
-func New(schema *arrow.Schema, options Options) (converter.Decoder, error) {
-	if schema == nil {
-		return nil, errNoSchema
-	}
-	return NewType(arrow.StructOf(schema.Fields()...), options)
-}
-
-// NewDDL is [New] for a schema in Spark's DDL, such as "id BIGINT, tags ARRAY<STRING>".
-func NewDDL(text string, options Options) (converter.Decoder, error) {
-	dataType, err := ddl.Parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("JSON schema: %w", err)
-	}
-	return NewType(dataType, options)
-}
-
-// NewType is [New] for records of any type, such as arrays. The decoder's type
-// is dataType with every field nullable, and with UTC for any time zone.
-func NewType(dataType arrow.DataType, options Options) (converter.Decoder, error) {
+// New returns a decoder into a type, usually a struct: from [ddl.Parse], or from an
+// Arrow schema by arrow.StructOf(schema.Fields()...). Fields that it lacks are
+// skipped. Package ddl lists the metadata that a field may have.
+//
+// The decoder's type is dataType with every field nullable, and with UTC for any
+// time zone. Errors match [offsetrange.ErrInvalid].
+func New(dataType arrow.DataType, options Options) (converter.Decoder, error) {
 	if dataType == nil {
 		return nil, errNoSchema
 	}
 	field, err := normalize(typed.Of(dataType))
 	if err != nil {
-		return nil, fmt.Errorf("JSON schema: %w", err)
+		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
 	return newDecoder(field.Type, jsondecode.Options{Warnings: jsondecode.NewWarnings(options.Logger)})
 }
 
-var errNoSchema = errors.New("JSON schema: it is nil; use Infer to do without one")
+var errNoSchema = invalid.Errorf("JSON schema: it is nil; use Infer to do without one")
 
 // normalize gives a field the form that all decoded columns have.
 func normalize(field arrow.Field) (_ arrow.Field, err error) {
@@ -98,7 +86,7 @@ func newDecoder(dataType arrow.DataType, options jsondecode.Options) (converter.
 		return func(_ int, payload []byte) error { return binding.Append(payload) }, err
 	})
 	if err := workers.Check(); err != nil {
-		return nil, fmt.Errorf("JSON schema: %w", err)
+		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
 	return &decoder{workers}, nil
 }

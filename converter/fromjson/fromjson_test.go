@@ -28,7 +28,7 @@ func TestIntegersBeyond64Bits(t *testing.T) {
 
 func TestNamesMatchExactlyWithOneWarning(t *testing.T) {
 	options, log := logged()
-	decoder, err := fromjson.NewDDL("userId INT", options)
+	decoder, err := fromjson.New(ddl.MustParse("userId INT"), options)
 	require.NoError(t, err)
 	for range 3 {
 		assert.Equal(t, []string{"{userId=1}", "{}", "{userId=3}"},
@@ -82,16 +82,16 @@ func TestSimilarAndOddNames(t *testing.T) {
 	for i := range 500 { // more names to skip than are remembered
 		records, want = append(records, fmt.Sprintf(`{"skip%d":0,"a":1}`, i)), append(want, "{a=1}")
 	}
-	decoder, err := fromjson.New(arrow.NewSchema(fields, nil), quiet)
+	decoder, err := fromjson.New(arrow.StructOf(fields...), quiet)
 	require.NoError(t, err)
 	assert.Equal(t, want, rows(t, decoder, records...))
 }
 
 func TestArrowSchemas(t *testing.T) {
-	decoder, err := fromjson.New(arrow.NewSchema([]arrow.Field{{
+	decoder, err := fromjson.New(arrow.StructOf(arrow.Field{
 		Name: "at", Type: &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "Asia/Tokyo"},
 		Metadata: arrow.MetadataFrom(map[string]string{ddl.FormatKey: "epoch_millis", ddl.SourceKey: "@timestamp"}),
-	}}, nil), quiet)
+	}), quiet)
 	require.NoError(t, err)
 	assert.Equal(t, "struct<at: timestamp[us, tz=UTC]>", decoder.Type().String())
 	assert.True(t, decoder.Type().(*arrow.StructType).Field(0).Nullable)
@@ -104,7 +104,7 @@ func TestArrowSchemas(t *testing.T) {
 		`two fields are read from "a"`:                    {number, number},
 		`a: the format "json" does not apply to int32`:    {{Name: "a", Type: number.Type, Metadata: arrow.MetadataFrom(map[string]string{ddl.FormatKey: "json"})}},
 	} {
-		_, err := fromjson.New(arrow.NewSchema(fields, nil), quiet)
+		_, err := fromjson.New(arrow.StructOf(fields...), quiet)
 		assert.ErrorContains(t, err, want)
 	}
 }

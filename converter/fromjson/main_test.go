@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 )
 
@@ -54,7 +55,7 @@ func input(t testing.TB, records ...string) converter.Input {
 
 func withSchema(t testing.TB, schema string) converter.Decoder {
 	t.Helper()
-	decoder, err := fromjson.NewDDL(schema, quiet)
+	decoder, err := fromjson.New(ddl.MustParse(schema), quiet)
 	require.NoError(t, err)
 	return decoder
 }

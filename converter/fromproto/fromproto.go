@@ -25,6 +25,8 @@ type Options struct {
 	// Micros reads Timestamps as microseconds, which hold the years 1 to 9999 but
 	// drop finer digits. The default, nanoseconds, holds the years 1678 to 2261.
 	Micros bool
+
+	_ [0]func() // not comparable, so that any field can be added
 }
 
 // New returns a decoder for a message type, from [Load] or from generated code:
@@ -33,7 +35,7 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if message == nil {
 		return nil, invalid.Errorf("no Protobuf message type is given")
 	}
-	dataType, err := protobuf.Type(message, protobuf.Options(options))
+	dataType, err := protobuf.Type(message, protobuf.Options{Recursion: options.Recursion, Micros: options.Micros})
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}

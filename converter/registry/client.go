@@ -37,10 +37,8 @@ type Config struct {
 	URL string
 	// Username and Password are for basic authentication, and beat those in URL.
 	Username, Password string
-	// BearerToken is sent with each request, in place of basic authentication.
-	BearerToken string
 	// Token is asked for a bearer token before each request, from any goroutine.
-	// It beats BearerToken.
+	// It takes the place of basic authentication.
 	Token func(context.Context) (string, error)
 	// Header is added to each request. Confluent Cloud needs two with its tokens.
 	Header http.Header
@@ -130,7 +128,7 @@ func (config Config) authorizer(user *url.Userinfo) func(*http.Request) error {
 	}
 	return func(request *http.Request) (err error) {
 		maps.Copy(request.Header, config.Header)
-		token := config.BearerToken
+		var token string
 		if config.Token != nil {
 			if token, err = config.Token(request.Context()); err != nil {
 				return tokenError{err}

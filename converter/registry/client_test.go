@@ -70,11 +70,15 @@ func TestBasicAuthentication(t *testing.T) {
 	assert.NotRegexp(t, "someone|hunter2", err.Error())
 }
 
+func fixedToken(token string) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return token, nil }
+}
+
 func TestBearerTokens(t *testing.T) {
 	m := newMock(t, srfake.WithAuth("Bearer good"))
 	record := m.oneInt()
-	assert.NoError(t, try(t.Context(), t, registry.Config{URL: m.URL(), BearerToken: "good\n"}, record))
-	assert.ErrorIs(t, try(t.Context(), t, registry.Config{URL: m.URL(), BearerToken: "bad"}, record), cluster.ErrAccessDenied)
+	assert.NoError(t, try(t.Context(), t, registry.Config{URL: m.URL(), Token: fixedToken("good\n")}, record))
+	assert.ErrorIs(t, try(t.Context(), t, registry.Config{URL: m.URL(), Token: fixedToken("bad")}, record), cluster.ErrAccessDenied)
 
 	calls, down := 0, errors.New("the identity provider is down")
 	assert.NoError(t, try(t.Context(), t, registry.Config{URL: m.URL(), RetryTimeout: time.Minute, Token: func(context.Context) (string, error) {

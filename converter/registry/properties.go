@@ -1,11 +1,14 @@
 package registry
 
-import "github.com/karrow-go/karrow/cluster/properties"
+import (
+	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/internal/clientconfig"
+)
 
 // FromProperties takes the registry's keys from a Kafka client's settings:
 // schema.registry.url, basic.auth.*, bearer.auth.* and schema.registry.ssl.*.
 func FromProperties(list properties.List) (Config, error) {
-	r, err := list.Registry()
+	r, err := clientconfig.Of(list).Registry()
 	return Config{URL: r.URL, Username: r.Username, Password: r.Password, Token: r.Token, Header: r.Header, TLS: r.TLS}, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/kclient"
 	"github.com/karrow-go/karrow/internal/recordbatch"
+	"github.com/karrow-go/karrow/internal/running"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -27,6 +28,8 @@ type Pool struct {
 	wake chan struct{}
 	// openers has one element for each conversion that may run at once.
 	openers chan *recordbatch.Opener
+	laggers running.Set[running.Lagger]
+	members running.Set[running.Member]
 
 	// mu guards the rest, and the consumers.
 	mu        sync.Mutex
@@ -91,6 +94,12 @@ func (p *Pool) Close() {
 
 // Client is the pool's connection to the cluster. The pool closes it.
 func (p *Pool) Client() *kclient.Client { return p.client }
+
+// Laggers is the open streams, reads and exports.
+func (p *Pool) Laggers() *running.Set[running.Lagger] { return &p.laggers }
+
+// Members is the open group members.
+func (p *Pool) Members() *running.Set[running.Member] { return &p.members }
 
 // Parallelism is how many partitions can be converted at once: the number of
 // cores, unless the budget is too small for that.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -19,7 +20,7 @@ func init() { beam.RegisterType(reflect.TypeFor[orders]()) }
 
 func (o orders) Query(context.Context) (query batch.Query, err error) {
 	query.Topics = offsetrange.Topics(o.Topic)
-	query.Convert.Value, err = fromjson.NewDDL("country STRING, cents BIGINT", fromjson.Options{})
+	query.Convert.Value, err = fromjson.New(ddl.MustParse("country STRING, cents BIGINT"), fromjson.Options{})
 	return query, err
 }
 

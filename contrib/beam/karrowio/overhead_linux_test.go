@@ -18,6 +18,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/contrib/beam/internal/prismtest"
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -36,7 +37,7 @@ type measured struct {
 func (m measured) Query(context.Context) (query batch.Query, err error) {
 	query.Topics = offsetrange.Topics(m.Topic)
 	if m.Decode {
-		query.Convert.Value, err = fromjson.NewDDL("id BIGINT, country STRING, amount DOUBLE, tags ARRAY<STRING>, note STRING", fromjson.Options{})
+		query.Convert.Value, err = fromjson.New(ddl.MustParse("id BIGINT, country STRING, amount DOUBLE, tags ARRAY<STRING>, note STRING"), fromjson.Options{})
 	}
 	return query, err
 }

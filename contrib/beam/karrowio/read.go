@@ -99,7 +99,7 @@ func (fn *readFn) readUntilSplit(
 // checkSchema keeps one schema for all batches. Where the plan learnt no type, a
 // reader surveys its own piece, and each piece might find another.
 func (fn *readFn) checkSchema(r *reader.Reader, options reader.Options) error {
-	planned, err := fn.Job.source.Schema(batch.Plan{}, options)
+	planned, err := batch.Plan{}.Schema(options)
 	if err == nil && !planned.Equal(r.Schema()) {
 		err = fmt.Errorf("%v has keys or values of a type that planning did not see: give a schema, or raise SurveyOffsets", r.Range())
 	}

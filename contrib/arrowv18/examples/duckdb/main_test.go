@@ -13,6 +13,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/internal/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -29,7 +30,7 @@ func ask(t *testing.T, statement string, values ...string) (string, error) {
 	query := batch.Query{Topics: offsetrange.Topics(topic), From: offsetrange.AtOffset(1)}
 	query.Allocator, query.BatchRows, query.Convert.Headers = mem, 7, true
 	var err error
-	query.Convert.Value, err = fromjson.NewDDL("country STRING, amount DECIMAL(9,2), sizes ARRAY<INT>, tags MAP<STRING, INT>", fromjson.Options{})
+	query.Convert.Value, err = fromjson.New(ddl.MustParse("country STRING, amount DECIMAL(9,2), sizes ARRAY<INT>, tags MAP<STRING, INT>"), fromjson.Options{})
 	require.NoError(t, err)
 	var out strings.Builder
 	err = run(t.Context(), &out, broker.Config(), query, statement)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -62,7 +63,7 @@ type orders struct{ Topic string }
 func (o orders) Query(context.Context) (query batch.Query, err error) {
 	query.Topics = offsetrange.Topics(o.Topic)
 	query.Convert.Flatten, query.Convert.Columns = true, []string{"item", "quantity", "price"}
-	query.Convert.Value, err = fromjson.NewDDL("item STRING, quantity INT, price DECIMAL(9,2)", fromjson.Options{})
+	query.Convert.Value, err = fromjson.New(ddl.MustParse("item STRING, quantity INT, price DECIMAL(9,2)"), fromjson.Options{})
 	return query, err
 }
 

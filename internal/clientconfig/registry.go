@@ -1,4 +1,4 @@
-package properties
+package clientconfig
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/karrow-go/karrow/cluster/internal/tokencache"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
+	"github.com/karrow-go/karrow/internal/tokencache"
 )
 
 // Registry is the settings of a Schema Registry's client, named as in package
@@ -20,12 +20,6 @@ type Registry struct {
 	Header             http.Header                           // bearer.auth.logical.cluster and .identity.pool.id
 	TLS                *tls.Config                           // schema.registry.ssl.*
 }
-
-// String leaves out the secrets, and the URL, which may hold one.
-func (r Registry) String() string { return "{Username:" + r.Username + "}" }
-
-// GoString keeps them out of %#v too.
-func (r Registry) GoString() string { return "properties.Registry" + r.String() }
 
 const registryPrefix = "schema.registry."
 

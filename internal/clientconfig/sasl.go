@@ -1,4 +1,4 @@
-package properties
+package clientconfig
 
 import (
 	"regexp"
@@ -9,7 +9,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl/plain"
 	"github.com/segmentio/kafka-go/sasl/scram"
 
-	"github.com/karrow-go/karrow/cluster/internal/iamhook"
+	"github.com/karrow-go/karrow/internal/iamhook"
 )
 
 const (

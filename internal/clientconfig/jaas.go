@@ -1,4 +1,4 @@
-package properties
+package clientconfig
 
 import (
 	"errors"

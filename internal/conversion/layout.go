@@ -1,4 +1,4 @@
-package converter
+package conversion
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 	"github.com/karrow-go/karrow/internal/invalid"
 )
@@ -22,7 +23,7 @@ type output struct {
 }
 
 // layOut lists the result's columns.
-func (c *Converter) layOut(o Options) ([]output, error) {
+func (c *Converter) layOut(o converter.Options) ([]output, error) {
 	available, err := c.available(o)
 	if err != nil {
 		return nil, err
@@ -52,11 +53,11 @@ func (c *Converter) layOut(o Options) ([]output, error) {
 	return chosen, nil
 }
 
-func (c *Converter) find(o Options, available []output, name string) (output, error) {
+func (c *Converter) find(o converter.Options, available []output, name string) (output, error) {
 	if at := slices.IndexFunc(available, func(column output) bool { return column.field.Name == name }); at >= 0 {
 		return available[at], nil
 	}
-	if o.Flatten && c.value.untyped && !strings.HasPrefix(name, flatPrefix) {
+	if o.Flatten && c.value.untyped && !strings.HasPrefix(name, columns.FlatPrefix) {
 		return output{field: arrow.Field{Name: name, Type: arrow.Null, Nullable: true}, child: -1}, nil
 	}
 	names := make([]string, len(available))
@@ -66,10 +67,10 @@ func (c *Converter) find(o Options, available []output, name string) (output, er
 	return output{}, invalid.Errorf("there is no column %q; the columns are %s", name, strings.Join(names, ", "))
 }
 
-func (c *Converter) available(o Options) ([]output, error) {
+func (c *Converter) available(o converter.Options) ([]output, error) {
 	available := make([]output, 0, len(kafkaFields))
 	ours := func(name string, dataType arrow.DataType) *output {
-		available = append(available, output{field: arrow.Field{Name: o.outputName(name), Type: dataType, Nullable: true}, source: name})
+		available = append(available, output{field: arrow.Field{Name: outputName(o, name), Type: dataType, Nullable: true}, source: name})
 		return &available[len(available)-1]
 	}
 	if o.Flatten && !c.value.untyped {
@@ -100,7 +101,7 @@ func (c *Converter) available(o Options) ([]output, error) {
 	if o.Flatten {
 		ours(tombstoneColumn, arrow.FixedWidthTypes.Boolean)
 	}
-	if o.OnBadRecord == Keep {
+	if o.OnBadRecord == converter.Keep {
 		ours(errorColumn, arrow.BinaryTypes.String).implied = true
 		ours(rawValueColumn, arrow.BinaryTypes.Binary).implied = true
 		if c.key.decoder != nil {
@@ -111,7 +112,7 @@ func (c *Converter) available(o Options) ([]output, error) {
 }
 
 // inputsOf lists the Kafka columns that the outputs are made from.
-func (c *Converter) inputsOf(o Options, outputs []output) []string {
+func (c *Converter) inputsOf(o converter.Options, outputs []output) []string {
 	names := make([]string, 0, len(kafkaFields))
 	need := func(more ...string) {
 		for _, name := range more {
@@ -133,10 +134,10 @@ func (c *Converter) inputsOf(o Options, outputs []output) []string {
 	for _, stage := range []stage{c.key, c.value} {
 		if stage.decoder != nil {
 			need(stage.column, columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
-			if _, ok := stage.decoder.(HeaderReader); ok {
+			if _, ok := stage.decoder.(converter.HeaderReader); ok {
 				need(columns.Headers)
 			}
-			if o.OnBadRecord == Skip && o.OnSkip != nil {
+			if o.OnBadRecord == converter.Skip && o.OnSkip != nil {
 				need(columns.Key, columns.Value, columns.Timestamp, columns.Headers)
 			}
 		}

@@ -1,4 +1,4 @@
-package batch
+package running
 
 import (
 	"maps"
@@ -7,19 +7,19 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// LagMeter adds to [Stats.Lag] for a sink that keeps its own positions, and so
-// has no [Stream] to do that. It is safe for concurrent use, and copies what it is given.
+// LagMeter adds to the statistics' lag for a sink that keeps its own positions, and so
+// has no stream to do that. It is safe for concurrent use, and copies what it is given.
 type LagMeter struct {
-	activity *activity
+	laggers *Set[Lagger]
 
 	mu              sync.Mutex
 	committed, ends offsetrange.Positions
 }
 
 // NewLagMeter starts a meter at the sink's positions. Close it when the sink stops.
-func (s *Source) NewLagMeter(committed offsetrange.Positions) *LagMeter {
-	m := &LagMeter{activity: &s.activity, committed: maps.Clone(committed)}
-	s.activity.begin(m)
+func NewLagMeter(laggers *Set[Lagger], committed offsetrange.Positions) *LagMeter {
+	m := &LagMeter{laggers: laggers, committed: maps.Clone(committed)}
+	laggers.Add(m)
 	return m
 }
 
@@ -49,4 +49,4 @@ func (m *LagMeter) Lag() map[offsetrange.TopicPartition]int64 {
 }
 
 // Close takes the meter out of the statistics. It can be repeated.
-func (m *LagMeter) Close() { m.activity.end(m) }
+func (m *LagMeter) Close() { m.laggers.Remove(m) }

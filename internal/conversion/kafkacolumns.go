@@ -1,4 +1,4 @@
-package converter
+package conversion
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package converter
+package conversion
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 )
 
@@ -39,9 +40,9 @@ func (w *conversion) decode(ctx context.Context, s stage) (arrow.Array, error) {
 	if s.decoder == nil {
 		return nil, nil
 	}
-	input := Input{Data: column[*array.Binary](w.raw, s.column), IsKey: s.column == columns.Key, Allocator: w.mem}
-	if _, ok := s.decoder.(HeaderReader); ok {
-		input.Headers = column[*array.List](w.raw, columns.Headers)
+	input := converter.Input{Data: columns.Named[*array.Binary](w.raw, s.column), IsKey: s.column == columns.Key, Allocator: w.mem}
+	if _, ok := s.decoder.(converter.HeaderReader); ok {
+		input.Headers = columns.Named[*array.List](w.raw, columns.Headers)
 	}
 	decoded, rejects, err := s.decoder.Decode(ctx, input)
 	if err != nil {
@@ -90,7 +91,7 @@ func (w *conversion) column(c output) arrow.Array {
 	case c.source == rawValueColumn:
 		return w.rawOfFaults(columns.Value)
 	}
-	return column[arrow.Array](w.raw, c.source)
+	return columns.Named[arrow.Array](w.raw, c.source)
 }
 
 // field lifts a field out of the value. Arrow lets a null struct's fields hold
@@ -122,7 +123,7 @@ func (w *conversion) field(index int) arrow.Array {
 }
 
 func (w *conversion) tombstones() arrow.Array {
-	values := column[*array.Binary](w.raw, columns.Value)
+	values := columns.Named[*array.Binary](w.raw, columns.Value)
 	builder := array.NewBooleanBuilder(w.mem)
 	defer builder.Release()
 	builder.Reserve(w.rows())
@@ -133,8 +134,8 @@ func (w *conversion) tombstones() arrow.Array {
 }
 
 func (w *conversion) rawOfFaults(name string) arrow.Array {
-	raw := column[arrow.Array](w.raw, name)
-	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte { return bytesAt(raw, f.Row) })
+	raw := columns.Named[arrow.Array](w.raw, name)
+	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte { return columns.BytesAt(raw, f.Row) })
 }
 
 // ofFaults builds a column that is null in every good row.

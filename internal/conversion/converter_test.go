@@ -1,4 +1,4 @@
-package converter_test
+package conversion_test
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -56,7 +57,7 @@ func fields(names ...string) userDecoder {
 // convert runs records with these values through the options. "tombstone" is a null.
 func convert(t *testing.T, options converter.Options, values ...string) (rows []string, skipped []*converter.BadRecordError, err error) {
 	t.Helper()
-	c, err := converter.New(options)
+	c, err := conversion.New(options)
 	require.NoError(t, err)
 	mem := testrows.Allocator(t)
 	var input []map[string]any
@@ -85,7 +86,7 @@ func convert(t *testing.T, options converter.Options, values ...string) (rows []
 
 func names(t *testing.T, options converter.Options) (names []string) {
 	t.Helper()
-	c, err := converter.New(options)
+	c, err := conversion.New(options)
 	require.NoError(t, err)
 	for _, field := range c.Schema().Fields() {
 		names = append(names, field.Name)
@@ -173,7 +174,7 @@ func TestSenselessOptionsAreRefused(t *testing.T) {
 		"selected twice":                    {Columns: []string{"key", "key"}},
 		"unknown bad-record policy":         {OnBadRecord: 9},
 	} {
-		_, err := converter.New(options)
+		_, err := conversion.New(options)
 		require.ErrorIs(t, err, offsetrange.ErrInvalid)
 		assert.ErrorContains(t, err, want)
 	}

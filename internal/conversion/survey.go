@@ -1,4 +1,4 @@
-package converter
+package conversion
 
 import (
 	"context"
@@ -7,52 +7,53 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 )
 
-// Learns reports whether a decoder is a [Learner], so that the records must be
+// Learns reports whether a decoder is a [converter.Learner], so that the records must be
 // surveyed before their schema is known.
-func (o Options) Learns() bool {
-	key, value := o.decoders()
-	_, keyLearns := key.(Learner)
-	_, valueLearns := value.(Learner)
+func Learns(o converter.Options) bool {
+	key, value := decoders(o)
+	_, keyLearns := key.(converter.Learner)
+	_, valueLearns := value.(converter.Learner)
 	return keyLearns || valueLearns
 }
 
 // Survey returns options under which reading surveys the records instead of
 // decoding them, and a function that gives the outcome afterwards. Planning and
 // opening a reader do this by themselves.
-func (o Options) Survey() (surveying Options, outcome func(context.Context) (Types, error)) {
-	observe := func(name string, decoder Decoder, known arrow.DataType) (Decoder, Survey) {
-		learner, ok := decoder.(Learner)
+func Survey(o converter.Options) (surveying converter.Options, outcome func(context.Context) (converter.Types, error)) {
+	observe := func(name string, decoder converter.Decoder, known arrow.DataType) (converter.Decoder, converter.Survey) {
+		learner, ok := decoder.(converter.Learner)
 		if !ok {
 			return nil, nil
 		}
 		surveying.Columns = append(surveying.Columns, name)
 		survey := learner.Survey(known)
-		if _, ok := decoder.(HeaderReader); ok {
+		if _, ok := decoder.(converter.HeaderReader); ok {
 			return headerObserver{observer{survey}}, survey
 		}
 		return observer{survey}, survey
 	}
-	key, value := o.decoders()
-	var keys, values Survey
+	key, value := decoders(o)
+	var keys, values converter.Survey
 	surveying.Key, keys = observe(columns.Key, key, o.Types.Key)
 	knownValue := o.Types.Value
 	if knownValue == nil && o.Flatten {
 		knownValue = arrow.StructOf() // A stray record must not fix a type that has no fields.
 	}
 	surveying.Value, values = observe(columns.Value, value, knownValue)
-	return surveying, func(ctx context.Context) (types Types, err error) {
+	return surveying, func(ctx context.Context) (types converter.Types, err error) {
 		types = o.Types
 		if keys != nil {
 			if types.Key, err = keys.Type(ctx); err != nil {
-				return Types{}, fmt.Errorf("the key's type: %w", err)
+				return converter.Types{}, fmt.Errorf("the key's type: %w", err)
 			}
 		}
 		if values != nil {
 			if types.Value, err = values.Type(ctx); err != nil {
-				return Types{}, fmt.Errorf("the value's type: %w", err)
+				return converter.Types{}, fmt.Errorf("the value's type: %w", err)
 			}
 			if t, ok := types.Value.(*arrow.StructType); ok && t.NumFields() == 0 {
 				types.Value = nil
@@ -63,11 +64,11 @@ func (o Options) Survey() (surveying Options, outcome func(context.Context) (Typ
 }
 
 // observer runs a survey in the place of a decoder, and so on all cores.
-type observer struct{ survey Survey }
+type observer struct{ survey converter.Survey }
 
 func (observer) Type() arrow.DataType { return arrow.Null }
 
-func (o observer) Decode(ctx context.Context, input Input) (arrow.Array, []Reject, error) {
+func (o observer) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
 	if err := o.survey.Observe(ctx, input); err != nil {
 		return nil, nil, err
 	}

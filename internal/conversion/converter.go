@@ -1,4 +1,5 @@
-package converter
+// Package conversion makes the batches that a converter.Options describes.
+package conversion
 
 import (
 	"context"
@@ -8,27 +9,28 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/columns"
 	"github.com/karrow-go/karrow/internal/invalid"
 )
 
 // Converter turns batches of Kafka's own columns into the chosen ones. It is
-// safe for concurrent use. Readers make their own.
+// safe for concurrent use.
 type Converter struct {
 	input, output *arrow.Schema
 	outputs       []output
 	key, value    stage
-	policy        Policy
+	policy        converter.Policy
 }
 
-// New checks the options. The column of a [Learner] has Arrow's null type until
-// [Options.Types] has one for it.
-func New(options Options) (c *Converter, err error) {
-	if options.OnBadRecord < Fail || options.OnBadRecord > Skip {
+// New checks the options. The column of a [converter.Learner] has Arrow's null type until
+// [converter.Options.Types] has one for it.
+func New(options converter.Options) (c *Converter, err error) {
+	if options.OnBadRecord < converter.Fail || options.OnBadRecord > converter.Skip {
 		return nil, invalid.Errorf("unknown bad-record policy %d", options.OnBadRecord)
 	}
 	c = &Converter{policy: options.OnBadRecord}
-	key, value := options.decoders()
+	key, value := decoders(options)
 	if c.key, err = newStage(columns.Key, key, options.Types.Key); err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func New(options Options) (c *Converter, err error) {
 	}
 	c.input = kafkaSchema(c.inputsOf(options, c.outputs))
 	c.output = c.input
-	if key != nil || value != nil || c.policy == Keep {
+	if key != nil || value != nil || c.policy == converter.Keep {
 		fields := make([]arrow.Field, len(c.outputs))
 		for i, column := range c.outputs {
 			fields[i] = column.field
@@ -61,13 +63,13 @@ func (c *Converter) InputSchema() *arrow.Schema { return c.input }
 type Result struct {
 	// Record is owned by the caller, and nil if it would have no rows.
 	Record arrow.Record
-	// Skipped is the records that [Skip] left out, in order.
-	Skipped []*BadRecordError
+	// Skipped is the records that [converter.Skip] left out, in order.
+	Skipped []*converter.BadRecordError
 	// Bad counts the records that were skipped, kept as bad, or failed the batch.
 	Bad int
 }
 
-// Convert borrows a batch of [Converter.InputSchema]. With a [BadRecordError],
+// Convert borrows a batch of [Converter.InputSchema]. With a [converter.BadRecordError],
 // the result holds the rows before that record.
 func (c *Converter) Convert(ctx context.Context, mem memory.Allocator, raw arrow.Record) (Result, error) {
 	if c.input == c.output {
@@ -90,11 +92,11 @@ func (c *Converter) Convert(ctx context.Context, mem memory.Allocator, raw arrow
 		arrays[i] = work.column(column)
 	}
 	whole := array.NewRecord(c.output, arrays, raw.NumRows())
-	if len(work.faults) == 0 || c.policy == Keep {
+	if len(work.faults) == 0 || c.policy == converter.Keep {
 		return Result{Record: whole, Bad: len(work.faults)}, nil
 	}
 	defer whole.Release()
-	if c.policy == Skip {
+	if c.policy == converter.Skip {
 		result, err := work.skip(whole)
 		result.Bad = len(result.Skipped)
 		return result, err
@@ -109,14 +111,14 @@ func (c *Converter) Convert(ctx context.Context, mem memory.Allocator, raw arrow
 // stage decodes the key or the value, if it has a decoder.
 type stage struct {
 	column  string
-	decoder Decoder
+	decoder converter.Decoder
 	// untyped says that a Learner has seen no record that shows a type.
 	untyped bool
 }
 
-func newStage(column string, decoder Decoder, learnt arrow.DataType) (s stage, err error) {
+func newStage(column string, decoder converter.Decoder, learnt arrow.DataType) (s stage, err error) {
 	s = stage{column: column, decoder: decoder}
-	if learner, ok := decoder.(Learner); ok {
+	if learner, ok := decoder.(converter.Learner); ok {
 		if s.untyped = learnt == nil; s.untyped {
 			learnt = arrow.StructOf()
 		}
