@@ -273,7 +273,7 @@ func TestAbandonedDictionarySpellsLittleOut(t *testing.T) {
 	value := func(i int) string { return fmt.Sprintf("%04096d", max(i-repeats, 0)) }
 	var out bytes.Buffer
 	schema := arrow.NewSchema([]arrow.Field{field("v", text)}, nil)
-	w, err := parquetfile.New(&out, schema, parquetfile.Options{})
+	w, err := parquetfile.New(&out, schema, parquetfile.Options{RowGroupBytes: 1 << 30}) // whose end would hide the memory
 	require.NoError(t, err)
 	values := array.NewStringBuilder(memory.DefaultAllocator)
 	for i := range repeats + distinct {
