@@ -27,6 +27,8 @@ var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]+:/`)
 
 // CheckpointDir is a [CheckpointStore] in a local directory.
 type CheckpointDir struct {
+	_ [0]func() // not comparable, so that any field can be added
+
 	path string
 	lock *flock.Flock
 }
@@ -53,7 +55,7 @@ func OpenCheckpointDir(path string) (*CheckpointDir, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%s: %w", path, ErrCheckpointInUse)
 	}
-	return &CheckpointDir{path, lock}, nil
+	return &CheckpointDir{path: path, lock: lock}, nil
 }
 
 // Load implements [CheckpointStore].

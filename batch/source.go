@@ -24,6 +24,8 @@ import (
 // Source reads from one cluster. It is safe for concurrent use, and its reads
 // share connections, warm consumers and one memory budget.
 type Source struct {
+	_ [0]func() // not comparable, so that any field can be added
+
 	pool *consumers.Pool
 
 	mu      sync.Mutex

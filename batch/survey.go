@@ -24,7 +24,7 @@ func (p Plan) Schema(options reader.Options) (*arrow.Schema, error) {
 
 // Schema describes the last micro-batch that was committed, in this run or an
 // earlier one. Decoders that learn their type may add to it in the next.
-func (s *Stream) Schema() (*arrow.Schema, error) { return (Plan{}).Schema(s.typedOptions()) }
+func (s *Stream) Schema() (*arrow.Schema, error) { return Plan{}.Schema(s.typedOptions()) }
 
 func (s *Stream) typedOptions() reader.Options {
 	return Plan{Types: s.state.Types}.typed(s.query.Options)

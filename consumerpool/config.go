@@ -7,9 +7,6 @@ import (
 	"github.com/karrow-go/karrow/internal/invalid"
 )
 
-// DefaultMemory is the default of [Config.Memory].
-const DefaultMemory = 256 << 20
-
 // Config sizes a pool. The zero value suits most programs.
 type Config struct {
 	// Memory is the budget in bytes for fetched data and conversion, however
@@ -38,7 +35,7 @@ const (
 )
 
 func (c Config) withDefaults() (Config, error) {
-	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.Memory = cmp.Or(c.Memory, 256<<20)
 	c.MaxBatchBytes = cmp.Or(c.MaxBatchBytes, 128<<20)
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
 	c.MaxIdle = cmp.Or(c.MaxIdle, 4096)

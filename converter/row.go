@@ -15,6 +15,8 @@ import (
 // Row is one row of a batch. It, and the strings and slices that it returns,
 // are borrowed from the batch. A column that the batch lacks reads as zero.
 type Row struct {
+	_ [0]func() // not comparable, so that any field can be added
+
 	batch *rowBatch
 	index int
 }
@@ -66,7 +68,7 @@ func rowsOf(record arrow.Record) *rowBatch {
 	}
 }
 
-func (b *rowBatch) at(index int) Row { return Row{b, index} }
+func (b *rowBatch) at(index int) Row { return Row{batch: b, index: index} }
 
 // Batch returns the row's batch and its index there, for decoded columns. The
 // batch is borrowed; Retain it to keep it.

@@ -111,7 +111,7 @@ func (r *run) prepare(ctx context.Context, q batch.Query) error {
 
 // checkColumns keeps a job that could never write a file from claiming the destination.
 func (r *run) checkColumns(types converter.Types) error {
-	schema, err := (batch.Plan{Types: types}).Schema(r.query.Options)
+	schema, err := batch.Plan{Types: types}.Schema(r.query.Options)
 	if err == nil {
 		_, err = r.layout.shape(schema, r.options.Compression)
 	}

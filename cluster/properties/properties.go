@@ -8,9 +8,9 @@
 // registry.FromProperties and group.FromProperties take their settings from the
 // same list. docs/connecting.md lists the settings.
 //
-// Those of Amazon MSK's IAM work once
-// package mskiam is imported. A value may refer to the environment and to files,
-// as ${env:NAME} does, so take settings only from those who may read them.
+// Those of Amazon MSK's IAM work once package mskiam is imported. A value may refer
+// to the environment and to files, as ${env:NAME} does, so take settings only from
+// those who may read them.
 //
 // Every error matches [offsetrange.ErrInvalid].
 package properties
@@ -41,8 +41,8 @@ type List []Property
 // cannot be honoured is an error.
 func (l List) Config() (cluster.Config, error) { return clientconfig.Of(l).Config() }
 
-// Unknown lists the keys that [List.Config] and [List.Registry] neither use nor
-// refuse. A stray line, which may be part of a secret, is not quoted.
+// Unknown lists the keys that [List.Config] and registry.FromProperties neither use
+// nor refuse. A stray line, which may be part of a secret, is not quoted.
 func (l List) Unknown() []string { return clientconfig.Of(l).Unknown() }
 
 // Load reads a properties file, as [Parse] does.

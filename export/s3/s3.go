@@ -31,6 +31,8 @@ const responseTimeout = 5 * time.Minute
 
 // Store is the objects under a prefix of a bucket.
 type Store struct {
+	_ [0]func() // not comparable, so that any field can be added
+
 	client         *s3.Client
 	bucket, prefix string
 }

@@ -60,6 +60,7 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 		"github.com/prometheus/":             {"metrics"},
 		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry"},
 		"github.com/twmb/franz-go/pkg/kfake": nil,
+		module + "internal/parquetfile":      {"export", "export/s3"},
 	} {
 		isHeavy := func(dependency string) bool { return strings.HasPrefix(dependency, heavy) }
 		assert.True(t, slices.ContainsFunc(packages["cmd/karrow"], isHeavy), "the command no longer links %s: is the rule out of date?", heavy)
@@ -70,6 +71,10 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestBatchLinksNoHeavyRPCFramework(t *testing.T) {
+	assert.NotContains(t, list(t, "Deps")["batch"], "google.golang.org/grpc")
 }
 
 // These cannot share a program with their namesakes in later versions of Arrow.
@@ -87,8 +92,14 @@ func TestTheProductIsPureGo(t *testing.T) {
 }
 
 func TestTheCommandUsesOnlyThePublicAPI(t *testing.T) {
-	// These write files, and know nothing of Kafka.
-	allowed := []string{module + "internal/parquetfile", module + "internal/durable"}
+	// These read and write files, and know nothing of Kafka.
+	allowed := []string{module + "internal/parquetfile", module + "internal/durable", module + "internal/schemafile"}
+	dependencies := list(t, "Deps")
+	for _, helper := range allowed {
+		for _, dependency := range dependencies[strings.TrimPrefix(helper, module)] {
+			assert.False(t, strings.HasPrefix(dependency, module) && layerOf(dependency) >= 0, "%s depends on %s", helper, dependency)
+		}
+	}
 	for name, imports := range list(t, "Imports") {
 		if layerOf(name) < layerOf("cmd") {
 			continue
