@@ -279,7 +279,7 @@ func (m Metadata) Partitions(selection offsetrange.Selection) []offsetrange.Topi
 func (m Metadata) lacks(selection offsetrange.Selection) error {
 	for _, name := range selection.TopicNames() {
 		if topic, ok := m.Topics[name]; !ok {
-			return &cluster.UnknownTopicError{name}
+			return &cluster.UnknownTopicError{Topic: name}
 		} else if topic.Err != nil {
 			return topic.Err
 		}
