@@ -35,7 +35,8 @@ func decimalCall(n *node, column *typed.Column) call {
 		}
 		scale := int64(n.scale)
 		if n.logical == logicalBigDecimal {
-			whole, next := unscaled, 0
+			whole := unscaled
+			var next int
 			if unscaled, next = readBytes(whole, 0); next >= 0 {
 				scale, next = readLong(whole, next)
 			}

@@ -24,7 +24,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	readme := readText(t, filepath.Join(root, "README.md"))
 	for _, page := range manual.Pages(t, root) {
 		if name := filepath.Base(page); name != "README.md" {
-			assert.True(t, strings.Contains(readme, "(docs/"+name+")"), "the README does not list %s", name)
+			assert.Contains(t, readme, "(docs/"+name+")")
 		}
 		for _, link := range localLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(readText(t, page), ""), -1) {
 			target := page

@@ -240,12 +240,12 @@ func (b *Binding) convertBase64(n *node, content []byte) (err error) {
 // misfit explains why a value, as it was written, cannot go into n.
 func misfit(n *node, written []byte, cause error) error {
 	var what string
-	switch {
-	case written[0] == '{':
+	switch written[0] {
+	case '{':
 		what, cause = "an object", errWrongKind
-	case written[0] == '[':
+	case '[':
 		what, cause = "an array", errWrongKind
-	case written[0] == '"':
+	case '"':
 		what = fmt.Sprintf("%.*q", maxQuoted, written[1:len(written)-1])
 	default:
 		what = fmt.Sprintf("%.*s", maxQuoted, written)

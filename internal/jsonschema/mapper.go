@@ -253,14 +253,14 @@ func (m *mapper) object(parts, others []*compiler.Schema, depth int) (arrow.Fiel
 		}
 		return typed.MapOf(typed.Of(arrow.BinaryTypes.String), value), nil
 	}
-	fields := make([]arrow.Field, len(order))
-	for i, name := range order {
+	fields := make([]arrow.Field, 0, len(order)+1)
+	for _, name := range order {
 		field, err := m.field(properties[name], depth+1)
 		if err != nil {
 			return field, err
 		}
 		field.Name = name
-		fields[i] = field
+		fields = append(fields, field)
 	}
 	if len(others) > 0 {
 		fields = append(fields, typed.Others())
