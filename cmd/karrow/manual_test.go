@@ -28,10 +28,7 @@ import (
 )
 
 // cannotRun gives the reason for each of the manual's commands that no test can run.
-var cannotRun = map[string]string{
-	"karrow export -b localhost:9092 -t orders --value registry -r http://localhost:8081 " +
-		"--from 2026-12-24 --until 2026-12-25 --to s3://lake/orders/day=2026-12-24": "the demo's orders lack the registry's framing",
-}
+var cannotRun = map[string]string{}
 
 var (
 	// A comment, or where the shell sends the output. The test takes the output itself.
