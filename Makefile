@@ -15,6 +15,10 @@ GOTEST = go test $(if $(RUN),-run '$(RUN)') $(TESTFLAGS)
 # The root module and every nested one.
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*' -not -path './.*'))
 
+# Its code is behind the build tag that DuckDB's driver needs for Arrow.
+DUCKDB := ./contrib/arrowv18/examples/duckdb
+TAGS_OF_MODULE = $$(test $$module != $(DUCKDB) || echo duckdb_arrow)
+
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
 
 # Those of PKGS whose tests can use a real broker or peer.
@@ -34,10 +38,10 @@ race:
 	$(GOTEST) -race -tags assert $(PKGS)
 
 vet:
-	@set -e; for module in $(MODULES); do echo "go vet $$module"; (cd $$module && go vet ./...); done
+	@set -e; for module in $(MODULES); do echo "go vet $$module"; (cd $$module && go vet -tags "$(TAGS_OF_MODULE)" ./...); done
 
 lint: vet lint-python $(GOLANGCI)
-	@set -e; for module in $(MODULES); do echo "golangci-lint $$module"; (cd $$module && $(GOLANGCI) run ./...); done
+	@set -e; for module in $(MODULES); do echo "golangci-lint $$module"; (cd $$module && $(GOLANGCI) run --build-tags "$(TAGS_OF_MODULE)" ./...); done
 
 # mypy takes one file at a time, as scripts in different folders may share a name.
 lint-python:
@@ -64,7 +68,7 @@ contrib:
 
 # DuckDB needs a C++ compiler and a large download.
 contrib-duckdb:
-	cd contrib/arrowv18/examples/duckdb && $(GOTEST) -tags duckdb_arrow .
+	cd $(DUCKDB) && $(GOTEST) -tags duckdb_arrow .
 
 contrib-overhead:
 	go run ./internal/cmd/withkafka go -C contrib/beam test -run '^$$' -bench Overhead -benchtime 3x ./karrowio
