@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,7 +82,10 @@ func TestSignalLeavesNoPartialFile(t *testing.T) {
 
 		require.NoError(t, c.Process.Signal(signal))
 
-		c.wait().fails(t, exitInterrupted, "interrupted")
+		r := c.wait()
+		// The signal may come before or after the plan's warning.
+		r.stderr = regexp.MustCompile(`^karrow: warning: .* open transaction .*\n`).ReplaceAllString(r.stderr, "")
+		r.fails(t, exitInterrupted, "interrupted")
 		assertUntouched(t, path, "earlier")
 	}
 }
