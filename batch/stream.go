@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -199,7 +200,7 @@ func (s *Stream) wait(ctx context.Context, until time.Time, wait func(context.Co
 }
 
 func idle(ctx context.Context, duration time.Duration) error {
-	sleep(ctx, duration)
+	sleep.For(ctx, duration)
 	return nil
 }
 
@@ -252,7 +253,7 @@ func (s *Stream) awaitData(ctx context.Context, maxWait time.Duration, until tim
 	ends, err := s.source.pool.Await(ctx, s.backlog.starts, maxWait)
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumers.ErrLogChanged) {
 		// If the look-up finds nothing amiss, the complaint may well come again.
-		sleep(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
+		sleep.For(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
 		s.trigger.lookedAt = time.Time{}
 		return nil
 	}
@@ -328,11 +329,4 @@ func (s *Stream) Close() {
 	}
 	s.source.pool.Laggers().Remove(s)
 	s.closed = true
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -40,7 +41,7 @@ func (w *writer) exportNew(ctx context.Context, selection offsetrange.Selection)
 func (w *writer) rest(ctx context.Context, until time.Time) error {
 	if w.pending() && w.deadline().Before(until) || w.due(afterBatch) {
 		if !w.due(afterBatch) {
-			sleep(ctx, time.Until(w.deadline()))
+			sleep.For(ctx, time.Until(w.deadline()))
 		}
 		if err := w.flush(); err != nil {
 			return err
@@ -52,15 +53,8 @@ func (w *writer) rest(ctx context.Context, until time.Time) error {
 		}
 		return errSweepDue
 	}
-	if sleep(ctx, time.Until(until)); ctx.Err() != nil {
+	if sleep.For(ctx, time.Until(until)); ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return w.settle(false)
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }

@@ -186,7 +186,7 @@ func survey(ctx context.Context, source *batch.Source, q batch.Query, plan batch
 	}
 	options := q.Options
 	surveying, outcome := conversion.Survey(options.Convert)
-	options.Convert = surveying
+	options.Convert, options.ReuseBuffers = surveying, true
 	rows, err := source.ReadPlan(ctx, plan, options)
 	if err != nil {
 		return converter.Types{}, err

@@ -62,3 +62,11 @@ func TestGoldenCommitMetadata(t *testing.T) {
 		assert.Equal(t, metadata, decodeCommitMetadata(version1))
 	}
 }
+
+func setOf(partitions ...partition) set {
+	s := make(set, len(partitions))
+	for _, tp := range partitions {
+		s[tp] = true
+	}
+	return s
+}

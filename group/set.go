@@ -12,14 +12,6 @@ type partition = offsetrange.TopicPartition
 // set is partitions. Its methods leave their operands alone.
 type set map[partition]bool
 
-func setOf(partitions ...partition) set {
-	s := make(set, len(partitions))
-	for _, tp := range partitions {
-		s[tp] = true
-	}
-	return s
-}
-
 func (s set) plus(other set) set {
 	union := make(set, len(s))
 	maps.Copy(union, s)

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -128,7 +129,7 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
 	if quiet := time.Duration(b.quietUntil.Load()) - time.Since(c.started); quiet > 0 {
-		sleep(ctx, quiet)
+		sleep.For(ctx, quiet)
 	}
 	var e *exchange
 	err := errSessionEnding
@@ -171,12 +172,5 @@ func (b *broker) throttle(millis int32) {
 		pause := time.Duration(millis) * time.Millisecond
 		b.quietUntil.Store(int64(time.Since(b.client.started) + pause))
 		b.client.config.Logger.Debug("throttled", "broker", b.addr, "pause", pause)
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -77,7 +78,7 @@ func (c *Client) confirm(ctx context.Context, ranges []offsetrange.Range, logs m
 			return formerLeader
 		}
 		c.doubt()
-		sleep(ctx, time.Duration(asked)*confirmationPause)
+		sleep.For(ctx, time.Duration(asked)*confirmationPause)
 		fresh, err := c.Logs(ctx, doubtful)
 		if err != nil {
 			return err

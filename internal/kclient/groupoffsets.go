@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -102,7 +103,7 @@ func (c *Coordinator) retryOffsets(ctx context.Context, try func() error) error 
 			if absences++; absences == confirmations {
 				return struct{}{}, backoff.Permanent(err)
 			}
-			sleep(ctx, confirmationPause)
+			sleep.For(ctx, confirmationPause)
 		}
 		return struct{}{}, err
 	})

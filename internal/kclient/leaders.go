@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -87,7 +88,7 @@ func askKnownLeaders[Answer any](
 		} else if absences < confirmations-1 {
 			absences++
 			failures = append(failures, absence)
-			sleep(ctx, confirmationPause)
+			sleep.For(ctx, confirmationPause)
 		}
 		return answers, worst(failures...)
 	})

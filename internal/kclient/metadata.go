@@ -13,6 +13,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -234,7 +235,7 @@ func (c *Client) confirmedMetadata(ctx context.Context, names []string, expected
 			return metadata, err
 		}
 		c.doubt()
-		sleep(ctx, time.Duration(asked)*confirmationPause)
+		sleep.For(ctx, time.Duration(asked)*confirmationPause)
 	}
 }
 

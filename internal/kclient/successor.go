@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/sleep"
 )
 
 // overdueAfter is how long a leader may keep a request before others are asked
@@ -43,7 +44,7 @@ func (c *Client) awaitSuccessor(ctx context.Context, addr string, targets []targ
 		topics[i] = t.Topic
 	}
 	topics = slices.Compact(slices.Sorted(slices.Values(topics)))
-	for ; ctx.Err() == nil; sleep(ctx, overdueAfter) {
+	for ; ctx.Err() == nil; sleep.For(ctx, overdueAfter) {
 		metadata, _ := c.Refresh(ctx, topics) // without an answer, nobody is known to have taken over
 		for _, t := range targets {
 			if leader, err := metadata.Leader(t.TopicPartition); err == nil && leader.Addr != addr && !leader.Epoch.Before(t.epoch) {

@@ -20,11 +20,6 @@ type Log struct {
 	HighWatermark int64
 }
 
-// EndPosition is the position of a reader that has caught up.
-func (l Log) EndPosition() offsetrange.Position {
-	return offsetrange.Position{Offset: l.End, Epoch: l.Epoch, TopicID: l.TopicID}
-}
-
 // Clip resolves the placeholders of r, and divides it into the part that the
 // log still holds and the gaps on either side.
 //
