@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -215,20 +215,6 @@ func (c *Cluster) configure(cfg Config) error {
 	return nil
 }
 
-// FreeAddrs returns n different loopback addresses that nothing listens on.
-func FreeAddrs(n int) ([]string, error) {
-	addrs := make([]string, n)
-	for i := range addrs {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held to the end, so that no port comes twice
-		addrs[i] = listener.Addr().String()
-	}
-	return addrs, nil
-}
-
 // Addrs returns the brokers' plaintext addresses, by node ID.
 func (c *Cluster) Addrs() []string {
 	var addrs []string
@@ -296,7 +282,7 @@ func (n *node) awaitStart(ctx context.Context) error {
 		case err != nil:
 			return err
 		case !running:
-			return fmt.Errorf("the broker exited (%s):\n%s", n.jvm.cmd.ProcessState, tail(log))
+			return fmt.Errorf("the broker exited (%s):\n%s\n%s", n.jvm.cmd.ProcessState, firstError.Find(log), tail(log))
 		case bytes.Contains(log, []byte("Kafka Server started")):
 			return nil
 		}
@@ -315,3 +301,6 @@ func (c *Cluster) Close() error {
 	}
 	return os.RemoveAll(c.dir)
 }
+
+// firstError finds why a broker gave up, which its shutdown pushes out of the log's tail.
+var firstError = regexp.MustCompile(`.* ERROR (.*\n){1,4}`)
