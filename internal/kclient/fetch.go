@@ -26,6 +26,8 @@ type Fetch struct {
 	MaxBytes int
 	// MaxBatchBytes is the most that such a batch may have.
 	MaxBatchBytes int
+	// Uncommitted reads past open transactions, whatever the client's isolation level.
+	Uncommitted bool
 	// Partitions must differ: a broker answers only once for each.
 	Partitions []PartitionFetch
 
@@ -87,11 +89,15 @@ func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 	if err := f.checkEpochs(ctx, b); err != nil {
 		return err
 	}
-	request := f.request(version, c.config.Isolation)
+	isolation := c.config.Isolation
+	if f.Uncommitted {
+		isolation = cluster.ReadUncommitted
+	}
+	request := f.request(version, isolation)
 	if len(request.Topics) == 0 {
 		return nil
 	}
-	response := fetchResponse{Fetch: f, version: request.Version, isolation: c.config.Isolation, sent: time.Now()}
+	response := fetchResponse{Fetch: f, version: request.Version, isolation: isolation, sent: time.Now()}
 	err = b.exchange(ctx, request, f.MaxWait, response.read)
 	if err == nil && response.code != 0 {
 		err = fmt.Errorf("broker %s: %w", f.Addr, response.code)
