@@ -113,3 +113,16 @@ func (e *UnknownTopicError) Error() string { return fmt.Sprintf("topic %q does n
 func (*UnknownTopicError) Is(target error) bool {
 	return target == offsetrange.ErrInvalid || target == error(UnknownTopicOrPartition)
 }
+
+// OtherClusterError reports that the brokers belong to another cluster than the
+// one that a client first reached, or that stored offsets came from. Offsets
+// mean nothing there, so it is not data loss, and no option steps over it.
+type OtherClusterError struct {
+	// Expected and Found are cluster IDs.
+	Expected, Found string
+}
+
+func (e *OtherClusterError) Error() string {
+	return fmt.Sprintf("the brokers belong to cluster %q, but reading began on cluster %q, and offsets do not carry over; "+
+		"check bootstrap.servers and where its names lead", e.Found, e.Expected)
+}
