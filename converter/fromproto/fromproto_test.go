@@ -70,7 +70,7 @@ func TestValues(t *testing.T) {
 			`at {seconds: 253402300799}`:       "bad at: 9999-12-31T23:59:59Z is outside the years 1678 to 2261",
 			`took {seconds: 315576000001}`:     "not a valid Duration",
 			`any {type_url: "x/y" value: "v"}`: "{any={type_url=x/y value=v}}",
-			`object {fields {key: "b" value {list_value {values {bool_value: true}}}} fields {key: "a\n" value {null_value: 0}}}`: `{object={"a\u000a":null,"b":[true]}}`,
+			`object {fields {key: "b" value {list_value {values {bool_value: true}}}} fields {key: "a\n" value {null_value: 0}}}`: `{object={"a\n":null,"b":[true]}}`,
 		},
 		"Legacy": {
 			`id: 0`:                      "{id=0 level=-4 name=none step=[]}",

@@ -1,12 +1,10 @@
 package avro
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"math"
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/karrow-go/karrow/internal/jsontext"
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -45,8 +43,7 @@ func (w *jsonWriter) value(n *node, depth int) error {
 		w.text = append(w.text, '{')
 		for i, f := range n.fields {
 			w.separate(i)
-			w.quote(f.name)
-			w.text = append(w.text, ':')
+			w.text = append(jsontext.AppendString(w.text, f.name), ':')
 			if err := w.value(f.node, depth+1); err != nil {
 				return err
 			}
@@ -74,6 +71,7 @@ func (w *jsonWriter) value(n *node, depth int) error {
 
 func (w *jsonWriter) scalar(n *node) error {
 	var raw []byte
+	var value float64
 	switch n.kind {
 	case kindNull:
 		w.text = append(w.text, "null"...)
@@ -83,31 +81,30 @@ func (w *jsonWriter) scalar(n *node) error {
 		}
 		w.text = strconv.AppendBool(w.text, raw[0] == 1)
 	case kindInt, kindLong:
-		var value int64
-		value, w.at = readLong(w.b, w.at)
-		w.text = strconv.AppendInt(w.text, value, 10)
-	case kindFloat, kindDouble:
-		var value float64
-		if value, w.at = readFloat(n, w.b, w.at); math.IsNaN(value) || math.IsInf(value, 0) {
-			w.quote(strconv.FormatFloat(value, 'g', -1, 64))
-		} else {
-			w.text = strconv.AppendFloat(w.text, value, 'g', -1, 64)
-		}
+		var integer int64
+		integer, w.at = readLong(w.b, w.at)
+		w.text = strconv.AppendInt(w.text, integer, 10)
+	case kindFloat:
+		value, w.at = readFloat(n, w.b, w.at)
+		w.text = jsontext.AppendFloat(w.text, value, 32, jsontext.Quote)
+	case kindDouble:
+		value, w.at = readFloat(n, w.b, w.at)
+		w.text = jsontext.AppendFloat(w.text, value, 64, jsontext.Quote)
 	case kindEnum:
 		index, next, err := readIndex(w.b, w.at, len(n.symbols), kindEnum)
 		if err != nil {
 			return err
 		}
 		w.at = next
-		w.quote(n.symbols[index])
+		w.text = jsontext.AppendString(w.text, n.symbols[index])
 	case kindString:
 		if raw, w.at = readBytes(w.b, w.at); !utf8.Valid(raw) {
 			return errUTF8
 		}
-		w.quote(string(raw))
+		w.text = jsontext.AppendString(w.text, string(raw))
 	default:
 		raw, w.at = readRaw(n, w.b, w.at)
-		w.text = append(base64.StdEncoding.AppendEncode(append(w.text, '"'), raw), '"')
+		w.text = jsontext.AppendBase64(w.text, raw)
 	}
 	return nil
 }
@@ -143,9 +140,4 @@ func (w *jsonWriter) separate(index int) {
 	if index > 0 {
 		w.text = append(w.text, ',')
 	}
-}
-
-func (w *jsonWriter) quote(text string) {
-	quoted, _ := json.Marshal(text) // strings always can be
-	w.text = append(w.text, quoted...)
 }

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"unicode/utf8"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/karrow-go/karrow/internal/jsontext"
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -133,7 +135,7 @@ func (w *jsonWriter) value(encoded []byte, depth int) error {
 	}
 	switch last.number {
 	case numberValue:
-		w.number(math.Float64frombits(last.bits))
+		w.text = jsontext.AppendFloat(w.text, math.Float64frombits(last.bits), 64, jsontext.Quote)
 	case stringValue:
 		return w.quote(last.bytes)
 	case boolValue:
@@ -148,39 +150,11 @@ func (w *jsonWriter) value(encoded []byte, depth int) error {
 	return nil
 }
 
-// number spells what JSON cannot as Protobuf's JSON mapping does for a double.
-func (w *jsonWriter) number(value float64) {
-	switch size := math.Abs(value); {
-	case math.IsNaN(value):
-		w.text = append(w.text, `"NaN"`...)
-	case math.IsInf(value, 1):
-		w.text = append(w.text, `"Infinity"`...)
-	case math.IsInf(value, -1):
-		w.text = append(w.text, `"-Infinity"`...)
-	case size != 0 && (size < 1e-6 || size >= 1e21):
-		w.text = strconv.AppendFloat(w.text, value, 'e', -1, 64)
-	default:
-		w.text = strconv.AppendFloat(w.text, value, 'f', -1, 64)
-	}
-}
-
 func (w *jsonWriter) quote(text []byte) error {
-	const hex = "0123456789abcdef"
 	if !utf8.Valid(text) {
 		return errNotUTF8
 	}
-	w.text = append(w.text, '"')
-	for _, c := range text {
-		switch {
-		case c == '"' || c == '\\':
-			w.text = append(w.text, '\\', c)
-		case c < ' ':
-			w.text = append(w.text, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			w.text = append(w.text, c)
-		}
-	}
-	w.text = append(w.text, '"')
+	w.text = jsontext.AppendString(w.text, unsafe.String(unsafe.SliceData(text), len(text))) // A copy would allocate.
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+	"github.com/karrow-go/karrow/internal/jsontext"
 )
 
 // csvStyle writes RFC 4180 fields. Null is an empty field and empty text is "",
@@ -20,7 +21,7 @@ type csvStyle struct {
 }
 
 func newCSV(out io.Writer, schema *arrow.Schema, opts Options) Writer {
-	c := &csvStyle{opts: opts, json: newJSONStyle(appendQuotedBase64)}
+	c := &csvStyle{opts: opts, json: newJSONStyle(jsontext.AppendBase64)}
 	c.style = style{text: c.appendText, binary: appendCSVBinary, nested: c.asJSON}
 
 	var header []byte

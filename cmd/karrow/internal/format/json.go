@@ -2,17 +2,15 @@ package format
 
 import (
 	"io"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+	"github.com/karrow-go/karrow/internal/jsontext"
 )
 
 func newJSONL(out io.Writer) Writer {
-	json := newJSONStyle(appendQuotedBase64)
+	json := newJSONStyle(jsontext.AppendBase64)
 	return &lineWriter{out: out, compile: func(rec arrow.Record) appender {
 		return json.object(rec.Schema().Fields(), rec.Column)
 	}}
@@ -22,7 +20,7 @@ func newJSONL(out io.Writer) Writer {
 type jsonStyle struct{ style }
 
 func newJSONStyle(binary func(dst, b []byte) []byte) *jsonStyle {
-	json := &jsonStyle{style{null: "null", quote: `"`, text: appendJSONString, binary: binary}}
+	json := &jsonStyle{style{null: "null", quote: jsontext.Quote, text: jsontext.AppendString, binary: binary}}
 	json.nested = json.container
 	return json
 }
@@ -49,7 +47,7 @@ func (j *jsonStyle) object(fields []arrow.Field, column func(int) arrow.Array) a
 		if i > 0 {
 			label = append(label, ',')
 		}
-		members[i] = member{append(appendJSONString(label, field.Name), ':'), j.compile(column(i))}
+		members[i] = member{append(jsontext.AppendString(label, field.Name), ':'), j.compile(column(i))}
 	}
 	return func(dst []byte, row int) []byte {
 		dst = append(dst, '{')
@@ -68,7 +66,7 @@ func (j *jsonStyle) mapEntry(m *array.Map) appender {
 		start := len(dst)
 		if dst = key(dst, entry); dst[start] != '"' {
 			unquoted = append(unquoted[:0], dst[start:]...)
-			dst = appendJSONString(dst[:start], asText(unquoted))
+			dst = jsontext.AppendString(dst[:start], asText(unquoted))
 		}
 		return item(append(dst, ':'), entry)
 	}
@@ -86,36 +84,4 @@ func sequence(list array.ListLike, opening, closing byte, element appender) appe
 		}
 		return append(dst, closing)
 	}
-}
-
-var plainInJSON = func() (plain [256]bool) {
-	for c := ' '; c < 0x7f; c++ {
-		plain[c] = c != '"' && c != '\\'
-	}
-	return plain
-}()
-
-// appendJSONString escapes more than JSON demands: whatever a terminal would
-// act on. A parser still gets the same text.
-func appendJSONString(dst []byte, s string) []byte {
-	dst = append(slices.Grow(dst, len(s)+2), '"')
-	copied := 0
-	for i := 0; i < len(s); {
-		c := s[i]
-		if plainInJSON[c] {
-			i++
-			continue
-		}
-		if c == '"' || c == '\\' {
-			dst, copied = append(append(dst, s[copied:i]...), '\\'), i
-			i++
-			continue
-		}
-		r, size := utf8.DecodeRuneInString(s[i:])
-		if safetext.Unsafe(r) || (r == utf8.RuneError && size == 1) {
-			dst, copied = safetext.AppendEscape(append(dst, s[copied:i]...), r), i+size
-		}
-		i += size
-	}
-	return append(append(dst, s[copied:]...), '"')
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+	"github.com/karrow-go/karrow/internal/jsontext"
 )
 
 const (
@@ -43,7 +44,7 @@ type tableColumn struct {
 
 func newTable(out io.Writer, schema *arrow.Schema, screen int) Writer {
 	// People read a table, so binary shows as text here and not as base64.
-	json := newJSONStyle(func(dst, b []byte) []byte { return appendJSONString(dst, asText(b)) })
+	json := newJSONStyle(func(dst, b []byte) []byte { return jsontext.AppendString(dst, asText(b)) })
 	w := &tableWriter{out: out, screen: screen, cells: style{
 		null:   tableNull,
 		text:   appendCell,
@@ -66,7 +67,7 @@ func newTable(out io.Writer, schema *arrow.Schema, screen int) Writer {
 // appendCell quotes the text that would otherwise look like null or nothing.
 func appendCell(dst []byte, s string) []byte {
 	if s == "" || s == tableNull {
-		return appendJSONString(dst, s)
+		return jsontext.AppendString(dst, s)
 	}
 	return safetext.Append(dst, s[:min(len(s), maxCellBytes+1)])
 }

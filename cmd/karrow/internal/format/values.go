@@ -1,13 +1,13 @@
 package format
 
 import (
-	"encoding/base64"
-	"math"
 	"strconv"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/internal/jsontext"
 )
 
 // A style is how one text format presents each kind of value.
@@ -78,11 +78,13 @@ func (s *style) compileNumber(arr arrow.Array) appender {
 	case *array.Uint64:
 		return unsigned(a.Uint64Values())
 	case *array.Float16:
-		return func(dst []byte, row int) []byte { return s.appendFloat(dst, float64(a.Value(row).Float32()), 32) }
+		return func(dst []byte, row int) []byte {
+			return jsontext.AppendFloat(dst, float64(a.Value(row).Float32()), 32, s.quote)
+		}
 	case *array.Float32:
-		return func(dst []byte, row int) []byte { return s.appendFloat(dst, float64(a.Value(row)), 32) }
+		return func(dst []byte, row int) []byte { return jsontext.AppendFloat(dst, float64(a.Value(row)), 32, s.quote) }
 	case *array.Float64:
-		return func(dst []byte, row int) []byte { return s.appendFloat(dst, a.Value(row), 64) }
+		return func(dst []byte, row int) []byte { return jsontext.AppendFloat(dst, a.Value(row), 64, s.quote) }
 	}
 	return compileDecimal(arr)
 }
@@ -93,29 +95,6 @@ func signed[T int8 | int16 | int32 | int64](values []T) appender {
 
 func unsigned[T uint8 | uint16 | uint32 | uint64](values []T) appender {
 	return func(dst []byte, row int) []byte { return strconv.AppendUint(dst, uint64(values[row]), 10) }
-}
-
-// appendFloat writes the shortest digits that read back as f. JSON has no
-// number for NaN and the infinities, so they are words.
-func (s *style) appendFloat(dst []byte, f float64, bits int) []byte {
-	var word string
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		word = "NaN"
-	case math.IsInf(f, 1):
-		word = "Infinity"
-	case math.IsInf(f, -1):
-		word = "-Infinity"
-	case size != 0 && (size < 1e-6 || size >= 1e15):
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, bits)
-	}
-	return append(append(append(dst, s.quote...), word...), s.quote...)
-}
-
-func appendQuotedBase64(dst, b []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), b), '"')
 }
 
 // asText views b as a string, which is valid until b changes.
