@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/karrow-go/karrow/internal/textfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -51,7 +52,7 @@ func (f sparkFiles) text(file string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", sparkDamage(file, "is missing")
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")), err
+	return strings.TrimSpace(textfile.Decode(data)), err
 }
 
 // cutSparkVersion takes the first line, such as "v1", off a file's text.

@@ -5,9 +5,8 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/karrow-go/karrow/internal/textfile"
 	"github.com/karrow-go/karrow/internal/timetext"
 	"github.com/karrow-go/karrow/internal/typed"
 )
@@ -20,11 +19,7 @@ func Parse(text string) (arrow.DataType, error) {
 	if len(text) > maxTextSize {
 		return nil, fmt.Errorf("the schema is longer than %d MiB", maxTextSize>>20)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
-	}
-	p := &parser{source: text, columns: 1}
+	p := &parser{source: textfile.Decode(text), columns: 1}
 	p.advance()
 	dataType := p.schema()
 	if p.err != nil {

@@ -11,9 +11,8 @@ import (
 
 	"github.com/tidwall/jsonc"
 	twmb "github.com/twmb/avro"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/karrow-go/karrow/internal/textfile"
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -101,10 +100,7 @@ func parseText(cache *twmb.SchemaCache, text string) (*twmb.Schema, error) {
 	if len(text) > maxSchemaBytes {
 		return nil, fmt.Errorf("the schema is over %d MiB", maxSchemaBytes>>20)
 	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
-	if err != nil {
-		return nil, err
-	}
+	text = textfile.Decode(text)
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the schema is empty")
 	}

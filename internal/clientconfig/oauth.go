@@ -15,6 +15,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 const (
@@ -101,7 +102,7 @@ func (s *settings) endpointTLS(options *settings) *tls.Config {
 func tokenFile(path string) tokenSource {
 	return func(context.Context) (string, time.Time, error) {
 		token, err := readFile(path)
-		return string(token), time.Time{}, err
+		return textfile.Decode(token), time.Time{}, err
 	}
 }
 

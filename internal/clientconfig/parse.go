@@ -8,10 +8,9 @@ import (
 	"strings"
 
 	javaprops "github.com/magiconair/properties"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 // maxBytes is the size of the largest file that is read.
@@ -40,8 +39,7 @@ var (
 // with a byte-order mark. Blanks around a value are dropped, as Kafka's clients do.
 // Under the keys that only librdkafka has, a backslash is no escape.
 func Parse(r io.Reader) (List, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, invalid.Errorf("%w", err)

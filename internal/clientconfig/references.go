@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 const providersName = "config.providers"
@@ -90,7 +91,7 @@ func provide(class, path, key string) (string, error) {
 		return "", fmt.Errorf("the file has no key %q", key)
 	case "DirectoryConfigProvider":
 		content, err := readFile(filepath.Join(path, key))
-		return string(content), err
+		return textfile.Decode(content), err
 	}
 	return "", fmt.Errorf("its provider %q is not supported; use ${env:NAME}, ${file:PATH:KEY} or ${dir:PATH:NAME}", class)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	compiler "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/karrow-go/karrow/internal/textfile"
 	"github.com/karrow-go/karrow/internal/typed"
 )
 
@@ -91,7 +92,7 @@ func (d *documents) parse(address, text string) (any, error) {
 	if len(text) > maxTextSize {
 		return nil, fmt.Errorf("longer than %d MiB", maxTextSize>>20)
 	}
-	text = strings.TrimPrefix(text, "\ufeff")
+	text = textfile.Decode(text)
 	document, err := compiler.UnmarshalJSON(strings.NewReader(text))
 	if err != nil {
 		return nil, err

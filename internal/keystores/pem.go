@@ -1,7 +1,6 @@
 package keystores
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/youmark/pkcs8"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 // FromPEM returns one private key with its chain.
@@ -42,15 +41,12 @@ var pemMarker = regexp.MustCompile(`\s*(-----(?:BEGIN|END) [A-Z0-9 ]+-----)\s*`)
 
 // pemBlocks also reads PEM on one line, as a property or a variable holds it.
 func pemBlocks(data []byte) (blocks []*pem.Block, err error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
-	text = pemMarker.ReplaceAll(bytes.ReplaceAll(text, []byte(`\n`), []byte("\n")), []byte("\n$1\n"))
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+	text := strings.ReplaceAll(textfile.Decode(data), `\n`, "\n")
+	text = pemMarker.ReplaceAllString(text, "\n$1\n")
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	switch begun := bytes.Count(text, []byte("-----BEGIN")); {
+	switch begun := strings.Count(text, "-----BEGIN"); {
 	case begun == 0:
 		return nil, errors.New("it is not PEM, PKCS#12 or JKS")
 	case begun != len(blocks):

@@ -7,8 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 const maxBytes = 16 << 20
@@ -33,9 +32,5 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // ReadText is Read for UTF-8, or UTF-16 with a byte-order mark. Every line end becomes LF.
 func ReadText(path string) (string, error) {
 	content, err := Read(path)
-	if err != nil {
-		return "", err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return lineEnds.Replace(string(text)), err
+	return lineEnds.Replace(textfile.Decode(content)), err
 }
