@@ -20,10 +20,6 @@ const (
 	// spelledBytes ends a page of indexes by the size of the values that they stand for,
 	// which is what abandoning the dictionary takes.
 	spelledBytes = 4 * pageBytes
-
-	plainEncoding      int32 = 0
-	levelEncoding      int32 = 3
-	dictionaryEncoding int32 = 8
 )
 
 // column is a leaf's chunk of the open row group.
@@ -93,10 +89,10 @@ func (c *column) abandonDictionary() {
 func (c *column) endDictionary() {
 	if d := c.dictionary; c.hasPages() {
 		c.bounds.cover(c.order, d.page)
-		c.dictionaryPage = c.seal(d.page, 2, func(t *thrift) {
-			t.nested(7, func() {
-				t.i32(1, int32(d.entries()))
-				t.i32(2, plainEncoding)
+		c.dictionaryPage = c.seal(d.page, dictionaryPageType, func(t *thrift) {
+			t.nested(pageDictionaryHeader, func() {
+				t.i32(dictionaryPageNumValues, int32(d.entries()))
+				t.i32(dictionaryPageEncoding, plainEncoding)
 			})
 		})
 	}
@@ -133,18 +129,18 @@ func (c *column) endPage() {
 		page = append(page, c.values...)
 	}
 	c.values, c.spelled, c.levelCount = c.values[:0], 0, c.levelCount+int64(count)
-	c.pages = append(c.pages, c.seal(page, 0, func(t *thrift) {
-		t.nested(5, func() {
-			t.i32(1, int32(count))
-			t.i32(2, encoding)
-			t.i32(3, levelEncoding)
-			t.i32(4, levelEncoding)
+	c.pages = append(c.pages, c.seal(page, dataPageType, func(t *thrift) {
+		t.nested(pageDataHeader, func() {
+			t.i32(dataPageNumValues, int32(count))
+			t.i32(dataPageEncoding, encoding)
+			t.i32(dataPageDefinitionEncoding, levelEncoding)
+			t.i32(dataPageRepetitionEncoding, levelEncoding)
 		})
 	}))
 }
 
 // seal compresses a page, and puts its header in front.
-func (c *column) seal(page []byte, pageType int32, details func(*thrift)) []byte {
+func (c *column) seal(page []byte, kind int32, details func(*thrift)) []byte {
 	if !c.fits(page) {
 		return nil
 	}
@@ -156,10 +152,10 @@ func (c *column) seal(page []byte, pageType int32, details func(*thrift)) []byte
 	}
 	header := thrift{bytes: make([]byte, 0, 48)}
 	header.structElement(func() {
-		header.i32(1, pageType)
-		header.i32(2, int32(len(page)))
-		header.i32(3, int32(len(compressed)))
-		header.i32(4, int32(crc32.ChecksumIEEE(compressed)))
+		header.i32(pageType, kind)
+		header.i32(pageUncompressedSize, int32(len(page)))
+		header.i32(pageCompressedSize, int32(len(compressed)))
+		header.i32(pageCRC, int32(crc32.ChecksumIEEE(compressed)))
 		details(&header)
 	})
 	sealed := append(append(recycle.Get(len(header.bytes) + len(compressed))[:0], header.bytes...), compressed...)

@@ -29,11 +29,11 @@ type codec struct {
 func (c Compression) codec() (codec, error) {
 	switch c {
 	case "", Snappy:
-		return codec{1, s2.EncodeSnappy}, nil
+		return codec{snappyCodec, s2.EncodeSnappy}, nil
 	case Gzip:
-		return codec{2, compressGzip}, nil
+		return codec{gzipCodec, compressGzip}, nil
 	case Zstd:
-		return codec{6, compressZstd}, nil
+		return codec{zstdCodec, compressZstd}, nil
 	}
 	return codec{}, fmt.Errorf("unknown compression %q: use snappy, zstd or gzip", string(c))
 }

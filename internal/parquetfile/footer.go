@@ -8,19 +8,19 @@ const magic = "PAR1"
 func describeGroup(t *thrift, columns []column, rows, offset int64) {
 	var plainBytes, storedBytes int64
 	t.structElement(func() {
-		t.list(1, thriftStruct, len(columns))
+		t.list(rowGroupColumns, thriftStruct, len(columns))
 		for i := range columns {
 			c := &columns[i]
 			t.structElement(func() {
-				t.i64(2, 0) // required, but no longer used
-				t.nested(3, func() { c.describe(t, offset+storedBytes) })
+				t.i64(chunkFileOffset, 0) // required, but no longer used
+				t.nested(chunkMetaData, func() { c.describe(t, offset+storedBytes) })
 			})
 			plainBytes, storedBytes = plainBytes+c.plainBytes, storedBytes+c.storedBytes
 		}
-		t.i64(2, plainBytes)
-		t.i64(3, rows)
-		t.i64(5, offset)
-		t.i64(6, storedBytes)
+		t.i64(rowGroupTotalByteSize, plainBytes)
+		t.i64(rowGroupNumRows, rows)
+		t.i64(rowGroupFileOffset, offset)
+		t.i64(rowGroupCompressedSize, storedBytes)
 	})
 }
 
@@ -29,30 +29,30 @@ func (c *column) describe(t *thrift, offset int64) {
 	if c.dictionaryPage == nil {
 		encodings = encodings[:2]
 	}
-	t.i32(1, c.physical)
-	t.list(2, thriftI32, len(encodings))
+	t.i32(columnType, c.physical)
+	t.list(columnEncodings, thriftI32, len(encodings))
 	for _, encoding := range encodings {
 		t.intElement(int64(encoding))
 	}
-	t.list(3, thriftBinary, len(c.path))
+	t.list(columnPath, thriftBinary, len(c.path))
 	for _, name := range c.path {
 		t.textElement(name)
 	}
-	t.i32(4, c.codec.id)
-	t.i64(5, c.levelCount)
-	t.i64(6, c.plainBytes)
-	t.i64(7, c.storedBytes)
-	t.i64(9, offset+int64(len(c.dictionaryPage)))
+	t.i32(columnCodec, c.codec.id)
+	t.i64(columnNumValues, c.levelCount)
+	t.i64(columnUncompressedSize, c.plainBytes)
+	t.i64(columnCompressedSize, c.storedBytes)
+	t.i64(columnDataPageOffset, offset+int64(len(c.dictionaryPage)))
 	if c.dictionaryPage != nil {
-		t.i64(11, offset)
+		t.i64(columnDictionaryPageOffset, offset)
 	}
 	if c.maxRepetition > 0 {
 		return
 	}
-	t.nested(12, func() {
-		if t.i64(3, c.nulls); c.bounds.known && !c.bounds.spoilt {
-			t.text(5, string(c.bounds.greatest))
-			t.text(6, string(c.bounds.least))
+	t.nested(columnStatistics, func() {
+		if t.i64(statisticsNullCount, c.nulls); c.bounds.known && !c.bounds.spoilt {
+			t.text(statisticsMaxValue, string(c.bounds.greatest))
+			t.text(statisticsMinValue, string(c.bounds.least))
 		}
 	})
 }
@@ -61,22 +61,22 @@ func (c *column) describe(t *thrift, offset int64) {
 func (f *Format) footer(groups []byte, groupCount int, rows int64) []byte {
 	t := thrift{bytes: make([]byte, 0, len(f.elements.bytes)+len(groups)+len(f.arrowSchema)+3*len(f.leaves)+128)}
 	t.structElement(func() {
-		t.i32(1, 1)
-		t.list(2, thriftStruct, f.elementCount)
+		t.i32(fileVersion, 1)
+		t.list(fileSchema, thriftStruct, f.elementCount)
 		t.bytes = append(t.bytes, f.elements.bytes...)
-		t.i64(3, rows)
-		t.list(4, thriftStruct, groupCount)
+		t.i64(fileNumRows, rows)
+		t.list(fileRowGroups, thriftStruct, groupCount)
 		t.bytes = append(t.bytes, groups...)
-		t.list(5, thriftStruct, 1)
+		t.list(fileKeyValues, thriftStruct, 1)
 		t.structElement(func() {
-			t.text(1, "ARROW:schema")
-			t.text(2, f.arrowSchema)
+			t.text(keyValueKey, "ARROW:schema")
+			t.text(keyValueValue, f.arrowSchema)
 		})
-		t.text(6, "karrow version 1")
+		t.text(fileCreatedBy, "karrow version 1")
 		// Without this, readers may not trust the bounds.
-		t.list(7, thriftStruct, len(f.leaves))
+		t.list(fileColumnOrders, thriftStruct, len(f.leaves))
 		for range f.leaves {
-			t.structElement(func() { t.marker(1) })
+			t.structElement(func() { t.marker(columnOrderTypeDefined) })
 		}
 	})
 	return append(binary.LittleEndian.AppendUint32(t.bytes, uint32(len(t.bytes))), magic...)

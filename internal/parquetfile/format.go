@@ -61,13 +61,6 @@ func (p place) child(name string) place {
 	return place{path: append(slices.Clip(p.path), name), definition: p.definition, repetition: p.repetition}
 }
 
-// Parquet's field repetition types.
-const (
-	required int32 = iota
-	optional
-	repeated
-)
-
 // NewFormat refuses a schema that Parquet cannot hold.
 func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err error) {
 	f := &Format{schema: schema}
@@ -173,12 +166,12 @@ func (f *Format) addLeaf(dataType arrow.DataType, presence int32, at place) (arr
 	}
 	f.leaves = append(f.leaves, &leaf{leafType: kind, path: at.path, maxDefinition: at.definition, maxRepetition: at.repetition})
 	f.addElement(func(t *thrift) {
-		t.i32(1, kind.physical)
+		t.i32(elementType, kind.physical)
 		if kind.physical == fixedLengthType {
-			t.i32(2, kind.length)
+			t.i32(elementTypeLength, kind.length)
 		}
-		t.i32(3, presence)
-		t.text(4, at.path[len(at.path)-1])
+		t.i32(elementRepetition, presence)
+		t.text(elementName, at.path[len(at.path)-1])
 		kind.annotation.write(t)
 	})
 	return kind.stored, nil
@@ -186,9 +179,9 @@ func (f *Format) addLeaf(dataType arrow.DataType, presence int32, at place) (arr
 
 func (f *Format) addGroup(name string, presence int32, children int, meaning annotation) {
 	f.addElement(func(t *thrift) {
-		t.i32(3, presence)
-		t.text(4, name)
-		t.i32(5, int32(children))
+		t.i32(elementRepetition, presence)
+		t.text(elementName, name)
+		t.i32(elementNumChildren, int32(children))
 		meaning.write(t)
 	})
 }

@@ -8,17 +8,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
-// Parquet's physical types.
-const (
-	booleanType     int32 = 0
-	int32Type       int32 = 1
-	int64Type       int32 = 2
-	floatType       int32 = 4
-	doubleType      int32 = 5
-	byteArrayType   int32 = 6
-	fixedLengthType int32 = 7
-)
-
 // leaf is one of the file's columns.
 type leaf struct {
 	leafType
