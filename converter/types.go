@@ -52,7 +52,8 @@ func (t *Types) UnmarshalText(text []byte) error {
 	defer reader.Release()
 	*t = Types{}
 	for _, field := range reader.Schema().Fields() {
-		if field = rewrite(field, listToMap); field.Name == columns.Key {
+		field = rewrite(field, listToMap)
+		if field.Name == columns.Key {
 			t.Key = field.Type
 		} else {
 			t.Value = field.Type

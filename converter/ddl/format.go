@@ -90,10 +90,11 @@ func withUnit(name string, unit arrow.TimeUnit) string {
 }
 
 func formatName(name string) string {
+	needsQuotes := func(r rune) bool { return r > unicode.MaxASCII || !isWordRune(r) }
 	switch {
 	case !isPrintable(name):
 		return strconv.Quote(name) // backticks have no escapes, and a terminal would obey controls
-	case name == "" || unicode.IsDigit(rune(name[0])) || strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII || !isWordRune(r) }):
+	case name == "", unicode.IsDigit(rune(name[0])), strings.ContainsFunc(name, needsQuotes):
 		return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 	}
 	return name

@@ -47,7 +47,8 @@ type parser struct {
 }
 
 func (p *parser) advance() (passed token) {
-	if passed = p.token; p.err == nil {
+	passed = p.token
+	if p.err == nil {
 		p.token, p.next, p.err = lex(p.source, p.next)
 	}
 	return passed
@@ -89,15 +90,17 @@ func (p *parser) schema() (dataType arrow.DataType) {
 	case p.accept("("):
 		dataType = p.fields(0, ")")
 		p.expect(")")
-	case second.is("<") || second.is("(") || isTypeName(first) && (second.kind == endToken || second.is(";")):
+	case second.is("<"), second.is("("), isTypeName(first) && (second.kind == endToken || second.is(";")):
 		field := p.dataType(0)
-		if dataType = field.Type; field.HasMetadata() {
+		dataType = field.Type
+		if field.HasMetadata() {
 			p.fail(first, "JSON, FORMAT and ZONE need a field to belong to")
 		}
 	default:
 		dataType = p.fields(0, "")
 	}
-	if p.accept(";"); p.token.kind != endToken {
+	p.accept(";")
+	if p.token.kind != endToken {
 		p.fail(p.token, "expected the end, found %v", p.token)
 	}
 	return dataType
@@ -139,7 +142,8 @@ func (p *parser) field(depth int) arrow.Field {
 	if name.kind == symbolToken || name.kind == singleQuoteToken {
 		p.fail(name, "expected a field's name, found %v; put an unusual name in `backticks`", name)
 	}
-	if p.accept(":"); p.atEnd() || p.token.is(",") || p.token.is(">") {
+	p.accept(":")
+	if p.atEnd() || p.token.is(",") || p.token.is(">") {
 		p.fail(name, "the field %v has no type", name)
 	} else if p.token.kind == symbolToken {
 		p.fail(p.token, "expected the type of %v, found %v; put an unusual name in `backticks`", name, p.token)
@@ -168,7 +172,8 @@ func (p *parser) field(depth int) arrow.Field {
 
 // dataType reads a type with its FORMAT and ZONE, as a nameless field.
 func (p *parser) dataType(depth int) arrow.Field {
-	if p.columns++; p.columns > typed.MaxColumns {
+	p.columns++
+	if p.columns > typed.MaxColumns {
 		p.fail(p.token, "%v", typed.ErrTooWide)
 	}
 	if depth > typed.MaxDepth {
@@ -182,7 +187,8 @@ func (p *parser) dataType(depth int) arrow.Field {
 			key = ZoneKey
 		}
 		value := p.token
-		if field = typed.With(field, key, p.quoted()); !timetext.IsTemporal(field.Type.ID()) {
+		field = typed.With(field, key, p.quoted())
+		if !timetext.IsTemporal(field.Type.ID()) {
 			p.fail(keyword, "%s applies only to dates, times and timestamps", keyword.text)
 		} else if _, err := timetext.New(field); err != nil {
 			p.fail(value, "%v", err)

@@ -69,7 +69,8 @@ func normalize(field arrow.Field) (_ arrow.Field, err error) {
 			return field, errors.New("a struct needs at least one field")
 		}
 		for i, child := range children {
-			if children[i], err = normalize(child); err != nil {
+			children[i], err = normalize(child)
+			if err != nil {
 				return field, typed.InField(err, child.Name)
 			}
 		}

@@ -119,7 +119,8 @@ func findMessage(files []protoreflect.FileDescriptor, name string) (protoreflect
 		all.addFile(file)
 	}
 	matches := topLevel
-	if name = strings.TrimPrefix(strings.TrimSpace(name), "."); name != "" {
+	name = strings.TrimPrefix(strings.TrimSpace(name), ".")
+	if name != "" {
 		matches = all.named(name)
 	}
 	switch {

@@ -35,7 +35,8 @@ type binder struct {
 }
 
 func (b *binder) bind(n *node, column *typed.Column) []step {
-	if b.bound++; b.bound > maxBound {
+	b.bound++
+	if b.bound > maxBound {
 		return failing(typed.ErrTooWide)
 	}
 	switch {
@@ -54,13 +55,15 @@ func (b *binder) bind(n *node, column *typed.Column) []step {
 
 // value binds a type that is neither null nor a union.
 func (b *binder) value(n *node, column *typed.Column) []step {
+	mustKeepMeaning := b.strict && n.logical != "" && column.ID != arrow.STRING
+	isRecordAsText := n.kind == kindRecord && column.ID == arrow.STRING
 	switch {
-	case b.strict && n.logical != "" && column.ID != arrow.STRING && !evolve.Holds(column.Field, outline(n)):
+	case mustKeepMeaning && !evolve.Holds(column.Field, outline(n)):
 		// Nobody chose this column, and it could not say which unit, scale or zone a value has.
 		return mismatch(n, column)
 	case n.kind == kindRecord && column.ID == arrow.STRUCT && !evolve.IsDuration(column.Type):
 		return b.record(n, column)
-	case n.kind == kindRecord && column.ID == arrow.STRING && (typed.Format(column.Field) == typed.JSONFormat || n.isRecursive()):
+	case isRecordAsText && (typed.Format(column.Field) == typed.JSONFormat || n.isRecursive()):
 		return calling(b.binding.jsonCall(n, column))
 	case n.kind == kindArray && column.ID == arrow.LIST:
 		return []step{{op: opBlocks, column: column, writer: n, body: b.bind(n.element, column.Children[0])}}
@@ -123,7 +126,8 @@ func (b *binder) absent(column *typed.Column, record *node) []step {
 	b.binding.allowance += typed.Budget(len(encoded))
 	binding, start := b.binding, link(b.bind(n, column), nil, nil)
 	return calling(func(_ []byte, at int) (int, error) {
-		if binding.budget -= typed.Budget(len(encoded)); binding.budget < 0 {
+		binding.budget -= typed.Budget(len(encoded))
+		if binding.budget < 0 {
 			return 0, typed.ErrTooLarge
 		}
 		_, err := binding.run(start, encoded, 0)

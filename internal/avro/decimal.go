@@ -37,7 +37,8 @@ func decimalCall(n *node, column *typed.Column) call {
 		if n.logical == logicalBigDecimal {
 			whole := unscaled
 			var next int
-			if unscaled, next = readBytes(whole, 0); next >= 0 {
+			unscaled, next = readBytes(whole, 0)
+			if next >= 0 {
 				scale, next = readLong(whole, next)
 			}
 			if next != len(whole) {

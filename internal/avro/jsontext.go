@@ -76,7 +76,8 @@ func (w *jsonWriter) scalar(n *node) error {
 	case kindNull:
 		w.text = append(w.text, "null"...)
 	case kindBoolean:
-		if raw, w.at = readFixed(w.b, w.at, 1); w.at < 0 || raw[0] > 1 {
+		raw, w.at = readFixed(w.b, w.at, 1)
+		if w.at < 0 || raw[0] > 1 {
 			return errBoolean
 		}
 		w.text = strconv.AppendBool(w.text, raw[0] == 1)
@@ -98,7 +99,8 @@ func (w *jsonWriter) scalar(n *node) error {
 		w.at = next
 		w.text = jsontext.AppendString(w.text, n.symbols[index])
 	case kindString:
-		if raw, w.at = readBytes(w.b, w.at); !utf8.Valid(raw) {
+		raw, w.at = readBytes(w.b, w.at)
+		if !utf8.Valid(raw) {
 			return errUTF8
 		}
 		w.text = jsontext.AppendString(w.text, string(raw))
@@ -116,7 +118,8 @@ func (w *jsonWriter) blocks(n *node, opening, closing byte, depth int) error {
 		if err != nil {
 			return err
 		}
-		if w.at = next; count == 0 {
+		w.at = next
+		if count == 0 {
 			w.text = append(w.text, closing)
 			return nil
 		}

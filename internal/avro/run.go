@@ -109,7 +109,8 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 				if err != nil {
 					return 0, s.locate(err, b)
 				}
-				if at = next; byte(index<<1) != s.present {
+				at = next
+				if byte(index<<1) != s.present {
 					s.column.AppendNull()
 					s = s.afterNull
 					continue
@@ -130,7 +131,8 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 			at++
 		case opInt:
 			var value int64
-			if value, at = readLong(b, at); at < 0 {
+			value, at = readLong(b, at)
+			if at < 0 {
 				return 0, s.locate(errShort, b)
 			}
 			if value != int64(int32(value)) {
@@ -139,7 +141,8 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 			s.column.AppendInt32(int32(value))
 		case opLong:
 			var value int64
-			if value, at = readLong(b, at); at < 0 {
+			value, at = readLong(b, at)
+			if at < 0 {
 				return 0, s.locate(errShort, b)
 			}
 			s.column.AppendInt64(value)
@@ -159,15 +162,19 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 			var value []byte
 			if size, ok := readSmall(b, at); ok {
 				value, at = b[at+1:at+1+size], at+1+size
-			} else if value, at = readBytes(b, at); at < 0 {
-				return 0, s.locate(errShort, b)
+			} else {
+				value, at = readBytes(b, at)
+				if at < 0 {
+					return 0, s.locate(errShort, b)
+				}
 			}
 			if !s.column.AppendText(value) {
 				return 0, s.locate(errUTF8, b)
 			}
 		case opBytes:
 			var value []byte
-			if value, at = readBytes(b, at); at < 0 {
+			value, at = readBytes(b, at)
+			if at < 0 {
 				return 0, s.locate(errShort, b)
 			}
 			s.column.AppendBytes(value)
@@ -187,8 +194,11 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 				var err error
 				if count, ok := readSmall(b, at); ok {
 					s.left, at = int64(count), at+1
-				} else if s.left, at, err = readBlock(s.writer, b, at); err != nil {
-					return 0, s.locate(err, b)
+				} else {
+					s.left, at, err = readBlock(s.writer, b, at)
+					if err != nil {
+						return 0, s.locate(err, b)
+					}
 				}
 				if s.left == 0 {
 					if s.column.ID == arrow.MAP {

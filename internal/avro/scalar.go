@@ -63,7 +63,8 @@ func integerOperation(n *node, column *typed.Column) (operation, call) {
 		}
 		convert = timeConverter(writerUnit.Multiplier(), unit.Multiplier(), column)
 	default:
-		if convert = numberConverter(column); convert == nil {
+		convert = numberConverter(column)
+		if convert == nil {
 			return opCall, nil
 		}
 	}

@@ -45,7 +45,8 @@ func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 	if depth > typed.MaxDepth {
 		return arrow.Field{}, typed.ErrTooDeep
 	}
-	if m.columns++; m.columns > typed.MaxColumns {
+	m.columns++
+	if m.columns > typed.MaxColumns {
 		return arrow.Field{}, typed.ErrTooWide
 	}
 	dataType, err := m.dataType(n, depth+1)

@@ -87,7 +87,8 @@ func readBlock(n *node, b []byte, at int) (count int64, next int, err error) {
 	if at >= 0 && count < 0 {
 		var size int64
 		count = -count
-		if size, at = readLong(b, at); uint64(size) > uint64(len(b)-at) {
+		size, at = readLong(b, at)
+		if uint64(size) > uint64(len(b)-at) {
 			at = -1
 		}
 	}
@@ -145,7 +146,8 @@ func skip(n *node, b []byte, at, depth int) (next int, err error) {
 func skipBlocks(n *node, b []byte, at, depth int) (next int, err error) {
 	for {
 		var count int64
-		if count, at, err = readBlock(n, b, at); err != nil || count == 0 {
+		count, at, err = readBlock(n, b, at)
+		if err != nil || count == 0 {
 			return at, err
 		}
 		if n.elementsTakeNoBytes() {
@@ -153,7 +155,8 @@ func skipBlocks(n *node, b []byte, at, depth int) (next int, err error) {
 		}
 		for range count {
 			if n.kind == kindMap {
-				if _, at = readBytes(b, at); at < 0 {
+				_, at = readBytes(b, at)
+				if at < 0 {
 					return 0, errShort
 				}
 			}

@@ -62,7 +62,8 @@ func (l List) Config() (cluster.Config, error) {
 			}
 		}
 	}
-	if s.secure(&config); s.err != nil {
+	s.secure(&config)
+	if s.err != nil {
 		return cluster.Config{}, s.err
 	}
 	return config, nil
@@ -88,7 +89,8 @@ func (l List) Unknown() []string {
 
 func splitList(value string) (items []string) {
 	for item := range strings.SplitSeq(value, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

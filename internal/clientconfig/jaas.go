@@ -86,7 +86,8 @@ func (s *settings) jaas() (module string, options *settings) {
 // finishJAAS refuses the options that were not asked for.
 func (s *settings) finishJAAS(options *settings) {
 	options.latest("servicename", "debug")
-	if options.refuseUnasked(func(string) bool { return true }); options.err != nil {
+	options.refuseUnasked(func(string) bool { return true })
+	if options.err != nil {
 		s.failf(jaasName, "%w", options.err)
 	}
 }

@@ -9,7 +9,9 @@ type Property struct{ Key, Value string }
 
 // String hides the value, unless it is known to be no secret.
 func (p Property) String() string {
-	if name := p.name(); (setters[name] != nil || name == protocolName || name == mechanismName) && !strings.ContainsAny(p.Value, "=@") {
+	name := p.name()
+	isPublic := setters[name] != nil || name == protocolName || name == mechanismName
+	if isPublic && !strings.ContainsAny(p.Value, "=@") {
 		return p.Key + "=" + p.Value
 	}
 	return p.Key + "=[hidden]"

@@ -80,7 +80,9 @@ func (s *settings) tokens(options *settings) tokenSource {
 
 // grant checks client credentials whose URL is from the named setting.
 func (s *settings) grant(name string, client oauthbearer.ClientCredentials) tokenSource {
-	if endpoint, err := url.Parse(client.TokenURL); err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+	endpoint, err := url.Parse(client.TokenURL)
+	isWebURL := err == nil && endpoint.Host != "" && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
+	if !isWebURL {
 		s.failf(name, "OAUTHBEARER needs this to be the http or https URL of a token endpoint")
 	}
 	if client.ClientID == "" || client.ClientSecret == "" {

@@ -68,7 +68,8 @@ func Parse(r io.Reader) (List, error) {
 // ParsePair reads "key=value" as typed on a command line, without escapes.
 func ParsePair(text string) (Property, error) {
 	key, value, ok := strings.Cut(text, "=")
-	if key = strings.TrimSpace(key); !ok || key == "" || firstWord(key) != key { // the = may be part of a secret
+	key = strings.TrimSpace(key)
+	if !ok || key == "" || firstWord(key) != key { // the = may be part of a secret
 		return Property{}, invalid.Errorf("%q is not key=value", firstWord(key))
 	}
 	return Property{key, strings.TrimSpace(value)}, nil

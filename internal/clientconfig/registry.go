@@ -47,7 +47,8 @@ func (l List) Registry() (Registry, error) {
 		r.TLS = s.tls(registryPrefix)
 	}
 	r.Token = s.bearerAuth(r.TLS)
-	if s.refuseUnasked(registryName.MatchString); s.err != nil {
+	s.refuseUnasked(registryName.MatchString)
+	if s.err != nil {
 		return Registry{}, s.err
 	}
 	return r, nil
@@ -62,7 +63,8 @@ func (s *settings) basicAuth() (user, password string) {
 		return s.userAndPassword(options)
 	case source == "USER_INFO", source == "" && given:
 		var ok bool
-		if user, password, ok = strings.Cut(s.get(infoName), ":"); !ok {
+		user, password, ok = strings.Cut(s.get(infoName), ":")
+		if !ok {
 			s.failf(infoName, "it must be user:password")
 		}
 	}

@@ -114,7 +114,9 @@ func (s *settings) failf(name, format string, args ...any) {
 // unasked lists the matching names that have a value which nobody asked for.
 func (s *settings) unasked(matches func(name string) bool) (names []string) {
 	for i, p := range s.list {
-		if name := p.name(); s.last[name] == i && p.Value != "" && !s.asked[name] && matches(name) {
+		name := p.name()
+		isInForce := s.last[name] == i && p.Value != ""
+		if isInForce && !s.asked[name] && matches(name) {
 			names = append(names, name)
 		}
 	}

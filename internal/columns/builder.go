@@ -70,7 +70,8 @@ func (b *Builder) Append(batch *recordbatch.Batch) error {
 	// The first record comes alone, to size the Arrow batch.
 	for !b.Full() && batch.Scan(&chunk, max(b.capacity-b.rows, 1), b.MaxBytes-b.bytes) {
 		if b.firstStamp != math.MinInt64 {
-			if chunk.KeepStamped(b.firstStamp, b.lastStamp); chunk.Len == 0 {
+			chunk.KeepStamped(b.firstStamp, b.lastStamp)
+			if chunk.Len == 0 {
 				continue
 			}
 		}

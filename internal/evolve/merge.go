@@ -140,7 +140,8 @@ func (m merger) common(into, from arrow.DataType) arrow.DataType {
 		}
 	}
 	// In JSON, a time or a binary value is text, and no wider kind of number or string.
-	if !m.widens || m.remedy == JSONText && into.ID() != from.ID() && (!isNumber(into) || !isNumber(from)) {
+	sameKind := into.ID() == from.ID() || isNumber(into) && isNumber(from)
+	if !m.widens || m.remedy == JSONText && !sameKind {
 		return nil
 	}
 	if m.remedy == Union {
@@ -165,7 +166,10 @@ func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
 	for i, match := range m.match(from, into, IsUnion(intoType)) {
 		if match < 0 {
 			added = append(added, from[i])
-		} else if into[match] = m.field(into[match], from[i]); m.widens {
+			continue
+		}
+		into[match] = m.field(into[match], from[i])
+		if m.widens {
 			into[match] = inherit(into[match], from[i])
 		}
 	}

@@ -28,7 +28,8 @@ func PlainUnit(column arrow.Field) (unit arrow.TimeUnit, declared bool) {
 func keepUnit(column, from arrow.Field) arrow.Field {
 	older, olderHasUnit := column.Type.(arrow.TemporalWithUnit)
 	newer, newerHasUnit := from.Type.(arrow.TemporalWithUnit)
-	if !olderHasUnit || !newerHasUnit || older.TimeUnit() == newer.TimeUnit() || typed.Format(column) != "" {
+	unitChanges := olderHasUnit && newerHasUnit && older.TimeUnit() != newer.TimeUnit()
+	if !unitChanges || typed.Format(column) != "" {
 		return column
 	}
 	return typed.With(column, typed.FormatKey, unitFormats[older.TimeUnit()])

@@ -83,13 +83,15 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 
 func newNode(column *typed.Column, path string, depth int) (n *node, err error) {
 	n = &node{column: column, depth: depth, path: path}
-	if n.kind, err = n.classify(); err != nil {
+	n.kind, err = n.classify()
+	if err != nil {
 		return nil, err
 	}
 	for _, child := range column.Children {
 		childPath := path + "[]"
 		if n.kind == structKind {
-			if childPath = typed.Source(child.Field); path != "" {
+			childPath = typed.Source(child.Field)
+			if path != "" {
 				childPath = path + "." + childPath
 			}
 		}
@@ -163,7 +165,8 @@ func (b *Binding) Append(payload []byte) error {
 	}
 	row := b.root.column.Len()
 	b.repeats = false
-	if err = b.record(start); err != nil && errors.Is(err, errRepeatedKey) {
+	err = b.record(start)
+	if err != nil && errors.Is(err, errRepeatedKey) {
 		b.root.column.Truncate(row)
 		b.repeats = true
 		return b.record(start)

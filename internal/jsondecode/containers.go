@@ -233,7 +233,8 @@ func (b *Binding) entry(row *entries, keyAt int) (int, error) {
 func (b *Binding) endEntries(row *entries) error {
 	hashes := b.hashes[row.firstHash:]
 	b.hashes = b.hashes[:row.firstHash]
-	if slices.Sort(hashes); !b.repeats && len(slices.Compact(hashes)) < len(hashes) {
+	slices.Sort(hashes)
+	if !b.repeats && len(slices.Compact(hashes)) < len(hashes) {
 		return errRepeatedKey
 	}
 	if row.node.children[0].kind == stringKind {

@@ -141,8 +141,11 @@ func (b *Binding) anyValue(n *node, i int) (end int, err error) {
 	quoted := b.Text[i] == '"' && n.kind != jsonKind
 	if quoted {
 		content, end, err = b.String(i)
-	} else if end, err = b.Skip(i, n.depth); err == nil {
-		content = b.Text[i:end]
+	} else {
+		end, err = b.Skip(i, n.depth)
+		if err == nil {
+			content = b.Text[i:end]
+		}
 	}
 	if err != nil {
 		return end, err
@@ -196,7 +199,9 @@ func convertFloat(n *node, content []byte) (err error) {
 	var f float64
 	if number, ok := jsonscan.ParseNumber(content); ok {
 		f, err = number.Float(8 * n.column.Width)
-	} else if f, ok = jsonscan.NonFinite(content); !ok {
+	} else if word, ok := jsonscan.NonFinite(content); ok {
+		f = word
+	} else {
 		return errWrongKind
 	}
 	if n.kind == float64Kind {
@@ -223,7 +228,8 @@ func (b *Binding) convertBase64(n *node, content []byte) (err error) {
 	if bytes.IndexByte(content, '-') >= 0 || bytes.IndexByte(content, '_') >= 0 {
 		encoding = base64.RawURLEncoding
 	}
-	if b.bytes, err = encoding.AppendDecode(b.bytes[:0], bytes.TrimRight(content, "=\r\n")); err != nil {
+	b.bytes, err = encoding.AppendDecode(b.bytes[:0], bytes.TrimRight(content, "=\r\n"))
+	if err != nil {
 		return errNotBase64
 	}
 	switch {

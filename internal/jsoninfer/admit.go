@@ -31,7 +31,8 @@ func admit(field arrow.Field, s *shape) arrow.Field {
 		}
 		field.Type, takes = typed.MapOf(t.KeyField(), item).Type, objectKind
 	case *arrow.ListType:
-		if takes = arrayKind; s.element != nil {
+		takes = arrayKind
+		if s.element != nil {
 			field.Type = arrow.ListOfField(admit(t.ElemField(), s.element))
 		}
 	}

@@ -150,7 +150,8 @@ func (c chooser) widen(s *shape, depth int) arrow.Field {
 func (c chooser) widenFields(s *shape, fields []arrow.Field, depth int) []arrow.Field {
 	taken, hasOthers := typed.Names{}, false
 	for i, field := range fields {
-		if taken.Take(field.Name); typed.Format(field) == typed.OthersFormat {
+		taken.Take(field.Name)
+		if typed.Format(field) == typed.OthersFormat {
 			hasOthers = true
 		} else {
 			fields[i] = c.widen(&s.members[typed.Source(field)].shape, depth+1)

@@ -127,7 +127,8 @@ func (o *observer) record(payload []byte) error {
 	}
 	o.value(o.root, start)
 	if o.added > maxShapes/4 {
-		if o.added = 0; o.root.size() > maxShapes {
+		o.added = 0
+		if o.root.size() > maxShapes {
 			return errTooVaried
 		}
 	}
@@ -189,7 +190,8 @@ func (o *observer) object(s *shape, i int) int {
 		}
 		m := *previous
 		if m == nil || m.name != string(name) || s.pooled != nil {
-			if m = s.members[string(name)]; m == nil {
+			m = s.members[string(name)]
+			if m == nil {
 				m = s.member(name)
 				o.added++
 			}

@@ -38,15 +38,18 @@ func NumberSize(text []byte) int {
 	}
 	if end < len(text) && text[end] == '.' {
 		start = end + 1
-		if end = digitsEnd(text, start); end == start {
+		end = digitsEnd(text, start)
+		if end == start {
 			return 0
 		}
 	}
 	if end < len(text) && text[end]|0x20 == 'e' {
-		if start = end + 1; start < len(text) && (text[start] == '+' || text[start] == '-') {
+		start = end + 1
+		if start < len(text) && (text[start] == '+' || text[start] == '-') {
 			start++
 		}
-		if end = digitsEnd(text, start); end == start {
+		end = digitsEnd(text, start)
+		if end == start {
 			return 0
 		}
 	}
@@ -80,7 +83,8 @@ func ParseNumber(text []byte) (n Number, ok bool) {
 		return n, false
 	}
 	n.text = text
-	if n.Negative = text[0] == '-'; n.Negative {
+	n.Negative = text[0] == '-'
+	if n.Negative {
 		text = text[1:]
 	}
 	point := digitsEnd(text, 0)
@@ -236,7 +240,8 @@ func (n *Number) printsAs(f float64, precision, bitSize int) bool {
 		if c == '.' {
 			continue
 		}
-		if rest = bytes.TrimPrefix(rest, []byte(".")); rest[0] != c {
+		rest = bytes.TrimPrefix(rest, []byte("."))
+		if rest[0] != c {
 			return false
 		}
 		rest = rest[1:]

@@ -63,7 +63,8 @@ func (s *Scanner) Check() error {
 
 // End checks that only white space follows the record's value.
 func (s *Scanner) End(i int) error {
-	if i = Space(s.Text, i); i != len(s.Text)-Padding {
+	i = Space(s.Text, i)
+	if i != len(s.Text)-Padding {
 		return s.Unexpected(i, "the end of the record")
 	}
 	return nil
@@ -102,7 +103,8 @@ func (s *Scanner) Open(i int, closer byte) (next int, more bool) {
 // Next goes from the end of a member to the next or, if there is none, to the
 // position after closer.
 func (s *Scanner) Next(i int, closer byte) (next int, more bool, err error) {
-	switch i = Space(s.Text, i); s.Text[i] {
+	i = Space(s.Text, i)
+	switch s.Text[i] {
 	case ',':
 		return Space(s.Text, i+1), true, nil
 	case closer:
@@ -119,7 +121,8 @@ func (s *Scanner) Key(i int) (key []byte, value int, err error) {
 	if key, i, err = s.String(i); err != nil {
 		return nil, i, err
 	}
-	if i = Space(s.Text, i); s.Text[i] != ':' {
+	i = Space(s.Text, i)
+	if s.Text[i] != ':' {
 		return nil, i, s.Unexpected(i, "a colon")
 	}
 	return key, Space(s.Text, i+1), nil
@@ -174,7 +177,8 @@ func (s *Scanner) skipMembers(i, depth int) (_ int, err error) {
 			if i, err = s.skipString(i); err != nil {
 				return i, err
 			}
-			if i = Space(text, i); text[i] != ':' {
+			i = Space(text, i)
+			if text[i] != ':' {
 				return i, s.Unexpected(i, "a colon")
 			}
 			i = Space(text, i+1)
@@ -207,7 +211,8 @@ func (s *Scanner) Blank(i int) (end int, blank bool) {
 			i, _ = s.skipString(i)
 			i = Space(s.Text, Space(s.Text, i)+len(":"))
 		}
-		if i, blank = s.Blank(i); !blank {
+		i, blank = s.Blank(i)
+		if !blank {
 			return i, false
 		}
 		i, more, _ = s.Next(i, Closer(opener))

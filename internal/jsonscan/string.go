@@ -56,7 +56,8 @@ func literalEnd(text []byte, i int) int {
 // String returns the string at i, valid until the next call. At least eight
 // bytes of capacity follow it.
 func (s *Scanner) String(i int) (value []byte, end int, err error) {
-	if end = PlainEnd(s.Text, i+1); s.Text[end] == '"' {
+	end = PlainEnd(s.Text, i+1)
+	if s.Text[end] == '"' {
 		return s.Text[i+1 : end], end + 1, nil
 	}
 	s.scratch, end, err = s.AppendString(s.scratch[:0], i)
@@ -82,7 +83,8 @@ func (s *Scanner) AppendString(dst []byte, i int) (_ []byte, end int, err error)
 		}
 		if utf16.IsSurrogate(r) {
 			low, ok := unicodeEscape(text[i:])
-			if r = utf16.DecodeRune(r, low); !ok || r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if !ok || r == utf8.RuneError {
 				return dst, i, errSurrogate
 			}
 			i += unicodeEscapeSize
@@ -93,7 +95,8 @@ func (s *Scanner) AppendString(dst []byte, i int) (_ []byte, end int, err error)
 
 func (s *Scanner) skipString(i int) (_ int, err error) {
 	for i++; ; {
-		if i = literalEnd(s.Text, i); s.Text[i] == '"' {
+		i = literalEnd(s.Text, i)
+		if s.Text[i] == '"' {
 			return i + 1, nil
 		}
 		if _, i, err = s.escape(i); err != nil {

@@ -78,7 +78,8 @@ func (d *documents) Load(address string) (any, error) {
 	for name := range d.references {
 		bare := strings.TrimSuffix(strings.TrimLeft(name, "./"), "#")
 		matches := unescaped == bare || strings.HasSuffix(unescaped, "/"+bare)
-		if matches && (len(name) > len(best) || len(name) == len(best) && name < best) {
+		isBetter := len(name) > len(best) || len(name) == len(best) && name < best
+		if matches && isBetter {
 			best = name
 		}
 	}

@@ -47,7 +47,8 @@ type mapper struct {
 
 // field returns a nameless field that holds a value of any of the schemas.
 func (m *mapper) field(schemas []*compiler.Schema, depth int) (arrow.Field, error) {
-	if m.columns++; m.columns > typed.MaxColumns {
+	m.columns++
+	if m.columns > typed.MaxColumns {
 		return arrow.Field{}, typed.ErrTooWide
 	}
 	var allowed kinds
@@ -57,7 +58,8 @@ func (m *mapper) field(schemas []*compiler.Schema, depth int) (arrow.Field, erro
 		allowed |= m.kindsOf(s)
 		parts = appendParts(parts, s, seen)
 	}
-	switch allowed &= ^null; allowed {
+	allowed &= ^null
+	switch allowed {
 	case boolean:
 		return typed.Of(arrow.FixedWidthTypes.Boolean), nil
 	case integer:
@@ -163,7 +165,8 @@ func agreed(parts []*compiler.Schema, kind kinds, of func(*compiler.Schema) stri
 			said = append(said, of(s))
 		}
 	}
-	if said = slices.Compact(said); len(said) != 1 {
+	said = slices.Compact(said)
+	if len(said) != 1 {
 		return ""
 	}
 	return said[0]

@@ -160,7 +160,8 @@ func jksIdentities(data []byte, password, keyPassword string) (identities []tls.
 		}
 		chain := make([]*x509.Certificate, len(entry.CertificateChain))
 		for i, certificate := range entry.CertificateChain {
-			if chain[i], err = x509.ParseCertificate(certificate.Content); err != nil {
+			chain[i], err = x509.ParseCertificate(certificate.Content)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -64,7 +64,8 @@ func pemCertificates(text []byte) (certificates []*x509.Certificate, err error) 
 	for _, block := range blocks {
 		if block.Type == "CERTIFICATE" {
 			var certificate *x509.Certificate
-			if certificate, err = x509.ParseCertificate(block.Bytes); err == nil {
+			certificate, err = x509.ParseCertificate(block.Bytes)
+			if err == nil {
 				certificates = append(certificates, certificate)
 			}
 		}

@@ -84,7 +84,8 @@ func (b *bounds) coverTexts(plain []byte) {
 		}
 		plain = plain[end:]
 	}
-	if b.spoilt = max(len(least), len(greatest)) > maxBoundBytes; !b.spoilt {
+	b.spoilt = max(len(least), len(greatest)) > maxBoundBytes
+	if !b.spoilt {
 		b.least, b.greatest = bytes.Clone(least), bytes.Clone(greatest)
 	}
 }

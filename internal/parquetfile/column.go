@@ -60,7 +60,8 @@ func newColumn(l *leaf, compression *codec) column {
 
 // addLevels adds count entries. The first has its own repetition level.
 func (c *column) addLevels(definition, first, rest uint8, count int) {
-	if c.definitions.add(definition, count); c.maxRepetition > 0 {
+	c.definitions.add(definition, count)
+	if c.maxRepetition > 0 {
 		c.repetitions.add(first, 1)
 		c.repetitions.add(rest, count-1)
 	}
@@ -111,7 +112,9 @@ func (c *column) endPage() {
 	if count == 0 {
 		return
 	}
-	if d := c.dictionary; d != nil && !c.hasPages() && (d.entries() == 0 || d.entries() == d.lookUps) {
+	d := c.dictionary
+	savesNothing := d != nil && (d.entries() == 0 || d.entries() == d.lookUps)
+	if savesNothing && !c.hasPages() {
 		c.abandonDictionary()
 	}
 	scratch := recycle.Get(len(c.values) + 2*count + 64)
@@ -214,7 +217,8 @@ func (c *column) shelve(shelf Shelf) error {
 
 // end finishes the chunk's pages.
 func (c *column) end() {
-	if c.endPage(); c.dictionary != nil {
+	c.endPage()
+	if c.dictionary != nil {
 		c.endDictionary()
 	}
 	c.values.free()

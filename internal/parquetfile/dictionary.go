@@ -53,7 +53,8 @@ func (d *dictionary) takes(count int) bool {
 }
 
 func (d *dictionary) index(value []byte) uint16 {
-	if d.lookUps++; d.lookUps > 1 && bytes.Equal(value, d.entry(d.last)) {
+	d.lookUps++
+	if d.lookUps > 1 && bytes.Equal(value, d.entry(d.last)) {
 		return d.last
 	}
 	slot := d.slot(value)
@@ -65,7 +66,8 @@ func (d *dictionary) index(value []byte) uint16 {
 	binary.LittleEndian.PutUint32(added, uint32(len(value)))
 	copy(added[4:], value)
 	d.last, d.starts = uint16(d.entries()), append(d.starts, uint32(len(d.page)))
-	if *slot = d.last + 1; 2*d.entries() > len(d.table) {
+	*slot = d.last + 1
+	if 2*d.entries() > len(d.table) {
 		d.table = make([]uint16, 4*len(d.table))
 		for index := range uint16(d.entries()) {
 			*d.slot(d.entry(index)) = index + 1

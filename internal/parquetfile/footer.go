@@ -50,7 +50,8 @@ func (c *column) describe(t *thrift, offset int64) {
 		return
 	}
 	t.nested(columnStatistics, func() {
-		if t.i64(statisticsNullCount, c.nulls); c.bounds.known && !c.bounds.spoilt {
+		t.i64(statisticsNullCount, c.nulls)
+		if c.bounds.known && !c.bounds.spoilt {
 			t.text(statisticsMaxValue, string(c.bounds.greatest))
 			t.text(statisticsMinValue, string(c.bounds.least))
 		}

@@ -64,12 +64,14 @@ func (p place) child(name string) place {
 // NewFormat refuses a schema that Parquet cannot hold.
 func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err error) {
 	f := &Format{schema: schema}
-	if f.codec, err = compression.codec(); err != nil {
+	f.codec, err = compression.codec()
+	if err != nil {
 		return nil, err
 	}
 	f.addGroup("schema", required, schema.NumFields(), annotation{})
 	var stored []arrow.Field
-	if f.fields, stored, err = f.addFields(schema.Fields(), place{}); err != nil {
+	f.fields, stored, err = f.addFields(schema.Fields(), place{})
+	if err != nil {
 		return nil, err
 	}
 	var message bytes.Buffer
@@ -84,7 +86,8 @@ func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err er
 func (f *Format) addFields(fields []arrow.Field, parent place) (nodes []*node, stored []arrow.Field, err error) {
 	nodes = make([]*node, len(fields))
 	for i, field := range fields {
-		if nodes[i], field.Type, err = f.add(field.Type, parent.child(field.Name)); err != nil {
+		nodes[i], field.Type, err = f.add(field.Type, parent.child(field.Name))
+		if err != nil {
 			return nil, nil, err
 		}
 		field.Nullable = true
@@ -114,7 +117,8 @@ func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.D
 	case *arrow.ListType, *arrow.LargeListType, *arrow.FixedSizeListType:
 		f.addGroup(name, presence, 1, listAnnotation)
 		n.shape, n.children = listShape, make([]*node, 1)
-		if n.children[0], stored, err = f.add(t.(arrow.ListLikeType).Elem(), f.addRepeated("list", 1, at).child("element")); err == nil {
+		n.children[0], stored, err = f.add(t.(arrow.ListLikeType).Elem(), f.addRepeated("list", 1, at).child("element"))
+		if err == nil {
 			stored = arrow.ListOf(stored)
 		}
 	default:

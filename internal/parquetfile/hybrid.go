@@ -49,7 +49,8 @@ func appendPacked[T uint8 | uint16](out []byte, values []T, width int) []byte {
 	count := 0
 	for _, value := range values {
 		pending |= uint64(value) << (count & 63)
-		if count += width; count >= 32 {
+		count += width
+		if count >= 32 {
 			out = binary.LittleEndian.AppendUint32(out, uint32(pending))
 			pending, count = pending>>32, count-32
 		}
@@ -87,7 +88,8 @@ func (l *levels) moveTo(page []byte, highest uint8) []byte {
 		return page
 	}
 	start := len(page)
-	if page = append(page, 0, 0, 0, 0); len(l.each) == 0 {
+	page = append(page, 0, 0, 0, 0)
+	if len(l.each) == 0 {
 		page = append(binary.AppendUvarint(page, uint64(l.count)<<1), l.same)
 	} else {
 		page = appendHybrid(page, l.each, bits.Len8(highest))

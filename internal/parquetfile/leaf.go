@@ -67,7 +67,8 @@ func leafTypeOf(dataType arrow.DataType) (kind leafType, ok bool) {
 		kind.stored = arrow.FixedWidthTypes.Date32
 	case *arrow.Time32Type:
 		kind = of(int32Type, int32Order, timeAnnotation(arrow.Millisecond), addVerbatim(4))
-		if kind.stored = arrow.FixedWidthTypes.Time32ms; t.Unit == arrow.Second {
+		kind.stored = arrow.FixedWidthTypes.Time32ms
+		if t.Unit == arrow.Second {
 			kind.add = addAsInt32[int32](millisPerSecond, 1)
 		}
 	case *arrow.Time64Type:
@@ -151,7 +152,8 @@ func addBooleans(c *column, values arrow.Array, from, until int) {
 	booleans, _ := values.(*array.Boolean)
 	out := c.values.extend(until - from)
 	for i := range out {
-		if out[i] = 0; booleans.Value(from + i) {
+		out[i] = 0
+		if booleans.Value(from + i) {
 			out[i] = 1
 		}
 	}

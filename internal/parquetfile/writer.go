@@ -108,7 +108,8 @@ func (w *Writer) WriteRows(arrays []arrow.Array, from, until int) error {
 		field.shred(w.columns, arrays[i], from, until, 0)
 	}
 	w.groupRows += int64(until - from)
-	if w.settle(false); w.plainBytes >= w.groupLimit {
+	w.settle(false)
+	if w.plainBytes >= w.groupLimit {
 		return w.Flush()
 	}
 	return w.err
@@ -187,7 +188,8 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) writeChunk(c *column) {
-	if c.end(); c.fault != "" {
+	c.end()
+	if c.fault != "" {
 		w.err = cmp.Or(w.err, c.err())
 		return
 	}
@@ -214,7 +216,8 @@ func (w *Writer) Close() error {
 		return err
 	}
 	w.start()
-	if w.write(w.format.footer(w.groups.bytes, w.groupCount, w.rows)); w.err != nil {
+	w.write(w.format.footer(w.groups.bytes, w.groupCount, w.rows))
+	if w.err != nil {
 		return w.err
 	}
 	w.groups, w.err = thrift{}, errClosed

@@ -30,7 +30,8 @@ type Binding struct {
 // cannot hold is a bad record.
 func Bind(descriptor protoreflect.MessageDescriptor, target *typed.Column, strict bool) *Binding {
 	b := &Binding{strict: strict, allowance: target.Allowance()}
-	if b.root = b.message(descriptor, target); b.root == nil {
+	b.root = b.message(descriptor, target)
+	if b.root == nil {
 		b.mismatch = mismatch("message "+string(descriptor.FullName()), target)
 	}
 	return b
@@ -127,7 +128,8 @@ func (b *Binding) field(descriptor protoreflect.FieldDescriptor, column *typed.C
 	}
 
 	if descriptor.Message() != nil {
-		if f.message = b.message(descriptor.Message(), f.element); f.message != nil {
+		f.message = b.message(descriptor.Message(), f.element)
+		if f.message != nil {
 			f.op = opMessage
 		}
 	} else {

@@ -84,7 +84,8 @@ func checkDepth(tree *ast.FileNode) error {
 	for token, ok := tokens.First(); ok; token, ok = tokens.Next(token) {
 		switch info := tree.TokenInfo(token); info.RawText() {
 		case "{":
-			if depth++; depth > typed.MaxDepth {
+			depth++
+			if depth > typed.MaxDepth {
 				return fmt.Errorf("%v: %w", info.Start(), typed.ErrTooDeep)
 			}
 		case "}":

@@ -90,8 +90,10 @@ func (m *message) merge(record []byte, at int) error {
 	}
 	for uint(at) < uint(len(record)) {
 		tag := uint64(record[at])
-		if at++; tag >= 0x80 {
-			if tag, at = varint(record, at-1); at < 0 || tag>>3 > uint64(protowire.MaxValidNumber) {
+		at++
+		if tag >= 0x80 {
+			tag, at = varint(record, at-1)
+			if at < 0 || tag>>3 > uint64(protowire.MaxValidNumber) {
 				return errBadTag
 			}
 		}
@@ -122,8 +124,11 @@ func (m *message) merge(record []byte, at int) error {
 			if uint(at) < uint(len(record)) && record[at] < 0x80 {
 				bits = uint64(record[at])
 				at++
-			} else if bits, at = varint(record, at); at < 0 {
-				return f.locate(errCutShort)
+			} else {
+				bits, at = varint(record, at)
+				if at < 0 {
+					return f.locate(errCutShort)
+				}
 			}
 		case protowire.Fixed64Type:
 			if len(record)-at < 8 {
@@ -141,8 +146,11 @@ func (m *message) merge(record []byte, at int) error {
 			if uint(at) < uint(len(record)) && record[at] < 0x80 {
 				bits = uint64(record[at])
 				at++
-			} else if bits, at = varint(record, at); at < 0 {
-				return f.locate(errCutShort)
+			} else {
+				bits, at = varint(record, at)
+				if at < 0 {
+					return f.locate(errCutShort)
+				}
 			}
 			if bits > uint64(len(record)-at) {
 				return f.locate(errCutShort)
@@ -263,7 +271,8 @@ func (f *field) appendPacked(packed []byte) error {
 		var bits uint64
 		switch {
 		case f.wireType == protowire.VarintType:
-			if bits, at = varint(packed, at); at < 0 {
+			bits, at = varint(packed, at)
+			if at < 0 {
 				return f.locate(errCutShort)
 			}
 		case f.wireType == protowire.Fixed64Type && len(packed)-at >= 8:

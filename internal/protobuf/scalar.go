@@ -195,7 +195,8 @@ func appendInteger(column *typed.Column, value decimal128.Num) bool {
 		return true
 	}
 	var exact big.Float
-	if exact.SetUint64(low); negative {
+	exact.SetUint64(low)
+	if negative {
 		exact.SetInt64(int64(low))
 	}
 	if column.ID == arrow.FLOAT32 {

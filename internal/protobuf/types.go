@@ -60,7 +60,8 @@ type typeMapper struct {
 
 // count takes note of one more column.
 func (t *typeMapper) count(depth int) error {
-	if t.columns++; t.columns > typed.MaxColumns {
+	t.columns++
+	if t.columns > typed.MaxColumns {
 		return typed.ErrTooWide
 	}
 	if depth > typed.MaxDepth {
@@ -125,7 +126,8 @@ func (t *typeMapper) element(field protoreflect.FieldDescriptor, depth, recursio
 		return scalarType(field.Kind()), t.count(depth)
 	}
 	if t.isRecursive(field) {
-		if recursion--; recursion < 0 {
+		recursion--
+		if recursion < 0 {
 			return arrow.BinaryTypes.Binary, t.count(depth)
 		}
 	}

@@ -53,7 +53,8 @@ func (m *message) setTimePart(number protowire.Number, bits uint64) {
 	case 1:
 		m.seconds = int64(bits)
 	case 2:
-		if m.nanos = int64(bits); bits>>32 == 0 { // Anything longer is kept whole, to be refused.
+		m.nanos = int64(bits)
+		if bits>>32 == 0 { // Anything longer is kept whole, to be refused.
 			m.nanos = int64(int32(bits))
 		}
 	}
@@ -66,7 +67,7 @@ func (m *message) finishWhole() error {
 	case timestampShape:
 		return m.appendTimestamp(seconds, nanos)
 	case durationShape:
-		if seconds < -maxDuration || seconds > maxDuration || nanos <= -nanosPerSecond || nanos >= nanosPerSecond {
+		if outside(seconds, -maxDuration, maxDuration) || outside(nanos, -maxNanos, maxNanos) {
 			return fmt.Errorf("%d seconds and %d nanoseconds are not a valid Duration", seconds, nanos)
 		}
 		m.column.AppendDecimal128(decimal128.FromI64(seconds).Mul(decimal128.FromI64(nanosPerSecond)).Add(decimal128.FromI64(nanos)))
@@ -85,8 +86,12 @@ func (m *message) finishWhole() error {
 	return err
 }
 
+const maxNanos = nanosPerSecond - 1
+
+func outside(n, least, most int64) bool { return n < least || n > most }
+
 func (m *message) appendTimestamp(seconds, nanos int64) error {
-	if seconds < minTimestamp || seconds > maxTimestamp || nanos < 0 || nanos >= nanosPerSecond {
+	if outside(seconds, minTimestamp, maxTimestamp) || outside(nanos, 0, maxNanos) {
 		return fmt.Errorf("%d seconds and %d nanoseconds are not a valid Timestamp", seconds, nanos)
 	}
 	if m.nanosPerTick > 1 {
@@ -114,10 +119,12 @@ func eachField(data []byte, visit func(wireField) error) error {
 	for len(data) > 0 {
 		var f wireField
 		var size int
-		if f.number, f.wireType, size = protowire.ConsumeTag(data); size < 0 || f.number > protowire.MaxValidNumber {
+		f.number, f.wireType, size = protowire.ConsumeTag(data)
+		if size < 0 || f.number > protowire.MaxValidNumber {
 			return errBadTag
 		}
-		switch data = data[size:]; f.wireType {
+		data = data[size:]
+		switch f.wireType {
 		case protowire.VarintType:
 			f.bits, size = protowire.ConsumeVarint(data)
 		case protowire.Fixed64Type:

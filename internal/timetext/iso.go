@@ -33,8 +33,11 @@ func parseISO(text []byte, zone *time.Location, asWritten bool) (seconds, nanos 
 	if !ok {
 		return 0, 0, false
 	}
-	if text = text[10:]; len(text) > 0 && (text[0] == 'T' || text[0] == ' ' || text[0] == 't') {
-		if seconds, nanos, text, ok = cutClock(text[1:]); !ok {
+	text = text[10:]
+	hasClock := len(text) > 0 && (text[0] == 'T' || text[0] == ' ' || text[0] == 't')
+	if hasClock {
+		seconds, nanos, text, ok = cutClock(text[1:])
+		if !ok {
 			return 0, 0, false
 		}
 	}
@@ -58,7 +61,8 @@ func daysSince1970(year, month, day int) (int64, bool) {
 		return 0, false
 	}
 	if day > daysInMonth[month] {
-		if leap := year%4 == 0 && (year%100 != 0 || year%400 == 0); !leap || month != 2 || day != 29 {
+		isLeapYear := year%4 == 0 && (year%100 != 0 || year%400 == 0)
+		if !isLeapYear || month != 2 || day != 29 {
 			return 0, false
 		}
 	}
@@ -77,9 +81,12 @@ func cutClock(text []byte) (seconds, nanos int64, rest []byte, ok bool) {
 		return 0, 0, nil, false
 	}
 	hour, minute, second := pair(text[0], text[1]), pair(text[3], text[4]), 0
-	if text = text[5:]; len(text) >= len(":05") && text[0] == ':' {
+	text = text[5:]
+	if len(text) >= len(":05") && text[0] == ':' {
 		second = pair(text[1], text[2])
-		if text = text[3:]; len(text) > 1 && (text[0] == '.' || text[0] == ',') && text[1]-'0' <= 9 {
+		text = text[3:]
+		hasFraction := len(text) > 1 && (text[0] == '.' || text[0] == ',') && text[1]-'0' <= 9
+		if hasFraction {
 			text = text[1:]
 			count := 0
 			for ; count < len(text) && text[count]-'0' <= 9; count++ {

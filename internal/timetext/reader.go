@@ -77,7 +77,8 @@ func New(field arrow.Field) (*Reader, error) {
 		return r, nil
 	}
 	var err error
-	if r.layout, err = goLayout(r.format, !r.isClock()); err != nil {
+	r.layout, err = goLayout(r.format, !r.isClock())
+	if err != nil {
 		return nil, fmt.Errorf("format %q: %w", r.format, err)
 	}
 	return r, nil
@@ -168,7 +169,8 @@ func (r *Reader) fitTicks(ticks int64) (int64, error) {
 		if ticks%secondsPerDay != 0 {
 			return 0, errNotMidnight
 		}
-		if ticks /= secondsPerDay; ticks != int64(int32(ticks)) {
+		ticks /= secondsPerDay
+		if ticks != int64(int32(ticks)) {
 			return 0, jsonscan.ErrOverflow
 		}
 	default:

@@ -55,7 +55,8 @@ func newColumn(field arrow.Field, depth int, columns *int) (*Column, error) {
 	if depth > MaxDepth {
 		return nil, ErrTooDeep
 	}
-	if *columns++; *columns > MaxColumns {
+	*columns++
+	if *columns > MaxColumns {
 		return nil, ErrTooWide
 	}
 	c := &Column{ID: field.Type.ID(), Type: field.Type, Field: field}
@@ -234,7 +235,8 @@ func (c *Column) Truncate(rows int) {
 	switch {
 	case c.hasOffsets:
 		c.int32s = c.int32s[:rows+1]
-		if childRows = c.offset(rows); c.Children == nil {
+		childRows = c.offset(rows)
+		if c.Children == nil {
 			c.data = c.data[:childRows]
 		}
 	case c.unit == 8:

@@ -64,7 +64,8 @@ func (j *jsonStyle) mapEntry(m *array.Map) appender {
 	var unquoted []byte
 	return func(dst []byte, entry int) []byte {
 		start := len(dst)
-		if dst = key(dst, entry); dst[start] != '"' {
+		dst = key(dst, entry)
+		if dst[start] != '"' {
 			unquoted = append(unquoted[:0], dst[start:]...)
 			dst = jsontext.AppendString(dst[:start], asText(unquoted))
 		}

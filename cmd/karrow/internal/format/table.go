@@ -81,14 +81,16 @@ func (w *tableWriter) Write(rec arrow.Record) error {
 	for row := range int(rec.NumRows()) {
 		line := make(table.Row, len(cells))
 		for i, cell := range cells {
-			if scratch = cell(scratch[:0], row); len(scratch) > maxCellBytes {
+			scratch = cell(scratch[:0], row)
+			if len(scratch) > maxCellBytes {
 				scratch = append(scratch[:maxCellBytes], ellipsis...)
 			}
 			shown := safetext.String(asText(scratch)) // The cut may have split a character.
 			line[i] = shown
 			w.columns[i].widest = max(w.columns[i].widest, text.StringWidthWithoutEscSequences(shown))
 		}
-		if w.page = append(w.page, line); len(w.page) == pageRows {
+		w.page = append(w.page, line)
+		if len(w.page) == pageRows {
 			if err := w.Flush(); err != nil {
 				return err
 			}

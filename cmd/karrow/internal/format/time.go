@@ -107,7 +107,8 @@ func appendFraction(dst []byte, nanos int64, unit arrow.TimeUnit) []byte {
 	for {
 		group := nanos / 1e6
 		dst = appendTwoDigits(appendDigit(dst, group/100), group%100)
-		if nanos = nanos % 1e6 * 1e3; nanos == 0 {
+		nanos = nanos % 1e6 * 1e3
+		if nanos == 0 {
 			return dst
 		}
 	}
