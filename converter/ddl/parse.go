@@ -42,7 +42,7 @@ type parser struct {
 	source  string
 	token   token
 	next    int
-	columns int
+	columns typed.ColumnCount
 	err     error
 }
 
@@ -172,12 +172,8 @@ func (p *parser) field(depth int) arrow.Field {
 
 // dataType reads a type with its FORMAT and ZONE, as a nameless field.
 func (p *parser) dataType(depth int) arrow.Field {
-	p.columns++
-	if p.columns > typed.MaxColumns {
-		p.fail(p.token, "%v", typed.ErrTooWide)
-	}
-	if depth > typed.MaxDepth {
-		p.fail(p.token, "%v", typed.ErrTooDeep)
+	if err := p.columns.Add(depth); err != nil {
+		p.fail(p.token, "%v", err)
 	}
 	field := p.bareType(depth)
 	// Without its string, format or zone is the next field, and a comma is missing.

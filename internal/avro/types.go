@@ -35,19 +35,15 @@ type mapper struct {
 	reader    bool
 	enclosing []*node
 	repeats   int
-	columns   int
+	columns   typed.ColumnCount
 }
 
 func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 	if values := n.valueBranches(); len(values) == 1 {
 		n = values[0]
 	}
-	if depth > typed.MaxDepth {
-		return arrow.Field{}, typed.ErrTooDeep
-	}
-	m.columns++
-	if m.columns > typed.MaxColumns {
-		return arrow.Field{}, typed.ErrTooWide
+	if err := m.columns.Add(depth); err != nil {
+		return arrow.Field{}, err
 	}
 	dataType, err := m.dataType(n, depth+1)
 	field := withTypeNames(arrow.Field{Name: name, Type: dataType, Nullable: true}, n)

@@ -54,24 +54,12 @@ type nameSet map[protoreflect.FullName]bool
 
 type typeMapper struct {
 	micros    bool
-	columns   int
+	columns   typed.ColumnCount
 	reachable map[protoreflect.FullName]nameSet
 }
 
-// count takes note of one more column.
-func (t *typeMapper) count(depth int) error {
-	t.columns++
-	if t.columns > typed.MaxColumns {
-		return typed.ErrTooWide
-	}
-	if depth > typed.MaxDepth {
-		return typed.ErrTooDeep
-	}
-	return nil
-}
-
 func (t *typeMapper) message(message protoreflect.MessageDescriptor, depth, recursion int) (arrow.DataType, error) {
-	if err := t.count(depth); err != nil {
+	if err := t.columns.Add(depth); err != nil {
 		return nil, err
 	}
 	switch shapeOf(message) {
@@ -88,7 +76,7 @@ func (t *typeMapper) message(message protoreflect.MessageDescriptor, depth, recu
 		return arrow.BinaryTypes.String, nil
 	}
 	if message.Fields().Len() == 0 {
-		return arrow.StructOf(arrow.Field{Name: presentField, Type: arrow.FixedWidthTypes.Boolean, Nullable: true}), t.count(depth + 1)
+		return arrow.StructOf(arrow.Field{Name: presentField, Type: arrow.FixedWidthTypes.Boolean, Nullable: true}), t.columns.Add(depth + 1)
 	}
 	fields := make([]arrow.Field, message.Fields().Len())
 	for i := range fields {
@@ -107,13 +95,13 @@ func (t *typeMapper) field(field protoreflect.FieldDescriptor, depth, recursion 
 	case field.IsMap():
 		// IPC counts a map's entries as a level.
 		value, err := t.element(field.MapValue(), depth+2, recursion)
-		if err = cmp.Or(err, t.count(depth), t.count(depth+2)); err != nil {
+		if err = cmp.Or(err, t.columns.Add(depth), t.columns.Add(depth+2)); err != nil {
 			return nil, err
 		}
 		return arrow.MapOf(scalarType(field.MapKey().Kind()), value), nil
 	case field.IsList():
 		element, err := t.element(field, depth+1, recursion)
-		if err = cmp.Or(err, t.count(depth)); err != nil {
+		if err = cmp.Or(err, t.columns.Add(depth)); err != nil {
 			return nil, err
 		}
 		return arrow.ListOf(element), nil
@@ -123,12 +111,12 @@ func (t *typeMapper) field(field protoreflect.FieldDescriptor, depth, recursion 
 
 func (t *typeMapper) element(field protoreflect.FieldDescriptor, depth, recursion int) (arrow.DataType, error) {
 	if field.Message() == nil {
-		return scalarType(field.Kind()), t.count(depth)
+		return scalarType(field.Kind()), t.columns.Add(depth)
 	}
 	if t.isRecursive(field) {
 		recursion--
 		if recursion < 0 {
-			return arrow.BinaryTypes.Binary, t.count(depth)
+			return arrow.BinaryTypes.Binary, t.columns.Add(depth)
 		}
 	}
 	return t.message(field.Message(), depth, recursion)

@@ -47,17 +47,12 @@ type Column struct {
 
 // New returns the tree of writers for a type.
 func New(dataType arrow.DataType) (*Column, error) {
-	columns := 0
-	return newColumn(arrow.Field{Type: dataType, Nullable: true}, 0, &columns)
+	return newColumn(arrow.Field{Type: dataType, Nullable: true}, 0, new(ColumnCount))
 }
 
-func newColumn(field arrow.Field, depth int, columns *int) (*Column, error) {
-	if depth > MaxDepth {
-		return nil, ErrTooDeep
-	}
-	*columns++
-	if *columns > MaxColumns {
-		return nil, ErrTooWide
+func newColumn(field arrow.Field, depth int, columns *ColumnCount) (*Column, error) {
+	if err := columns.Add(depth); err != nil {
+		return nil, err
 	}
 	c := &Column{ID: field.Type.ID(), Type: field.Type, Field: field}
 	var children []arrow.Field

@@ -29,6 +29,21 @@ var (
 	ErrBatchTooLarge = errors.New("a decoded column of one batch exceeds 2 GiB; use smaller batches")
 )
 
+// ColumnCount keeps a type within the limits while it is built.
+type ColumnCount int
+
+// Add takes note of one more column, nested depth levels deep.
+func (c *ColumnCount) Add(depth int) error {
+	*c++
+	switch {
+	case depth > MaxDepth:
+		return ErrTooDeep
+	case *c > MaxColumns:
+		return ErrTooWide
+	}
+	return nil
+}
+
 // Budget is how many bytes of list and map elements one record may still decode
 // to. It stops a small record from filling memory with empty elements.
 type Budget int64
