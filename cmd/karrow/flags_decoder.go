@@ -18,7 +18,7 @@ import (
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/internal/schemafile"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 // decoderFlags are those of the key, or those of the value.
@@ -141,7 +141,7 @@ func parseSchema[T any](schema schemaArgument, parse func(text string) (T, error
 	if !schema.isFile() {
 		return parse(string(schema))
 	}
-	text, err := schemafile.ReadText(string(schema))
+	text, err := textfile.ReadSchema(string(schema))
 	if err != nil {
 		return parsed, err
 	}

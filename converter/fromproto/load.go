@@ -17,7 +17,7 @@ import (
 
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/protobuf"
-	"github.com/karrow-go/karrow/internal/schemafile"
+	"github.com/karrow-go/karrow/internal/textfile"
 )
 
 // Load finds a message type in a file whose name ends in .proto, or else in a
@@ -65,7 +65,7 @@ func compileSource(path string, importDirs []string) ([]protoreflect.FileDescrip
 			}
 			location = filepath.Join(dirs[at], name)
 		}
-		text, err := schemafile.ReadText(location)
+		text, err := textfile.ReadSchema(location)
 		if err != nil {
 			return protocompile.SearchResult{}, err
 		}
@@ -76,7 +76,7 @@ func compileSource(path string, importDirs []string) ([]protoreflect.FileDescrip
 
 // compileSet returns the files of a set that no other imports.
 func compileSet(path string) (files []protoreflect.FileDescriptor, err error) {
-	content, err := schemafile.Read(path)
+	content, err := textfile.ReadSchemaBytes(path)
 	if err != nil {
 		return nil, err
 	}
