@@ -285,6 +285,18 @@ func TestRecursiveTypesEndInJSONText(t *testing.T) {
 	assert.ErrorContains(t, rejects[0].Err, "levels deep")
 }
 
+func TestJSONTextIsSpeltAsTheCommandSpellsIt(t *testing.T) {
+	schema := record("Node", field("s", `"string"`), field("f", `"float"`), field("d", `"double"`), field("next", `["null","Node"]`))
+	link := wire("", float32(0), 0.0, 1)
+	payload := wire(link, link, link, "<\x7f\n", float32(0.1), math.Inf(1), 1, "", float32(0), 1e7, 0)
+	column, _ := testdecode.Column(t, newDecoder(t, schema, ""), payload)
+	for range 3 {
+		column = column.(*array.Struct).Field(3)
+	}
+	const want = `{"s":"<\u007f\n","f":0.1,"d":"Infinity","next":{"s":"","f":0,"d":10000000,"next":null}}`
+	assert.Equal(t, want, column.ValueStr(0)) //nolint:testifylint // JSONEq would accept any spelling.
+}
+
 func TestBadRecordsLeaveTheirNeighboursAlone(t *testing.T) {
 	decoder := newDecoder(t, record("R",
 		field("user", `["null",`+record("U", field("tags", `{"type":"array","items":"string"}`))+`]`),
