@@ -38,6 +38,8 @@ type checkpoint struct {
 	NextID int64 `json:"nextId"`
 	// Positions is where that micro-batch starts.
 	Positions offsetrange.Positions `json:"positions"`
+	// ClusterID is whose offsets they are. It is empty if that is not known yet.
+	ClusterID string `json:"clusterId,omitempty"`
 	// Types is what the committed micro-batches have shown. Later ones only add fields.
 	Types converter.Types `json:"types,omitzero"`
 	// Pending is the next micro-batch's plan, once it may have been handed out.

@@ -31,6 +31,8 @@ type CheckpointDir struct {
 
 	path string
 	lock *flock.Flock
+	// holdsOnlySpark says that the last Load found nothing of karrow's.
+	holdsOnlySpark bool
 }
 
 // OpenCheckpointDir creates the directory if need be, and locks it until Close or
@@ -65,6 +67,7 @@ func (d *CheckpointDir) Load(context.Context) ([]byte, error) {
 		return nil, err
 	}
 	data, err := os.ReadFile(filepath.Join(d.path, checkpointFile))
+	d.holdsOnlySpark = errors.Is(err, fs.ErrNotExist) && spark.progress() != ""
 	if errors.Is(err, fs.ErrNotExist) {
 		return d.takeOver(spark)
 	} else if err != nil {

@@ -22,6 +22,7 @@ type partitionSet = map[offsetrange.TopicPartition]bool
 // with a [State] a replica, and then live.
 type share struct {
 	member *group.Member
+	pacer  pacer
 	// firsts is where partitions start that the group has not committed, unless
 	// they are newer than the group.
 	firsts offsetrange.Positions
@@ -53,6 +54,7 @@ func (s *Stream) join(ctx context.Context) (err error) {
 	if s.share.member, err = group.Join(ctx, s.source.Pool(), s.query.Topics, config); err != nil {
 		return err
 	}
+	s.share.pacer = newPacer(s.share.member.MaxPollInterval(), s.trigger.MinOffsets)
 	if err = s.noteBounds(ctx); err == nil {
 		err = s.keepUp(ctx)
 	}
@@ -86,6 +88,7 @@ func (s *Stream) noteBounds(ctx context.Context) error {
 		s.share.goals[tp] = log.End
 	}
 	committed, err := s.share.member.Committed(ctx, partitions)
+	s.resumed = len(committed) > 0
 	if err == nil && len(committed) < len(partitions) {
 		s.share.firsts, err = s.source.startPositions(ctx, s.query)
 		for tp := range committed {
@@ -204,6 +207,7 @@ func (s *Stream) unplan() {
 	if s.share == nil {
 		return
 	}
+	s.share.pacer.abandoned(time.Now())
 	plan := s.state.Pending
 	s.state.Pending, s.backlog.gaps = nil, slices.Concat(plan.Gaps, s.backlog.gaps)
 	if s.share.replicas.state != nil {
@@ -225,8 +229,12 @@ func (s *Stream) commitToGroup(ctx context.Context, positions offsetrange.Positi
 			delete(moved, gap.TopicPartition) // the coordinator would refuse it
 		}
 	}
+	doneAt := time.Now() // A slow coordinator is not the consumer's fault.
 	err := s.commitExisting(ctx, moved)
-	if isLost(err) {
+	if err == nil {
+		s.share.pacer.committed(doneAt)
+	} else if isLost(err) {
+		s.share.pacer.evicted(doneAt)
 		s.current.Abandon()
 	}
 	return err

@@ -17,7 +17,7 @@ import (
 type MicroBatch struct {
 	// ID counts from 0. With a checkpoint, an ID always stands for the same
 	// ranges, so a sink that is idempotent on it gets every record once. In a group
-	// it only counts this stream's commits, so a sink must go by offsets instead.
+	// it only counts this stream's commits, so a sink must tell repeats by the records.
 	ID int64
 	// Ranges is borrowed, and must not be changed.
 	Ranges []offsetrange.Range

@@ -32,6 +32,7 @@ type Stream struct {
 	state   checkpoint
 	share   *share // nil outside a group
 	current *MicroBatch
+	resumed bool
 	closed  bool
 
 	caughtUp chan struct{}
@@ -57,7 +58,8 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 		s.pool.Laggers().Add(stream)
 		return stream, nil
 	}
-	if err := stream.restore(ctx); err != nil {
+	clusterID, err := stream.restore(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// What follows a batch that is to be replayed is looked up now as well: the
@@ -68,6 +70,9 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	}
 	// A batch that can be replayed is, even if the stream cannot go on after it.
 	err = stream.lookUp(ctx, true)
+	if err == nil {
+		err = stream.adoptCluster(ctx, clusterID)
+	}
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); err != nil && (!lost || stream.state.Pending == nil) {
 		return nil, err
 	}
@@ -75,21 +80,29 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	return stream, nil
 }
 
-func (s *Stream) restore(ctx context.Context) (err error) {
-	var found bool
-	if s.state, found, err = loadCheckpoint(ctx, s.trigger.Checkpoint); found || err != nil {
-		if err == nil && s.state.PlannedBySpark {
-			err = s.adoptSparkPlan()
-		}
-		return err
+// restore finds the positions to start from, and gives the cluster's ID.
+func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
+	s.state, s.resumed, err = loadCheckpoint(ctx, s.trigger.Checkpoint)
+	if err != nil {
+		return "", err
 	}
-	positions := maps.Clone(s.trigger.Resume)
-	if len(positions) == 0 {
-		if positions, err = s.source.startPositions(ctx, s.query); err != nil {
-			return err
-		}
+	clusterID, err = s.confirmCluster(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case s.state.PlannedBySpark:
+		return clusterID, s.adoptSparkPlan()
+	case s.resumed:
+		return clusterID, nil
+	case len(s.trigger.Resume) > 0:
+		s.resumed = true
+		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.trigger.Resume)})
 	}
-	return s.save(ctx, checkpoint{Positions: positions})
+	positions, err := s.source.startPositions(ctx, s.query)
+	if err != nil {
+		return "", err
+	}
+	return clusterID, s.save(ctx, checkpoint{Positions: positions, ClusterID: clusterID})
 }
 
 func (s *Stream) save(ctx context.Context, state checkpoint) error {
@@ -164,6 +177,9 @@ func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 // planNext waits for the trigger, and records the micro-batch's ranges.
 func (s *Stream) planNext(ctx context.Context) (err error) {
 	if s.share != nil {
+		if err := s.share.pacer.takeFailure(); err != nil {
+			return err
+		}
 		err = s.restoreTurn(ctx)
 	}
 	for err == nil {
@@ -206,10 +222,20 @@ func idle(ctx context.Context, duration time.Duration) error {
 
 func (s *Stream) atRest() bool { return s.share == nil || s.share.atRest() }
 
+func (s *Stream) take(ctx context.Context) (Plan, error) {
+	if s.share != nil {
+		return s.takePaced(ctx)
+	}
+	return s.backlog.take(s.trigger.MaxOffsets), nil
+}
+
 func (s *Stream) record(ctx context.Context) error {
-	plan := s.backlog.take(s.trigger.MaxOffsets)
+	plan, err := s.take(ctx)
+	if err != nil {
+		return err
+	}
 	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
-	err := s.savePending(ctx, plan)
+	err = s.savePending(ctx, plan)
 	if err != nil {
 		s.backlog.gaps = plan.Gaps
 	}
@@ -271,7 +297,8 @@ func (s *Stream) commit(ctx context.Context, positions offsetrange.Positions, sa
 		}
 		positions = maps.Clone(positions) // partitions will come and go
 	}
-	if err := s.save(ctx, checkpoint{NextID: s.state.NextID + 1, Positions: positions, Types: s.state.Pending.Types}); err != nil {
+	next := checkpoint{NextID: s.state.NextID + 1, Positions: positions, Types: s.state.Pending.Types, ClusterID: s.state.ClusterID}
+	if err := s.save(ctx, next); err != nil {
 		return err
 	}
 	// Loss, or the gaps beyond a replayed micro-batch, are looked up afresh from here.
@@ -301,6 +328,16 @@ func (s *Stream) publish() {
 		}
 	}
 }
+
+// Positions is where the first uncommitted micro-batch starts, and so on a first
+// run the query's start, resolved. A caller that keeps positions itself stores
+// them before it reads, or a restart would have its own idea of "latest". In a
+// group they cover the partitions being served. The caller owns the result.
+func (s *Stream) Positions() offsetrange.Positions { return maps.Clone(s.state.Positions) }
+
+// Resumed reports whether the stream found positions when it was opened: in its
+// checkpoint, in Resume, or among its group's offsets.
+func (s *Stream) Resumed() bool { return s.resumed }
 
 // CaughtUp is closed once everything that existed when the stream was opened has
 // been committed: at once, if there was nothing. In a group that covers this

@@ -17,7 +17,8 @@ type StreamOptions struct {
 	// the query's start. The stream does not close it.
 	Checkpoint CheckpointStore
 	// Resume is positions that the caller stored itself, from
-	// [MicroBatch.Positions]. They beat the query's start.
+	// [Stream.Positions] and then [MicroBatch.Positions]. Unless there are none,
+	// they beat the query's start.
 	Resume offsetrange.Positions
 	// Group shares the partitions with the other members of a consumer group, whose
 	// committed offsets take the place of Checkpoint and Resume. Its callbacks run on
@@ -36,7 +37,8 @@ type StreamOptions struct {
 
 	// MaxOffsets is the most offsets in a micro-batch (maxOffsetsPerTrigger). It is
 	// met exactly, and shared in proportion to the partitions' backlogs, none of which
-	// starves. Default: no limit.
+	// starves. Default: no limit, or in a group as many as fit well within its
+	// MaxPollInterval, going by what the last micro-batch took.
 	MaxOffsets int64
 	// MinOffsets holds a micro-batch back until this many offsets are waiting
 	// (minOffsetsPerTrigger), or MaxDelay has passed since the last one. As in

@@ -30,23 +30,29 @@ type trigger struct {
 	fresh   bool
 	firedAt time.Time // the last micro-batch, or the last tick that had none
 	batchAt time.Time
+	// cutShort says that the pacer left offsets out of the last micro-batch. They
+	// were due, so they wait for neither Interval nor MinOffsets.
+	cutShort bool
 }
 
 func (t *trigger) decide(now time.Time, backlog int64, hasGaps bool) (action, time.Time) {
 	age := now.Sub(t.lookedAt)
 	tick := t.firedAt.Add(t.Interval)
 	due := backlog > 0 && (backlog >= t.MinOffsets || now.Sub(t.batchAt) >= t.MaxDelay)
+	overdue := t.cutShort && backlog > 0
 	switch {
 	case hasGaps:
 		return handOut, now
-	case now.Before(tick):
+	case now.Before(tick) && !overdue:
 		return pause, tick
 	case t.lookedAt.IsZero():
 		return lookUp, now
 	case t.AvailableNow && backlog == 0:
 		return finish, now
-	case t.AvailableNow:
+	case t.AvailableNow, overdue && age < backlogFreshness:
 		return handOut, now
+	case overdue:
+		return lookUp, now
 	case t.Interval > 0 && t.lookedAt.Before(tick), !t.fresh && age >= t.DiscoveryInterval:
 		return lookUp, now
 	case due && (t.fresh || t.MaxOffsets > 0 && backlog >= t.MaxOffsets && age < backlogFreshness):

@@ -44,7 +44,7 @@ func (m *Member) sendHeartbeats(ctx context.Context) {
 	}
 }
 
-var errPollTooLate = errors.New("the application did not poll within the maximum poll interval")
+var errPollTooLate = errors.New("the application did not poll within the maximum poll interval (max.poll.interval.ms)")
 
 func (m *Member) findCoordinator(ctx context.Context, until time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, until)

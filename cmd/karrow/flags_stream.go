@@ -12,7 +12,7 @@ import (
 type streamFlags struct {
 	Follow     bool           `help:"Keep reading as records arrive, until Ctrl-C or SIGTERM."`
 	Trigger    *time.Duration `placeholder:"INTERVAL" help:"With --follow, make a micro-batch at most this often (1s, 5m). Default: as soon as records arrive."`
-	MaxOffsets *int64         `placeholder:"N" help:"The most offsets in one micro-batch."`
+	MaxOffsets *int64         `placeholder:"N" help:"The most offsets in one micro-batch. Default: no limit, or with --group what fits in max.poll.interval.ms."`
 	// A pointer, so that an empty shell variable is an error, not a read from the start.
 	Checkpoint *string `placeholder:"DIR" help:"Keep the positions in DIR, and go on from those it holds. Without --follow, read what is new, then exit."`
 	Group      *string `short:"G" placeholder:"ID" help:"Share the partitions with the other members of a consumer group, and commit to it. Without --follow, read what is new, then exit."`

@@ -52,7 +52,7 @@ func serve(ctx context.Context, config cluster.Config, topic string, member grou
 	}
 	query := batch.Query{Topics: offsetrange.Topics(topic)}
 	query.Convert.Columns = []string{"partition", "key"}
-	stream, err := source.Stream(ctx, query, batch.StreamOptions{Group: &member, State: counts, MaxOffsets: 100_000})
+	stream, err := source.Stream(ctx, query, batch.StreamOptions{Group: &member, State: counts})
 	if err != nil {
 		return err
 	}
