@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
@@ -34,13 +35,14 @@ func (usageError) Is(target error) bool { return target == offsetrange.ErrInvali
 
 // finish tells the cause of a command's failure on one line, and returns the exit code.
 func (p *process) finish(ctx context.Context, err error) int {
+	readerGone := errors.Is(err, destination.ErrReaderGone)
 	switch {
 	case err == nil:
 		return exitDone
-	case ctx.Err() != nil:
+	case isOnlyInterruption(ctx, err), readerGone && ctx.Err() != nil: // Ctrl-C ends the whole pipeline.
 		p.tellf("interrupted")
 		return exitInterrupted
-	case errors.Is(err, destination.ErrReaderGone):
+	case readerGone:
 		return exitDone
 	}
 	code, advice := classify(err)
@@ -48,10 +50,27 @@ func (p *process) finish(ctx context.Context, err error) int {
 	return code
 }
 
+// isOnlyInterruption reports whether a signal came, and err says no more than that.
+func isOnlyInterruption(ctx context.Context, err error) bool {
+	if ctx.Err() == nil {
+		return false
+	}
+	for wrapped := err; wrapped != nil; wrapped = errors.Unwrap(wrapped) {
+		if joined, ok := wrapped.(interface{ Unwrap() []error }); ok {
+			isFailure := func(part error) bool { return !isOnlyInterruption(ctx, part) }
+			return !slices.ContainsFunc(joined.Unwrap(), isFailure)
+		}
+	}
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))
+}
+
 func classify(err error) (code int, advice string) {
 	_, lost := errors.AsType[*offsetrange.DataLossError](err)
 	_, bad := errors.AsType[*converter.BadRecordError](err)
+	_, otherCluster := errors.AsType[*cluster.OtherClusterError](err)
 	switch {
+	case otherCluster:
+		return exitUsage, ""
 	case lost:
 		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
 	case bad:

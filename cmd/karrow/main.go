@@ -33,12 +33,20 @@ func main() {
 	// A closed pipe then fails the write, and the command ends in good order.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
+	proc := &process{stdout: os.Stdout, stderr: os.Stderr, setMemoryLimit: debug.SetMemoryLimit}
 	// Cancelling cannot interrupt a write to a pipe that nobody reads.
-	context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { os.Exit(exitInterrupted) }) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { giveUp(proc) }) })
 
-	code := run(ctx, os.Args[1:], &process{stdout: os.Stdout, stderr: os.Stderr, setMemoryLimit: debug.SetMemoryLimit})
+	code := run(ctx, os.Args[1:], proc)
 	stop()
 	os.Exit(code)
+}
+
+// giveUp ends a command that a signal has not stopped.
+func giveUp(proc *process) {
+	time.AfterFunc(time.Second, func() { os.Exit(exitInterrupted) }) // Stderr may be blocked too.
+	proc.tellf("interrupted, and still busy after %v; the output may be incomplete", stopGrace)
+	os.Exit(exitInterrupted)
 }
 
 func stopSignals() []os.Signal {
