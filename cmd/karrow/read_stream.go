@@ -52,7 +52,7 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 		r.rowsLeft = *c.Output.Limit
 	}
 	err = r.run(ctx, source, job)
-	if c.Stream.Follow && ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if c.Stream.Follow && isOnlyInterruption(ctx, err) {
 		err = nil
 	}
 	if err != nil {
@@ -85,6 +85,9 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		return withSuggestion(ctx, source, err)
 	}
 	defer stream.Close()
+	if job.stream.Group != nil && stream.Resumed() {
+		r.sink.earlier = endedUnknown
+	}
 	r.schema, _ = stream.Schema() // Columns may name a field that only the next micro-batch brings.
 	if job.query.Topics.TopicNames() == nil && job.stream.Group == nil && len(stream.Lag()) == 0 {
 		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
@@ -106,8 +109,12 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		} else if err != nil {
 			return err
 		}
+		if mb.Replayed {
+			r.sink.earlier = endedMidstream
+		}
 		// Set first: a signal then either finds us busy, or is seen here.
-		if r.busy.Store(true); ctx.Err() != nil {
+		r.busy.Store(true)
+		if ctx.Err() != nil {
 			break
 		}
 		err = r.deliver(work, mb)

@@ -10,13 +10,17 @@ import (
 
 // streamOutput is one output for micro-batches whose schema may widen.
 type streamOutput struct {
-	out    *output
-	writer format.Writer // nil before the first micro-batch
-	schema *arrow.Schema
+	out     *output
+	writer  format.Writer // nil before the first micro-batch
+	schema  *arrow.Schema
+	earlier earlierRun
 }
 
 // writerFor gives the writer for the next micro-batch. The last one's must have been flushed.
 func (s *streamOutput) writerFor(schema *arrow.Schema) (_ format.Writer, err error) {
+	if err := s.mendSeam(schema.NumFields()); err != nil {
+		return nil, err
+	}
 	switch {
 	case s.writer == nil:
 	case s.schema.Equal(schema):
@@ -36,6 +40,9 @@ func (s *streamOutput) writerFor(schema *arrow.Schema) (_ format.Writer, err err
 // close ends the output. If there was no micro-batch, it is an empty one of this schema.
 func (s *streamOutput) close(schema *arrow.Schema) error {
 	if s.writer == nil {
+		if s.out.format == format.JSONL {
+			return nil // It has no header, and so nothing to keep off a cut line.
+		}
 		if _, err := s.writerFor(schema); err != nil {
 			return err
 		}

@@ -30,6 +30,9 @@ func newCSV(out io.Writer, schema *arrow.Schema, opts Options) Writer {
 			header = append(header, ',')
 		}
 		header = c.appendText(header, field.Name)
+		if i == 0 && opts.QuoteFirstName && header[0] != '"' {
+			header = []byte(`"` + string(header) + `"`)
+		}
 	}
 	return &lineWriter{out: out, compile: c.line, pending: append(header, '\n')}
 }

@@ -58,6 +58,9 @@ type Options struct {
 	VerbatimCSV bool
 	// OnFormula, if set, is called for each CSV field that gets that apostrophe.
 	OnFormula func()
+	// QuoteFirstName starts CSV with a quoted name. By itself that header means the
+	// same, and behind output that was cut inside quotes it ends the field.
+	QuoteFirstName bool
 	// ArrowFile chooses Arrow's IPC file format over its stream format.
 	ArrowFile bool
 	// Parquet holds that format's settings.

@@ -1,0 +1,46 @@
+package destination
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// OpenForReading opens the regular file behind the destination once more, since a
+// shell's >> opens it for writing only. It gives nil where that cannot be done.
+func (d *Destination) OpenForReading() *os.File {
+	file, written := d.stat()
+	if written == nil || !written.Mode().IsRegular() {
+		return nil
+	}
+	again, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	if err != nil {
+		return nil
+	}
+	return again
+}
+
+// MayFollowEarlierOutput reports whether what is written may end up behind the
+// output of another run. A pipe may lead to tee -a.
+func (d *Destination) MayFollowEarlierOutput() bool {
+	_, info := d.stat()
+	switch {
+	case info == nil:
+		return false
+	case info.Mode().IsRegular():
+		return info.Size() > 0
+	}
+	return info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+}
+
+func (d *Destination) stat() (*os.File, fs.FileInfo) {
+	file, ok := d.out.(*os.File)
+	if !ok {
+		return nil, nil
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil
+	}
+	return file, info
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+)
+
+// earlierRun is what a stream's stored positions say of how the run before ended.
+type earlierRun int
+
+const (
+	endedWhole     earlierRun = iota // or there was none
+	endedUnknown                     // a group keeps no trace of an open micro-batch
+	endedMidstream                   // inside a micro-batch
+)
+
+// writeInFlight is how long another process may take over one write to the same file.
+const writeInFlight = 50 * time.Millisecond
+
+// mendSeam keeps the next rows off a line that a crash has cut. A file is looked
+// at before each micro-batch, as other members of a group may append to it too.
+func (s *streamOutput) mendSeam(columns int) error {
+	if s.out.format.Binary() {
+		return nil
+	}
+	isFirst := s.writer == nil
+	file := s.out.OpenForReading()
+	if file == nil {
+		if isFirst && s.earlier != endedWhole && s.out.MayFollowEarlierOutput() {
+			return s.mendUnseen()
+		}
+		return nil
+	}
+	defer file.Close()
+	ending, err := s.cutRowEnding(file, columns, isFirst)
+	if err != nil {
+		return fmt.Errorf("cannot read the end of %s: %w", s.out.Name(), err)
+	}
+	if ending != "" {
+		_, err = io.WriteString(s.out, ending)
+	}
+	return err
+}
+
+func (s *streamOutput) cutRowEnding(file *os.File, columns int, isFirst bool) (string, error) {
+	for {
+		size, err := file.Seek(0, io.SeekEnd)
+		if err != nil {
+			return "", err
+		}
+		if !isFirst { // The search for an open quote is too dear for every micro-batch.
+			if endsLine, _ := format.EndsLine(file, size); endsLine {
+				return "", nil
+			}
+		}
+		ending, err := format.CutRowEnding(s.out.format, columns, file, size)
+		if ending == "" && err == nil {
+			return "", nil
+		}
+		// It is no cut if somebody is still writing, or has rotated the file.
+		time.Sleep(writeInFlight)
+		if later, _ := file.Seek(0, io.SeekEnd); later == size {
+			return ending, err
+		}
+	}
+}
+
+// mendUnseen writes what does no harm if the earlier output was whole after all.
+func (s *streamOutput) mendUnseen() error {
+	s.out.options.QuoteFirstName = true
+	if s.out.format == format.CSV && s.earlier == endedUnknown {
+		return nil // The header ends a cut line, and readers expect it on their first.
+	}
+	_, err := io.WriteString(s.out, "\n")
+	return err
+}
