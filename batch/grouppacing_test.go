@@ -55,7 +55,7 @@ func TestGroupTakesLessAfterAnEvictionAndFailsAtOneRecord(t *testing.T) {
 	options.Group.MaxPollInterval = 1200 * time.Millisecond
 	stream := openStream(t, source, whole(topic), options)
 
-	for _, want := range []int64{2, 1, 1} {
+	for _, want := range []int64{5, 1, 1} {
 		mb, _ := nextBatch(t, stream)
 		require.Equal(t, want, mb.Plan().Offsets())
 		handedOut := time.Now()

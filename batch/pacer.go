@@ -16,6 +16,8 @@ const (
 	// assumedOffsetTime sizes the first micro-batch: at the default poll interval,
 	// that is the 500 of Java's max.poll.records.
 	assumedOffsetTime = 600 * time.Millisecond
+	// leastFirst keeps a handful of records together however short the interval.
+	leastFirst = 5
 	// headroom is how many times slower a consumer may become, and still be in time.
 	headroom = 4
 	// mostGrowth distrusts small samples, which a buffer may have swallowed whole.
@@ -51,7 +53,7 @@ type pacer struct {
 func newPacer(pollInterval time.Duration, minOffsets int64) pacer {
 	return pacer{
 		pollInterval: pollInterval,
-		limit:        max(int64(pollInterval/assumedOffsetTime), minOffsets, 1),
+		limit:        max(int64(pollInterval/assumedOffsetTime), minOffsets, leastFirst),
 		tooSlow:      map[offsetrange.TopicPartition]int64{},
 	}
 }
