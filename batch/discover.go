@@ -9,18 +9,14 @@ import (
 )
 
 // startPositions resolves the query's start, for a stream without stored positions.
-func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Positions, error) {
-	partitions, logs, err := s.pool.Client().SelectLogs(ctx, q.Topics)
+func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Positions, []ExpiredStart, error) {
+	resolved, err := s.resolve(ctx, q)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	ranges, err := s.resolveBounds(ctx, q, partitions, logs)
-	if err != nil {
-		return nil, err
-	}
-	positions := make(offsetrange.Positions, len(ranges))
-	for _, r := range ranges {
-		log := logs[r.TopicPartition]
+	positions := make(offsetrange.Positions, len(resolved.ranges))
+	for _, r := range resolved.ranges {
+		log := resolved.logs[r.TopicPartition]
 		start := offsetrange.Position{Offset: r.From, TopicID: log.TopicID}
 		if r.From == offsetrange.Earliest {
 			start.Offset = log.Start
@@ -28,14 +24,14 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 		if start.Offset > log.HighWatermark || start.Offset < log.Start {
 			// Refused before it is stored, so that a mistyped offset can be corrected.
 			if _, gaps := log.Clip(r); len(gaps) > 0 && !q.AllowDataLoss {
-				return nil, &offsetrange.DataLossError{Gap: gaps[0]}
+				return nil, nil, &offsetrange.DataLossError{Gap: gaps[0]}
 			}
 		} else if start.Offset > log.Start {
 			start.Epoch = log.Epoch
 		}
 		positions[r.TopicPartition] = start
 	}
-	return positions, nil
+	return positions, resolved.expired, nil
 }
 
 // discover finds the selection's partitions as they are now, and gives each its

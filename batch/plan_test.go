@@ -110,13 +110,13 @@ func TestTimeBoundsWhenTimestampsDoNotFollowOffsets(t *testing.T) {
 		requireRead(t, source, window(3000, 4000), nil)
 		requireRead(t, source, window(1000, 1000), nil)
 	})
-	t.Run("exact time keeps what is stamped inside, as far as the lateness looks", func(t *testing.T) {
+	t.Run("exact time keeps what is stamped inside, also behind a later stamp", func(t *testing.T) {
 		query := window(1000, 2000)
 		query.ExactTime = true
-		requireRead(t, source, query, testrows.Set{shuffled: written[shuffled][:1], lone: written[lone]})
+		want := testrows.Set{shuffled: {written[shuffled][0], written[shuffled][3]}, lone: written[lone]}
+		requireRead(t, source, query, want)
 
 		query.Lateness = 200 * time.Millisecond
-		want := testrows.Set{shuffled: {written[shuffled][0], written[shuffled][3]}, lone: written[lone]}
 		requireRead(t, source, query, want)
 		query.MaxRecordsPerPartition = 1
 		requireRead(t, source, query, want)

@@ -16,8 +16,9 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 	if _, err := (StreamOptions{Resume: positions}).withDefaults(q); err != nil {
 		return Plan{}, err
 	}
+	var expired []ExpiredStart
 	if positions == nil {
-		if positions, err = s.startPositions(ctx, q); err != nil {
+		if positions, expired, err = s.startPositions(ctx, q); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -25,7 +26,7 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 	if err != nil {
 		return Plan{}, err
 	}
-	plan = Plan{Ranges: offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition), End: offsetrange.Positions{}, Gaps: gaps}
+	plan = Plan{Ranges: offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition), End: offsetrange.Positions{}, Gaps: gaps, ExpiredStarts: expired}
 	for _, r := range ranges {
 		plan.End[r.TopicPartition] = r.End()
 	}

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/karrow-go/karrow/internal/conversion"
@@ -9,6 +10,9 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
+
+// AnyLateness, as a query's Lateness, looks at the log to its end.
+const AnyLateness time.Duration = math.MaxInt64
 
 // Query says what to read, and how.
 type Query struct {
@@ -20,8 +24,12 @@ type Query struct {
 	// give. Without it a window is a range of offsets, which also holds whatever
 	// was stamped out of order.
 	ExactTime bool
-	// Lateness is how far past the window's end ExactTime looks for such rows.
+	// Lateness is how far past the window's end ExactTime looks for such rows, or
+	// [AnyLateness]. A stray stamp or a fast clock does not cut that short.
 	Lateness time.Duration
+	// NoWait plans at once where an open transaction holds a time back. The range
+	// then ends before it, and only [Plan.OpenTransactions] says so.
+	NoWait bool
 
 	// MinPartitions and MaxRecordsPerPartition cut a plan into more ranges, as in
 	// Spark, for engines that spread them over workers. See [offsetrange.Split].

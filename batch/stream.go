@@ -98,7 +98,7 @@ func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
 		s.resumed = true
 		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.trigger.Resume)})
 	}
-	positions, err := s.source.startPositions(ctx, s.query)
+	positions, _, err := s.source.startPositions(ctx, s.query)
 	if err != nil {
 		return "", err
 	}

@@ -6,6 +6,10 @@ import "errors"
 var (
 	// ErrNotYet says that the window's end cannot be fixed yet. A later run may succeed.
 	ErrNotYet = errors.New("the window is not complete yet")
+	// ErrStrayStamp says that the window would end at a record stamped in the future,
+	// which would leave the following windows empty. Exact time reads past such
+	// records. It comes with ErrNotYet.
+	ErrStrayStamp = errors.New("records of the window may lie behind one that is stamped in the future")
 	// ErrOtherJob says that the destination holds the files of another job. It
 	// comes with offsetrange.ErrInvalid.
 	ErrOtherJob = errors.New("the destination belongs to another job")

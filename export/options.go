@@ -75,6 +75,11 @@ type Summary struct {
 	Rejected int64
 	// Gaps is the loss that AllowDataLoss tolerated.
 	Gaps []offsetrange.Gap
+	// These are the caveats of the job's first plan, as in [batch.Plan]. Only the
+	// run that begins the job has them.
+	OpenTransactions []batch.OpenTransaction
+	ExpiredStarts    []batch.ExpiredStart
+	StrayStamps      []batch.StrayStamp
 	// AlreadyComplete says that an earlier run had finished the window.
 	AlreadyComplete bool
 	// Unpublished says that the run was stopped before it had published its last

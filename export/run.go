@@ -153,6 +153,8 @@ func (r *run) begin(ctx context.Context) (err error) {
 	first.Positions, first.Types = startsOf(plan), withDeclared(first.Types, r.query.Convert)
 	won, err := r.ledger.begin(ctx, first, plan.Gaps)
 	if won {
+		sum := &r.progress.Committed
+		sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
 		r.count(change{gaps: plan.Gaps})
 	}
 	return err

@@ -2,11 +2,14 @@ package export
 
 import (
 	"context"
+	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/stamps"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -14,7 +17,7 @@ import (
 // after the other, each would leave a piece in every folder. It only serves the
 // sizes of files: rows that are stamped out of order still find their folders.
 type timeOrder struct {
-	client *kclient.Client
+	finder stamps.Finder
 	clock  *clock
 	// goal is how many offsets a slice should have.
 	goal int64
@@ -22,15 +25,28 @@ type timeOrder struct {
 	at, span int64
 }
 
-func newTimeOrder(client *kclient.Client, c *clock, memory int64, partitions int) *timeOrder {
+func newTimeOrder(finder stamps.Finder, c *clock, memory int64, partitions int) *timeOrder {
 	const bytesPerRow, rowsPerPartition = 1024, 256
-	return &timeOrder{client: client, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
+	return &timeOrder{finder: finder, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
 }
 
 // next gives the first slice of ranges. It ends where a folder does, and is never empty.
 func (o *timeOrder) next(ctx context.Context, ranges []offsetrange.Range) ([]offsetrange.Range, error) {
 	if size(ranges) <= 2*o.goal {
 		return ranges, nil
+	}
+	slice, err := o.slice(ctx, ranges)
+	if errors.Is(err, planning.ErrLogChanged) { // reading them will tell what is lost
+		return ranges, nil
+	}
+	return slice, err
+}
+
+func (o *timeOrder) slice(ctx context.Context, ranges []offsetrange.Range) ([]offsetrange.Range, error) {
+	if o.at == 0 {
+		if err := o.startAtOldest(ctx, ranges); err != nil {
+			return nil, err
+		}
 	}
 	before := map[int64][]offsetrange.Range{}
 	end, found, err := o.search(o.clock.periodOf(time.Now().Unix())+1, func(period int64) (_ int64, err error) {
@@ -73,20 +89,41 @@ func (o *timeOrder) search(horizon int64, offsetsBefore func(period int64) (int6
 	return high, true, nil // one folder is larger than a slice
 }
 
+// startAtOldest spares the search the years before the ranges' first records.
+func (o *timeOrder) startAtOldest(ctx context.Context, ranges []offsetrange.Range) error {
+	firsts, err := o.find(ctx, ranges, time.UnixMilli(0), math.MaxInt64)
+	oldest := time.Now().UnixMilli()
+	for _, first := range firsts {
+		if first.Record != nil {
+			oldest = min(oldest, first.Record.Stamp)
+		}
+	}
+	o.at = o.clock.periodOf(oldest / 1000)
+	return err
+}
+
 // cut ends each range at its first record stamped at or after t.
 func (o *timeOrder) cut(ctx context.Context, ranges []offsetrange.Range, t time.Time) ([]offsetrange.Range, error) {
-	times := make(map[offsetrange.TopicPartition]time.Time, len(ranges))
-	for _, r := range ranges {
-		times[r.TopicPartition] = t
-	}
-	offsets, err := o.client.OffsetsAt(ctx, times)
+	cuts, err := o.find(ctx, ranges, t, time.Duration(o.clock.period)*time.Second)
 	ranges = slices.Clone(ranges)
 	for i, r := range ranges {
-		if offset, ok := offsets[r.TopicPartition]; ok && offset != offsetrange.Latest {
-			ranges[i].Until = min(r.Until, offset)
+		if cut := cuts[r.TopicPartition].Record; cut != nil {
+			ranges[i].Until = cut.Offset
 		}
 	}
 	return slices.DeleteFunc(ranges, func(r offsetrange.Range) bool { return r.Size() == 0 }), err
+}
+
+func (o *timeOrder) find(
+	ctx context.Context, ranges []offsetrange.Range, t time.Time, slack time.Duration,
+) (map[offsetrange.TopicPartition]stamps.Found, error) {
+	times := make(map[offsetrange.TopicPartition]time.Time, len(ranges))
+	o.finder.Logs = make(map[offsetrange.TopicPartition]planning.Log, len(ranges))
+	for _, r := range ranges {
+		times[r.TopicPartition] = t
+		o.finder.Logs[r.TopicPartition] = planning.Log{TopicID: r.TopicID, Start: r.From, End: r.Until, HighWatermark: r.Until}
+	}
+	return o.finder.Cuts(ctx, times, slack)
 }
 
 func size(ranges []offsetrange.Range) int64 { return batch.Plan{Ranges: ranges}.Offsets() }

@@ -2,50 +2,59 @@ package export
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/conversion"
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/stamps"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// clockSkew is how far ahead of our clock a producer's may be.
-const clockSkew = time.Minute
-
 // planWindow plans a bounded job, unless a later plan could be a different one.
 func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch.Plan, error) {
-	if until, ok := q.Until.Time(); ok { // spares the brokers a question
-		if err := checkOver(until.Add(q.Lateness), time.Now()); err != nil {
-			return batch.Plan{}, err
-		}
-	}
-	if err := checkReached(ctx, source, q); err != nil {
+	q.NoWait = false
+	ends, err := checkOver(ctx, source, q)
+	if err != nil {
 		return batch.Plan{}, err
 	}
-	began := time.Now()
 	plan, err := source.Plan(ctx, undecoded(q)) // a survey would come before the checks
-	if err != nil {
+	if err == nil {
+		plan.OpenTransactions, err = awaitTransactions(ctx, source, q, plan, ends)
+	}
+	if errors.Is(err, consumerpool.ErrOpenTransaction) {
+		return plan, fmt.Errorf("%w: %w", ErrNotYet, err)
+	} else if err != nil {
 		return plan, err
 	}
-	if err := checkEnd(ctx, source, q, plan, began); err != nil {
-		return plan, err
+	for _, stray := range plan.StrayStamps {
+		if time.Until(stray.Stamp) > stamps.ClockSkew {
+			return plan, fmt.Errorf("%w: %w: %v", ErrNotYet, ErrStrayStamp, stray)
+		}
 	}
-	cut, err := possiblyCut(ctx, source, q, plan)
-	if err != nil {
-		return plan, err
+	for _, expired := range plan.ExpiredStarts {
+		gap := offsetrange.Gap{TopicPartition: expired.TopicPartition, Until: expired.Offset, Cause: offsetrange.RecordsDeleted}
+		if !q.AllowDataLoss {
+			return plan, fmt.Errorf("the window may start before the oldest record that is left%s: %w", stampNote(expired), &offsetrange.DataLossError{Gap: gap})
+		}
+		plan.Gaps = append(plan.Gaps, gap)
 	}
-	if len(cut) > 0 && !q.AllowDataLoss {
-		return plan, fmt.Errorf("the window may start before the oldest record that is left: %w", &offsetrange.DataLossError{Gap: cut[0]})
-	}
-	plan.Gaps = append(plan.Gaps, cut...)
 	plan.Types, err = survey(ctx, source, q, plan)
 	return plan, err
+}
+
+func stampNote(expired batch.ExpiredStart) string {
+	if expired.Oldest.IsZero() {
+		return ""
+	}
+	return ", of " + expired.Oldest.Format(time.RFC3339Nano)
 }
 
 func undecoded(q batch.Query) batch.Query {
@@ -53,84 +62,54 @@ func undecoded(q batch.Query) batch.Query {
 	return q
 }
 
-func checkOver(end, now time.Time) error {
-	if end.After(now) {
-		return fmt.Errorf("%w: it is open until %s", ErrNotYet, end.UTC().Format(time.RFC3339))
-	}
-	return nil
-}
-
-// checkReached refuses an end at an offset that is yet to be written. A plan
-// would take that for loss, which it is only once the window has been stored.
-func checkReached(ctx context.Context, source *batch.Source, q batch.Query) error {
+// checkOver refuses an end at a time or an offset that is yet to come, and returns the ends.
+// A plan would take such an offset for loss, which it is only once the window has been stored.
+func checkOver(ctx context.Context, source *batch.Source, q batch.Query) (map[offsetrange.TopicPartition]planning.Point, error) {
 	partitions, logs, err := clientOf(source).SelectLogs(ctx, q.Topics)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ends, err := planning.Points(q.Until, partitions, offsetrange.Latest)
 	if err != nil {
-		return invalid.Errorf("end: %w", err)
+		return nil, invalid.Errorf("end: %w", err)
+	}
+	lateness := q.Lateness
+	if lateness == batch.AnyLateness {
+		lateness = 0
 	}
 	for _, tp := range partitions {
-		if log, ok := logs[tp]; ok && ends[tp].Offset > log.HighWatermark {
-			return fmt.Errorf("%w: it ends at offset %d of %v, which has only reached %d", ErrNotYet, ends[tp].Offset, tp, log.HighWatermark)
+		end := ends[tp]
+		if closes := end.Time.Add(lateness); closes.After(time.Now()) {
+			return nil, fmt.Errorf("%w: it is open until %s", ErrNotYet, closes.UTC().Format(time.RFC3339))
+		}
+		if log, ok := logs[tp]; ok && end.Offset > log.HighWatermark {
+			return nil, fmt.Errorf("%w: it ends at offset %d of %v, which has only reached %d", ErrNotYet, end.Offset, tp, log.HighWatermark)
 		}
 	}
-	return nil
+	return ends, nil
 }
 
-func checkEnd(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan, planned time.Time) error {
-	ends, err := planning.Points(q.Until, plan.End.Partitions(), offsetrange.Latest)
-	if err != nil {
-		return err
-	}
+// awaitTransactions waits for those that are before an end at an offset, as planning
+// has for times. It returns those that latest stops at: a busy topic always has one.
+func awaitTransactions(
+	ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan, ends map[offsetrange.TopicPartition]planning.Point,
+) (passed []batch.OpenTransaction, err error) {
+	var lastOffsets batch.Plan
 	for _, open := range plan.OpenTransactions {
-		// Latest means the last stable offset, which a busy topic always has a transaction after.
-		if end := ends[open.TopicPartition]; !end.Time.IsZero() || end.Offset != offsetrange.Latest {
-			return fmt.Errorf("%w: in %v, an open transaction holds back offsets [%d, %d)", ErrNotYet, open.TopicPartition, open.Offset, open.HighWatermark)
+		if ends[open.TopicPartition].Offset == offsetrange.Latest {
+			passed = append(passed, open)
+			continue
 		}
+		end := plan.End[open.TopicPartition]
+		lastOffsets.Ranges = append(lastOffsets.Ranges, offsetrange.Between(open.TopicPartition, offsetrange.Position{Offset: end.Offset - 1}, end))
 	}
-	future := map[offsetrange.TopicPartition]time.Time{}
-	for tp, end := range ends {
-		if !end.Time.IsZero() {
-			if err := checkOver(end.Time.Add(q.Lateness), planned); err != nil {
-				return err
-			}
-			future[tp] = time.Now().Add(clockSkew)
-		}
-	}
-	ahead, err := clientOf(source).OffsetsAt(ctx, future)
-	if err != nil {
-		return err
-	}
-	for _, tp := range plan.End.Partitions() {
-		if offset, ok := ahead[tp]; ok && offset == plan.End[tp].Offset {
-			return fmt.Errorf("%w: %v would end at offset %d, which is stamped in the future, so records of the window may lie behind it; "+
-				"wait, or give the bounds as offsets", ErrNotYet, tp, offset)
-		}
-	}
-	return nil
-}
-
-// possiblyCut finds the partitions where a start that is a time fell on the
-// first record that retention has left. Kafka cannot say how the others were stamped.
-func possiblyCut(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan) (gaps []offsetrange.Gap, err error) {
-	partitions := plan.End.Partitions()
-	from, err := planning.Points(q.From, partitions, offsetrange.Earliest)
+	rows, err := source.ReadPlan(ctx, lastOffsets, undecoded(q).Options)
 	if err != nil {
 		return nil, err
 	}
-	logs, err := clientOf(source).Logs(ctx, partitions)
-	if err != nil {
-		return nil, err
+	for rows.Next() { // reading is what waits
 	}
-	starts := startsOf(plan)
-	for _, tp := range partitions {
-		if start := starts[tp].Offset; !from[tp].Time.IsZero() && start > 0 && start <= logs[tp].Start {
-			gaps = append(gaps, offsetrange.Gap{TopicPartition: tp, From: 0, Until: start, Cause: offsetrange.RecordsDeleted})
-		}
-	}
-	return gaps, nil
+	return passed, rows.Err()
 }
 
 // startsOf is where each partition stands before the plan is read.

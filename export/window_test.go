@@ -96,7 +96,10 @@ func TestWindowThatIsNotOverStoresNothing(t *testing.T) {
 			j.query.Until, j.query.ExactTime, j.query.Lateness = offsetrange.At(time.Now().Add(-time.Minute)), true, time.Hour
 		},
 		"stamped in the future": func(j *job) { j.stamp(0, time.Now().Add(30*time.Minute), midnight) },
-		"an open transaction":   func(j *job) { j.Begin().Produce(j.topic, 0, testbroker.Record{Timestamp: midnight.UnixMilli()}) },
+		"an open transaction": func(j *job) {
+			j.Begin().Produce(j.topic, 0, testbroker.Record{Timestamp: midnight.UnixMilli()})
+			j.query.PollTimeout = time.Second
+		},
 	} {
 		j, store := newJob(t, 1).day(0), newMemory()
 		j.fill(3)

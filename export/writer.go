@@ -70,7 +70,7 @@ func (w *writer) adopt(plan batch.Plan) error {
 // reading finds a gap, which a job without an end must plan afresh from.
 func (w *writer) export(ctx context.Context, ranges []offsetrange.Range) (whole bool, err error) {
 	w.progress.Total = w.progress.Done + size(ranges)
-	order := newTimeOrder(clientOf(w.source), &w.layout.clock, w.options.Memory, len(ranges))
+	order := newTimeOrder(finderOf(w.source, w.query), &w.layout.clock, w.options.Memory, len(ranges))
 	for ; len(ranges) > 0; ranges = remainder(ranges, w.reached) {
 		slice := ranges
 		if w.options.PartitionBy&ByDate != 0 {

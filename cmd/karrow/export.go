@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -87,6 +88,9 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 	options.OnProgress, job.query.Convert.OnSkip = report.progress, report.skipped
 	summary, err := export.Run(ctx, source, job.query, store, options)
 	report.end(summary, err)
+	if errors.Is(err, export.ErrStrayStamp) {
+		return fmt.Errorf("%w%s", err, exactTimeAdvice)
+	}
 	return withSuggestion(ctx, source, err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
 )
@@ -24,6 +25,7 @@ type exportReport struct {
 	stopBar func() // nil while there is none
 	told    export.Summary
 	sawBad  bool
+	begun   bool
 }
 
 func newExportReport(proc *process, c *exportCommand) *exportReport {
@@ -37,6 +39,12 @@ func newExportReport(proc *process, c *exportCommand) *exportReport {
 func (r *exportReport) progress(p export.Progress) {
 	r.done.Store(p.Done)
 	now := p.Committed
+	if !r.begun {
+		for _, note := range caveats(batch.Plan{OpenTransactions: now.OpenTransactions, ExpiredStarts: now.ExpiredStarts, StrayStamps: now.StrayStamps}) {
+			r.warnf("%s", note)
+		}
+		r.begun = true
+	}
 	for _, gap := range now.Gaps[len(r.told.Gaps):] {
 		r.warnf("%v", gap)
 	}

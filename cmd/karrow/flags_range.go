@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"strings"
 	"time"
 	_ "time/tzdata" // --timezone must work in containers that have no zone files.
 
@@ -10,10 +12,10 @@ import (
 
 type rangeFlags struct {
 	// The bounds are pointers so that an empty shell variable is an error, not the default.
-	From      *string        `placeholder:"earliest" help:"Where to start: earliest, latest, an age (20m, 7d), a date or time (2026-12-24, 2026-12-24T08:00:00Z), @EPOCH_MS, an offset (of a single partition), or offsets as JSON ({\"orders\":{\"0\":23,\"1\":-2}})."`
-	Until     *string        `placeholder:"latest" help:"Where to stop, exclusive. Written like --from."`
-	Timezone  string         `default:"UTC" help:"The zone of dates and times that name none, such as Europe/Berlin or Local."`
-	ExactTime *time.Duration `placeholder:"LATENESS" help:"Keep only records stamped inside the time window, reading this far past its end for late ones (0s, 5m)."`
+	From      *string   `placeholder:"earliest" help:"Where to start: earliest, latest, an age (20m, 7d), a date or time (2026-12-24, 2026-12-24T08:00:00Z), @EPOCH_MS, an offset (of a single partition), or offsets as JSON ({\"orders\":{\"0\":23,\"1\":-2}})."`
+	Until     *string   `placeholder:"latest" help:"Where to stop, exclusive. Written like --from."`
+	Timezone  string    `default:"UTC" help:"The zone of dates and times that name none, such as Europe/Berlin or Local."`
+	ExactTime *lateness `placeholder:"LATENESS" help:"Keep only records stamped inside the time window, reading this far past its end for late ones (0s, 5m), or to the end of the log (all)."`
 }
 
 func (f *rangeFlags) apply(query *batch.Query) error {
@@ -36,7 +38,24 @@ func (f *rangeFlags) apply(query *batch.Query) error {
 		if *f.ExactTime < 0 {
 			return usagef("--exact-time must not be negative")
 		}
-		query.ExactTime, query.Lateness = true, *f.ExactTime
+		query.ExactTime, query.Lateness = true, time.Duration(*f.ExactTime)
 	}
+	return nil
+}
+
+// lateness is the value of --exact-time.
+type lateness time.Duration
+
+// UnmarshalText reads a duration, or the word all.
+func (l *lateness) UnmarshalText(text []byte) error {
+	if strings.EqualFold(string(text), "all") {
+		*l = lateness(batch.AnyLateness)
+		return nil
+	}
+	duration, err := time.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf("%q is neither a duration, such as 5m, nor all", text)
+	}
+	*l = lateness(duration)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/dustin/go-humanize"
@@ -26,7 +27,7 @@ type planCommand struct {
 }
 
 func (*planCommand) Help() string {
-	return `It reads records only to learn a schema, for json or registry without --schema. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
+	return `It reads the first and last record of each range, and the others only to learn a schema, for json or registry without --schema. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
 
 	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25
 	karrow plan -b localhost:9092 -t orders --value json`
@@ -42,6 +43,7 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 		return err
 	}
 	defer source.Close()
+	job.query.NoWait = true
 	plan, err := source.Plan(ctx, job.query)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
@@ -58,11 +60,18 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 		schema.Columns = append(schema.Columns, planColumn{field.Name, typeAsDDL(field)})
 	}
 
+	stamps, err := source.Stamps(ctx, plan)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil { // The right to describe a topic is enough for the rest.
+		proc.warnf("the ranges' timestamps cannot be shown: %v", err)
+		stamps = make([]batch.Stamps, len(plan.Ranges))
+	}
 	describe := planText
 	if c.Format == format.JSONL {
 		describe = planJSON
 	}
-	text, err := describe(plan, schema)
+	text, err := describe(plan, stamps, schema)
 	if err != nil {
 		return err
 	}
@@ -100,13 +109,14 @@ func typeAsDDL(field arrow.Field) string {
 	return strings.TrimPrefix(ddl.Format(arrow.StructOf(field)), "_ ")
 }
 
-func planText(plan batch.Plan, schema planSchema) ([]byte, error) {
+func planText(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte, error) {
 	var text bytes.Buffer
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	if len(plan.Ranges) > 0 {
-		fmt.Fprintln(w, "topic\tpartition\tfrom\tuntil\toffsets")
-		for _, r := range plan.Ranges {
-			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\n", safetext.String(r.Topic), r.Partition, r.From, r.Until, r.Size())
+		fmt.Fprintln(w, "topic\tpartition\tfrom\tuntil\toffsets\tfirst stamp\tlast stamp")
+		for i, r := range plan.Ranges {
+			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\t%s\t%s\n", safetext.String(r.Topic), r.Partition, r.From, r.Until, r.Size(),
+				stampText(stamps[i].First), stampText(stamps[i].Last))
 		}
 		fmt.Fprintln(w)
 	}
@@ -132,12 +142,20 @@ func planText(plan batch.Plan, schema planSchema) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func planJSON(plan batch.Plan, schema planSchema) ([]byte, error) {
+func stampText(stamp time.Time) string {
+	if stamp.IsZero() {
+		return "-"
+	}
+	return stamp.Format("2006-01-02T15:04:05.000Z")
+}
+
+func planJSON(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte, error) {
 	report := struct {
 		batch.Plan
-		Offsets int64 `json:"offsets"`
+		Stamps  []batch.Stamps `json:"stamps"` // in the order of the ranges
+		Offsets int64          `json:"offsets"`
 		planSchema
-	}{plan, plan.Offsets(), schema}
+	}{plan, stamps, plan.Offsets(), schema}
 	line, err := json.Marshal(report)
 	// What JSON leaves unescaped can only be inside a string, where these escapes mean the same.
 	return append(safetext.Append(nil, string(line)), '\n'), err

@@ -16,7 +16,7 @@ func TestPlanAsText(t *testing.T) {
 
 	text := topic.plan("--columns", "value,offset", "--value", "string").ok(t)
 
-	assert.Regexp(t, `(?m)^\S+ +1 +0 +1200 +1200$`, text)
+	assert.Regexp(t, `(?m)^\S+ +1 +0 +1200 +1200 +2023-11-14T22:13:20.000Z +2023-11-14T22:13:21.199Z$`, text)
 	assert.Contains(t, text, "Offsets: 1,200, in 1 range of 2 partitions\n")
 	assert.Contains(t, text, "Schema:\n  value   STRING\n  offset  BIGINT\n")
 }

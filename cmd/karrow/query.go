@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/properties"
@@ -49,20 +47,4 @@ func (j job) open(budget memoryBudget) (*batch.Source, error) {
 		return nil, err
 	}
 	return batch.NewSource(pool), nil
-}
-
-// planNotes says where a plan holds less than the user may expect.
-func planNotes(plan batch.Plan) (notes []string) {
-	if len(plan.End) == 0 {
-		notes = append(notes, "no topic matches the pattern (--topic-pattern must match a whole name)")
-	}
-	for _, open := range plan.OpenTransactions {
-		outcome := "the read ends before them"
-		if plan.End[open.TopicPartition].Offset > open.Offset {
-			outcome = "the read waits for it to end"
-		}
-		notes = append(notes, fmt.Sprintf("%v: an open transaction holds back offsets [%d, %d); %s",
-			open.TopicPartition, open.Offset, open.HighWatermark, outcome))
-	}
-	return notes
 }

@@ -150,20 +150,21 @@ func TestEachPartitionIsLookedUpAtItsOwnTime(t *testing.T) {
 	for partition := range int32(4) {
 		b.Fill(topic, partition, 10, 4)
 	}
-	stampOf := func(offset int64) time.Time { return time.UnixMilli(testbatch.BaseTimestamp + offset) }
 	tps := partitionsOf(topic, 0, 1, 2, 3, 4)
+	const base = testbatch.BaseTimestamp
 
-	offsets, err := open(t, b.Config()).OffsetsAt(t.Context(), map[offsetrange.TopicPartition]time.Time{
-		tps[0]: time.UnixMilli(-1), // which on the wire would mean latest
-		tps[1]: stampOf(5),
-		tps[2]: stampOf(5).Add(time.Microsecond),
-		tps[3]: stampOf(10),
-		tps[4]: stampOf(0),
+	hints, err := open(t, b.Config()).Hints(t.Context(), map[offsetrange.TopicPartition]int64{
+		tps[0]: -1, // which on the wire would mean latest
+		tps[1]: base + 5,
+		tps[2]: base + 6,
+		tps[3]: base + 10,
+		tps[4]: base,
 	})
 	require.NoError(t, err)
-	assert.Equal(t, map[offsetrange.TopicPartition]int64{
-		tps[0]: 0, tps[1]: 5, tps[2]: 6, tps[3]: offsetrange.Latest, tps[4]: offsetrange.Latest,
-	}, offsets)
+	none := kclient.Listed{Offset: -1, Stamp: -1}
+	assert.Equal(t, map[offsetrange.TopicPartition]kclient.Listed{
+		tps[0]: {Offset: 0, Stamp: base}, tps[1]: {Offset: 5, Stamp: base + 5}, tps[2]: {Offset: 6, Stamp: base + 6}, tps[3]: none, tps[4]: none,
+	}, hints)
 }
 
 func TestLookUpsAreBatchedPerLeader(t *testing.T) {

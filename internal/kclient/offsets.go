@@ -2,10 +2,7 @@ package kclient
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -35,7 +32,7 @@ func (c *Client) SelectLogs(
 
 func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]planning.Log, error) {
 	return askKnownLeaders(ctx, c, fresh, partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]planning.Log, error) {
-		var starts, ends, watermarks map[offsetrange.TopicPartition]int64
+		var starts, ends, watermarks map[offsetrange.TopicPartition]Listed
 		var failures [3]error
 		var asking sync.WaitGroup
 		asking.Go(func() {
@@ -44,7 +41,8 @@ func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetra
 		watermarks, failures[1] = listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(offsetrange.Latest))
 		// The stable offset is asked for last, so that records which arrive in
 		// between do not look like an open transaction.
-		if ends = watermarks; c.config.Isolation == cluster.ReadCommitted && failures[1] == nil {
+		ends = watermarks
+		if c.config.Isolation == cluster.ReadCommitted && failures[1] == nil {
 			ends, failures[2] = listOffsets(ctx, b, targets, cluster.ReadCommitted, all(offsetrange.Latest))
 		}
 		asking.Wait()
@@ -53,22 +51,13 @@ func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetra
 		}
 		logs := make(map[offsetrange.TopicPartition]planning.Log, len(targets))
 		for _, t := range targets {
-			start := starts[t.TopicPartition]
-			end := max(ends[t.TopicPartition], start)
+			start := starts[t.TopicPartition].Offset
+			end := max(ends[t.TopicPartition].Offset, start)
 			logs[t.TopicPartition] = planning.Log{
-				TopicID: t.topicID, Epoch: t.epoch, Start: start, End: end, HighWatermark: max(watermarks[t.TopicPartition], end),
+				TopicID: t.topicID, Epoch: t.epoch, Start: start, End: end, HighWatermark: max(watermarks[t.TopicPartition].Offset, end),
 			}
 		}
 		return logs, nil
-	})
-}
-
-// OffsetsAt finds each partition's first offset stamped at or after its time:
-// [offsetrange.Latest] if there is none. A partition that does not exist is left out.
-func (c *Client) OffsetsAt(ctx context.Context, times map[offsetrange.TopicPartition]time.Time) (map[offsetrange.TopicPartition]int64, error) {
-	millis := func(tp offsetrange.TopicPartition) int64 { return max(planning.Millis(times[tp]), 0) }
-	return askLeaders(ctx, c, slices.Collect(maps.Keys(times)), func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
-		return listOffsets(ctx, b, targets, c.config.Isolation, millis)
 	})
 }
 
@@ -76,9 +65,12 @@ func all(timestamp int64) func(offsetrange.TopicPartition) int64 {
 	return func(offsetrange.TopicPartition) int64 { return timestamp }
 }
 
+// Listed is an answer to ListOffsets. Both fields are -1 where there is none.
+type Listed struct{ Offset, Stamp int64 }
+
 func listOffsets(
 	ctx context.Context, b *broker, targets []target, isolation cluster.Isolation, timestamp func(offsetrange.TopicPartition) int64,
-) (map[offsetrange.TopicPartition]int64, error) {
+) (map[offsetrange.TopicPartition]Listed, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.ReplicaID, request.IsolationLevel = -1, isolationLevel(isolation)
 	for i, t := range targets {
@@ -94,10 +86,15 @@ func listOffsets(
 	if err != nil {
 		return nil, err
 	}
-	offsets := newReplies[int64]()
+	offsets := newReplies[Listed]()
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			offsets.add(topic.Topic, p.Partition, p.ErrorCode, max(p.Offset, offsetrange.Latest))
+			asked := timestamp(offsetrange.TopicPartition{Topic: topic.Topic, Partition: p.Partition})
+			isEnd := asked == offsetrange.Earliest || asked == offsetrange.Latest
+			if isEnd && p.Offset < 0 && p.ErrorCode == 0 { // every log has two ends, so this broker cannot tell yet
+				p.ErrorCode = int16(cluster.OffsetNotAvailable)
+			}
+			offsets.add(topic.Topic, p.Partition, p.ErrorCode, Listed{p.Offset, p.Timestamp})
 		}
 	}
 	return offsets.covering(targets)

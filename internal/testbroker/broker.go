@@ -41,6 +41,8 @@ type Broker struct {
 	client *kgo.Client
 	// aborted says that a transaction has been aborted.
 	aborted atomic.Bool
+	// compact runs kfake's cleaner. Kafka's runs by itself.
+	compact func()
 }
 
 // FakeBroker is a kfake cluster with its control hooks.
@@ -106,6 +108,7 @@ func Fake(t testing.TB, opts ...kfake.Opt) *FakeBroker {
 	require.NoError(t, err)
 	t.Cleanup(fake.Close)
 	b := connect(t, fake.ListenAddrs(), false)
+	b.compact = fake.Compact
 	fake.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		if b.aborted.Load() {
 			limitByPartition(request.(*kmsg.FetchRequest))

@@ -53,6 +53,12 @@ func (fn *planFn) ProcessElement(ctx context.Context, _ []byte, emit func(part),
 	for _, open := range plan.OpenTransactions {
 		log.Warnf(ctx, "%v ends at offset %d, before an open transaction; its log goes on to %d", open.TopicPartition, open.Offset, open.HighWatermark)
 	}
+	for _, expired := range plan.ExpiredStarts {
+		log.Warn(ctx, expired)
+	}
+	for _, stray := range plan.StrayStamps {
+		log.Warnf(ctx, "%v; the query's ExactTime reads on past such stamps", stray)
+	}
 	for _, gap := range plan.Gaps {
 		reportGap(ctx, gap, emitGap)
 	}
