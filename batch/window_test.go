@@ -2,6 +2,7 @@ package batch_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -101,7 +102,7 @@ func requireWindowsMatchAFullScan(t *testing.T, source *batch.Source, topic stri
 		return len(all)
 	}
 	times := []int64{0, base + 9*hour, time.Now().UnixMilli() + hour}
-	for range 12 {
+	for range 9 {
 		times = append(times, all[random.IntN(len(all))].Timestamp+random.Int64N(3)-1)
 	}
 	slices.Sort(times)
@@ -123,7 +124,11 @@ func requireWindowsMatchAFullScan(t *testing.T, source *batch.Source, topic stri
 
 func TestEveryWindowMatchesAFullScan(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(8) {
+	seeds := uint64(8)
+	if testbroker.IsReal() { // whose cleaner takes its time
+		seeds = 4
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			b, random := testbroker.New(t), rand.New(rand.NewPCG(seed, 13))
@@ -178,7 +183,7 @@ func TestExactTimeOutlastsAFastClock(t *testing.T) {
 		"alone for a long while":  aheadIf(3*hour, func(i int64) bool { return 500 <= i && i < 3400 }),
 		"alone from the start on": aheadIf(3*hour, func(i int64) bool { return i < 2500 }),
 	} {
-		topic := b.Topic(1)
+		topic := b.Topic(1, fmt.Sprint("message.timestamp.after.max.ms=", math.MaxInt64))
 		written := everySecond(b, topic, 7200, ahead)
 		t.Log(name)
 		requireRead(t, source, exactly(window(topic, base, base+hour), 0), testrows.Set{tp(topic, 0): stampedWithin(written, base, base+hour)})

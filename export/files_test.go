@@ -77,8 +77,23 @@ func TestEachFolderGetsOneFileWithinLittleMemory(t *testing.T) {
 
 // Commits come between days, so that none leaves a scrap in a folder.
 func TestPartitionsAdvanceInTimeOrder(t *testing.T) {
+	requireTimeOrder(t, newJob(t, 4))
+}
+
+func TestMarkersThatAnswerForEveryTimeDoNotUpsetTheOrder(t *testing.T) {
+	j := newJob(t, 4)
+	transaction := j.Begin()
+	for partition := range int32(4) {
+		transaction.Produce(j.topic, partition, testbroker.Record{Timestamp: midnight.UnixMilli()})
+	}
+	transaction.Abort()
+	requireTimeOrder(t, j)
+}
+
+func requireTimeOrder(t *testing.T, j job) {
+	t.Helper()
 	const days, perDay, partitions = 20, 100, 4
-	j, store := newJob(t, partitions), newMemory()
+	store := newMemory()
 	j.options = export.Options{PartitionBy: export.ByDate, Memory: 128 << 10, FileSize: 56 << 10}
 	for partition := range int32(partitions) {
 		j.produce(partition, days*perDay, 0, every(24*time.Hour/perDay))
