@@ -90,10 +90,14 @@ func (s *Stream) noteBounds(ctx context.Context) error {
 	committed, err := s.share.member.Committed(ctx, partitions)
 	s.resumed = len(committed) > 0
 	if err == nil && len(committed) < len(partitions) {
-		s.share.firsts, _, err = s.source.startPositions(ctx, s.query)
+		s.share.firsts, s.expired, err = s.source.startPositions(ctx, s.query)
 		for tp := range committed {
 			delete(s.share.firsts, tp)
 		}
+		s.expired = slices.DeleteFunc(s.expired, func(e ExpiredStart) bool {
+			_, moot := committed[e.TopicPartition]
+			return moot
+		})
 	}
 	return err
 }

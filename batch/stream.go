@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +33,7 @@ type Stream struct {
 	state   checkpoint
 	share   *share // nil outside a group
 	current *MicroBatch
+	expired []ExpiredStart
 	resumed bool
 	closed  bool
 
@@ -98,10 +100,11 @@ func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
 		s.resumed = true
 		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.trigger.Resume)})
 	}
-	positions, _, err := s.source.startPositions(ctx, s.query)
+	positions, expired, err := s.source.startPositions(ctx, s.query)
 	if err != nil {
 		return "", err
 	}
+	s.expired = expired
 	return clusterID, s.save(ctx, checkpoint{Positions: positions, ClusterID: clusterID})
 }
 
@@ -338,6 +341,10 @@ func (s *Stream) Positions() offsetrange.Positions { return maps.Clone(s.state.P
 // Resumed reports whether the stream found positions when it was opened: in its
 // checkpoint, in Resume, or among its group's offsets.
 func (s *Stream) Resumed() bool { return s.resumed }
+
+// ExpiredStarts lists the partitions that had no stored position, and where retention
+// has passed the time of the query's start.
+func (s *Stream) ExpiredStarts() []ExpiredStart { return slices.Clone(s.expired) }
 
 // CaughtUp is closed once everything that existed when the stream was opened has
 // been committed: at once, if there was nothing. In a group that covers this

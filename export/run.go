@@ -12,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/internal/interrupt"
 	"github.com/karrow-go/karrow/internal/invalid"
 	"github.com/karrow-go/karrow/internal/running"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -44,7 +45,7 @@ func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, 
 	r := &run{source: source, options: options.withDefaults(), ledger: newLedger(store), storeCtx: storeCtx, log: clientOf(source).Logger()}
 	err := r.export(ctx, q)
 	switch {
-	case ctx.Err() == nil || !errors.Is(err, context.Canceled) && !errors.Is(err, context.Cause(ctx)):
+	case !interrupt.Only(ctx, err):
 	case options.Follow:
 		err = nil
 	default:
@@ -228,8 +229,13 @@ func (r *run) write(ctx context.Context, selection offsetrange.Selection, positi
 		err = w.exportNew(ctx, selection)
 	}
 	// A stream that is told to stop keeps what it has read. A batch job's rerun makes fuller files.
-	if stopped := ctx.Err() != nil && (r.options.Follow || r.options.Group != nil); err == nil || stopped {
-		return cmp.Or(w.flush(), err)
+	stopped := ctx.Err() != nil && (r.options.Follow || r.options.Group != nil)
+	if err != nil && !stopped {
+		return err
+	}
+	flushErr := w.flush()
+	if err == nil || flushErr != nil && interrupt.Only(ctx, err) {
+		return flushErr
 	}
 	return err
 }

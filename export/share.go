@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/interrupt"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -19,6 +20,7 @@ const (
 // term is the export of one assignment. It has a goroutine of its own, so that
 // neither a long survey nor a slow store keeps the member from polling.
 type term struct {
+	ctx    context.Context
 	cancel context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -32,7 +34,8 @@ func (r *run) share(ctx context.Context) (err error) {
 	endTerm := func() { // which commits what it has read
 		if current != nil {
 			current.cancel()
-			if <-current.done; !errors.Is(current.err, context.Canceled) {
+			<-current.done
+			if !interrupt.Only(current.ctx, current.err) {
 				failure = errors.Join(failure, current.err)
 			}
 			current = nil
@@ -98,6 +101,7 @@ func (r *run) share(ctx context.Context) (err error) {
 func (r *run) startTerm(ctx context.Context, member *group.Member, owned []offsetrange.TopicPartition) *term {
 	t := &term{done: make(chan struct{})}
 	ctx, t.cancel = context.WithCancel(ctx)
+	t.ctx = ctx
 	r.onPositions = func(logged offsetrange.Positions) {
 		positions := offsetrange.Positions{}
 		for _, tp := range owned {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/interrupt"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -39,7 +39,7 @@ func (p *process) finish(ctx context.Context, err error) int {
 	switch {
 	case err == nil:
 		return exitDone
-	case isOnlyInterruption(ctx, err), readerGone && ctx.Err() != nil: // Ctrl-C ends the whole pipeline.
+	case interrupt.Only(ctx, err), readerGone && ctx.Err() != nil: // Ctrl-C ends the whole pipeline.
 		p.tellf("interrupted")
 		return exitInterrupted
 	case readerGone:
@@ -48,20 +48,6 @@ func (p *process) finish(ctx context.Context, err error) int {
 	code, advice := classify(err)
 	p.tellf("%v%s", err, advice)
 	return code
-}
-
-// isOnlyInterruption reports whether a signal came, and err says no more than that.
-func isOnlyInterruption(ctx context.Context, err error) bool {
-	if ctx.Err() == nil {
-		return false
-	}
-	for wrapped := err; wrapped != nil; wrapped = errors.Unwrap(wrapped) {
-		if joined, ok := wrapped.(interface{ Unwrap() []error }); ok {
-			isFailure := func(part error) bool { return !isOnlyInterruption(ctx, part) }
-			return !slices.ContainsFunc(joined.Unwrap(), isFailure)
-		}
-	}
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))
 }
 
 func classify(err error) (code int, advice string) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -129,7 +130,10 @@ func copyRows(writer format.Writer, rows array.RecordReader, limit int64) (count
 	for count < limit {
 		if !rows.Next() {
 			if rows.Err() != nil && count > 0 {
-				_ = writer.Flush() // A pipe still gets the rows before the failure, which is the error to tell.
+				flushErr := writer.Flush() // A pipe still gets the rows before the failure, which is the error to tell.
+				if flushErr != nil && errors.Is(rows.Err(), context.Canceled) {
+					return count, flushErr
+				}
 			}
 			return count, rows.Err()
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/interrupt"
 )
 
 // finishGrace is how long the micro-batch in hand may take after a signal. If
@@ -52,7 +53,7 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 		r.rowsLeft = *c.Output.Limit
 	}
 	err = r.run(ctx, source, job)
-	if c.Stream.Follow && isOnlyInterruption(ctx, err) {
+	if c.Stream.Follow && interrupt.Only(ctx, err) {
 		err = nil
 	}
 	if err != nil {
@@ -85,6 +86,9 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		return withSuggestion(ctx, source, err)
 	}
 	defer stream.Close()
+	for _, expired := range stream.ExpiredStarts() {
+		r.proc.warnf("%v", expired)
+	}
 	if job.stream.Group != nil && stream.Resumed() {
 		r.sink.earlier = endedUnknown
 	}

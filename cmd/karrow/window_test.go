@@ -132,7 +132,7 @@ func TestStartThatRetentionHasPassed(t *testing.T) {
 	u.DeleteRecords(u.name, 0, 5)
 	oldest := afterDawn(5 * time.Minute)
 
-	for _, flags := range [][]string{nil} {
+	for _, flags := range [][]string{nil, {"--checkpoint", t.TempDir()}, {"-G", testbroker.Name()}} {
 		late := u.read(append(flags, "--from", afterDawn(0))...)
 		late.warns(t, oldest)
 		assert.Len(t, rowsOf(t, late.stdout), 5)

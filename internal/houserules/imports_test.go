@@ -93,7 +93,7 @@ func TestTheProductIsPureGo(t *testing.T) {
 
 func TestTheCommandUsesOnlyThePublicAPI(t *testing.T) {
 	// These read and write files, and know nothing of Kafka.
-	allowed := []string{module + "internal/parquetfile", module + "internal/durable", module + "internal/jsontext", module + "internal/textfile"}
+	allowed := []string{module + "internal/parquetfile", module + "internal/durable", module + "internal/interrupt", module + "internal/jsontext", module + "internal/textfile"}
 	dependencies := list(t, "Deps")
 	for _, helper := range allowed {
 		for _, dependency := range dependencies[strings.TrimPrefix(helper, module)] {
