@@ -25,6 +25,7 @@ const (
 	NoAnswer              Reason = "no-answer"
 	ConnectionLost        Reason = "connection-lost"
 	ReconnectFailed       Reason = "reconnect-failed"
+	NotReady              Reason = "not-ready"
 
 	HandshakeCut             Reason = "handshake-cut"
 	NotTLS                   Reason = "not-tls"
@@ -49,6 +50,7 @@ var advice = map[Reason]string{
 	NoAnswer:                 "no answer in time",
 	ConnectionLost:           "the connection was lost",
 	ReconnectFailed:          "connecting worked before, but not this time",
+	NotReady:                 "it answers, but does not know its cluster yet, as happens just after a start; if this lasts, check that it can reach its controller",
 	HandshakeCut:             "it hung up on a plaintext greeting; if this listener uses TLS, set security.protocol to SSL or SASL_SSL",
 	NotTLS:                   "it did not answer the TLS handshake; if this listener is plaintext, set security.protocol to PLAINTEXT or SASL_PLAINTEXT",
 	TLSCut:                   "it speaks TLS, but hung up; if it requires a client certificate, give one with ssl.keystore.location or ssl.certificate.location",

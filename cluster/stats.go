@@ -7,7 +7,7 @@ type Stats struct {
 	ClientID string
 	Version  string
 	Total    Traffic
-	// Brokers is keyed by host:port, and Topics by name.
+	// Brokers is keyed by host:port, and Topics by name. A topic that is found deleted is dropped.
 	Brokers, Topics map[string]Traffic
 	// Fetches is keyed by host:port.
 	Fetches     map[string]FetchStats
@@ -33,7 +33,7 @@ type Traffic struct {
 	Fetches int64
 }
 
-// ConnectionStats counts sockets. Closed includes the three causes below it;
+// ConnectionStats counts sockets. Closed includes the four causes below it;
 // the rest were closed by karrow for another reason.
 type ConnectionStats struct {
 	Opened int64
@@ -44,6 +44,8 @@ type ConnectionStats struct {
 	ClosedByPeer int64
 	// Failed timed out or had another network error.
 	Failed int64
+	// Retired were replaced because their SASL session was about to end.
+	Retired int64
 }
 
 // Durations is a histogram.

@@ -71,6 +71,8 @@ func (c *collector) declareConnections() {
 		single(func(s *snapshot) int64 { return s.Cluster.Connections.ClosedByPeer }))
 	c.counter("connections_failed_total", "Connections that timed out or had another network error.",
 		single(func(s *snapshot) int64 { return s.Cluster.Connections.Failed }))
+	c.counter("connections_retired_total", "Connections that karrow replaced because their SASL session was about to end.",
+		single(func(s *snapshot) int64 { return s.Cluster.Connections.Retired }))
 }
 
 func (c *collector) declarePool() {

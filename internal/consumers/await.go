@@ -69,14 +69,23 @@ func (p *Pool) Await(ctx context.Context, positions offsetrange.Positions, maxWa
 
 func readable(consumers []*Consumer) (ends offsetrange.Positions, err error) {
 	for _, c := range consumers {
-		if end := max(c.end, c.fetchFrom.Offset); end > c.position.Offset {
+		if end := c.readableEnd(); end.Offset > c.position.Offset {
 			if ends == nil {
 				ends = offsetrange.Positions{}
 			}
-			ends[c.partition] = offsetrange.Position{Offset: end, Epoch: c.checkedUnder, TopicID: c.position.TopicID}
+			ends[c.partition] = end
 		} else if c.err != nil {
 			return nil, c.err
 		}
 	}
 	return ends, nil
+}
+
+// readableEnd avoids the epoch of a leader that may have written nothing: its
+// successor would not know that epoch, which is a sign of truncation.
+func (c *Consumer) readableEnd() offsetrange.Position {
+	if c.fetchFrom.Offset > c.position.Offset && c.fetchFrom.Epoch.Before(c.checkedUnder) {
+		return c.fetchFrom
+	}
+	return offsetrange.Position{Offset: max(c.end, c.fetchFrom.Offset), Epoch: c.checkedUnder, TopicID: c.position.TopicID}
 }

@@ -143,8 +143,11 @@ func (p *Pool) lend(r offsetrange.Range, reuse bool) *Consumer {
 // continues reports whether what c has fetched is the start of r. Bytes from
 // before a change of leader do not count: the log may have been truncated.
 func (c *Consumer) continues(r offsetrange.Range) bool {
-	return c.err == nil && c.position.TopicID == r.TopicID && c.position.Offset <= r.From && r.From <= c.fetchFrom.Offset &&
-		!c.checkedUnder.Before(r.UntilEpoch) && (!r.FromEpoch.Before(c.checkedUnder) || c.position == r.Start())
+	covers := c.position.TopicID == r.TopicID && c.position.Offset <= r.From && r.From <= c.fetchFrom.Offset
+	leader := c.pool.hintedLeader(r)
+	leaderChanged := c.checkedUnder.Before(r.UntilEpoch) || c.checkedUnder.Before(leader.Epoch) || leader.Epoch.Before(c.checkedUnder)
+	startChecked := !r.FromEpoch.Before(c.checkedUnder) || c.position == r.Start()
+	return c.err == nil && covers && !leaderChanged && startChecked
 }
 
 // Return ends the loan. The consumer must not be used afterwards.

@@ -2,7 +2,6 @@ package consumers
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,13 +13,19 @@ import (
 
 // routeByHint saves a metadata request where planning has just made one.
 func (c *Consumer) routeByHint(r offsetrange.Range) {
-	c.leader = kclient.Leader{}
-	topic := c.pool.client.LastSeen(r.Topic)
-	if topic.ID == r.TopicID && int(r.Partition) < len(topic.Leaders) {
-		if leader := topic.Leaders[r.Partition]; !leader.Epoch.Before(r.UntilEpoch) {
-			c.leader = leader
-		}
+	c.leader = c.pool.hintedLeader(r)
+	if c.leader.Epoch.Before(r.UntilEpoch) || c.leader.Epoch.Before(r.FromEpoch) {
+		c.leader = kclient.Leader{}
 	}
+}
+
+// hintedLeader is the zero value if the client knows none.
+func (p *Pool) hintedLeader(r offsetrange.Range) kclient.Leader {
+	topic := p.client.LastSeen(r.Topic)
+	if topic.ID != r.TopicID || int(r.Partition) >= len(topic.Leaders) {
+		return kclient.Leader{}
+	}
+	return topic.Leaders[r.Partition]
 }
 
 // refreshRoutes looks up the leaders of consumers, all in one request.
@@ -56,11 +61,11 @@ func (p *Pool) refreshRoutes(consumers []*Consumer) {
 func (c *Consumer) findLeader(metadata kclient.Metadata) (kclient.Leader, error) {
 	leader, err := metadata.Leader(c.partition)
 	id := metadata.Topics[c.partition.Topic].ID
-	switch {
-	case errors.Is(err, cluster.UnknownTopicOrPartition), planning.Conflict(id, c.fetchFrom.TopicID):
+	gone := errors.Is(err, cluster.UnknownTopicOrPartition) || planning.Conflict(id, c.fetchFrom.TopicID)
+	// A former leader, or a cluster that was rolled back: the reader finds out which.
+	older := slices.ContainsFunc([]offsetrange.Epoch{c.checkedUnder, c.fetchFrom.Epoch, c.untilEpoch}, leader.Epoch.Before)
+	if gone || older {
 		return kclient.Leader{}, ErrLogChanged
-	case err == nil && !id.IsZero() && leader.Epoch.Before(c.checkedUnder):
-		return kclient.Leader{}, fmt.Errorf("the metadata names a former leader: %w", cluster.FencedLeaderEpoch)
 	}
 	return leader, err
 }

@@ -96,8 +96,12 @@ func call[Response kmsg.Response](ctx context.Context, b *broker, request kmsg.R
 	version, err := b.negotiate(ctx, kmsg.Key(request.Key()))
 	request.SetVersion(version)
 	response := request.ResponseKind()
+	read := readInto(response)
+	if metadata, ok := response.(*kmsg.MetadataResponse); ok {
+		read = b.readMetadata(metadata)
+	}
 	if err == nil {
-		err = b.exchange(ctx, request, wait, readInto(response))
+		err = b.exchange(ctx, request, wait, read)
 	}
 	if throttled, ok := response.(kmsg.ThrottleResponse); ok && err == nil {
 		millis, _ := throttled.Throttle()
@@ -113,7 +117,8 @@ func readInto(response kmsg.Response) func(*frame) error {
 			return fmt.Errorf("%w: %d bytes is over the limit of %d", errMalformed, f.left, maxResponseBytes)
 		}
 		body := make([]byte, f.left)
-		if f.fill(body); f.err != nil {
+		f.fill(body)
+		if f.err != nil {
 			return f.err
 		}
 		if err := response.ReadFrom(body); err != nil {
@@ -155,6 +160,9 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	// Whatever closed this socket has probably closed the idle ones too.
 	b.transport.CloseIdleConnections()
 	b.versions.Store(nil)
+	if rejected, ok := errors.AsType[rejection](err); ok {
+		return rejected.error
+	}
 	switch {
 	case !e.started:
 		return b.explain(ctx, err, e.dialed.Load())

@@ -41,7 +41,10 @@ type Client struct {
 	// members is the addresses that the cluster advertises.
 	members []string
 	// topics is the latest metadata seen.
-	topics map[string]Topic
+	topics      map[string]seenTopic
+	topicsSwept time.Time
+	// clusterID is the first that a broker told.
+	clusterID string
 	// answered says that the cluster has been reached at least once.
 	answered bool
 }
@@ -58,7 +61,7 @@ func Open(config cluster.Config) (*Client, error) {
 		formatter: kmsg.NewRequestFormatter(kmsg.FormatterClientID(config.ClientID)),
 		brokers:   map[string]*broker{},
 		sockets:   map[*socket]struct{}{},
-		topics:    map[string]Topic{},
+		topics:    map[string]seenTopic{},
 		contacts:  slices.Clone(config.Brokers),
 	}
 	c.counters.stats = cluster.Stats{

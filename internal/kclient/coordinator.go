@@ -74,7 +74,8 @@ func (c *Coordinator) find(ctx context.Context) (*string, error) {
 			c.addr.Store(&addr)
 			return &addr, nil
 		}
-		if failure = err; !cluster.Retriable(err) {
+		failure = err
+		if !cluster.Retriable(err) {
 			break
 		}
 	}

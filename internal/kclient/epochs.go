@@ -1,43 +1,127 @@
 package kclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/recycle"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// truncations checks positions against their leaders' history (KIP-320). For
-// each log that no longer leads up to its position, it gives the first offset
-// that differs. Positions without an epoch, or of another topic ID, pass.
+// epochEnd is a leader's answer about an epoch: the latest one up to it that its
+// log has, and where that ends. A leader that knows no such thing says -1.
+type epochEnd struct {
+	epoch  offsetrange.Epoch
+	offset int64
+}
+
+// A cut is the first offset at which a log may differ from the one that led to a position.
+const (
+	noCut      int64 = math.MaxInt64
+	unknownCut       = offsetrange.Earliest // the logs differ, and nothing shows since where
+)
+
+// truncations checks positions against their leaders' history (KIP-320), and
+// gives the cut of each log that no longer leads up to its position. Positions
+// without an epoch, or of another topic ID, pass.
 func (c *Client) truncations(ctx context.Context, positions offsetrange.Positions) (map[offsetrange.TopicPartition]int64, error) {
-	ends, err := askLeaders(ctx, c, positions.Partitions(), func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+	partitions := positions.Partitions()
+	cuts, err := askKnownLeaders(ctx, c, c.lastSeen(partitions), partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
 		targets = slices.DeleteFunc(targets, func(t target) bool {
 			position := positions[t.TopicPartition]
 			return !position.Epoch.Before(t.epoch) || planning.Conflict(position.TopicID, t.topicID)
 		})
-		ends, err := epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return positions[tp].Epoch })
+		cuts, err := findCuts(ctx, b, targets, positions)
 		if err != nil {
 			return nil, err
 		}
-		return ends.covering(targets)
+		return cuts.covering(targets)
 	})
-	maps.DeleteFunc(ends, func(tp offsetrange.TopicPartition, end int64) bool { return !truncates(end, positions[tp].Offset) })
-	return ends, err
+	maps.DeleteFunc(cuts, func(_ offsetrange.TopicPartition, cut int64) bool { return cut == noCut })
+	return cuts, err
 }
 
-// truncates reports whether an epoch that ends at end cannot have reached
-// offset. A leader that has no record of the epoch answers -1, which proves nothing.
-func truncates(end, offset int64) bool { return end >= 0 && end < offset }
+// findCuts asks one leader about positions from before its epoch.
+func findCuts(ctx context.Context, b *broker, targets []target, positions offsetrange.Positions) (cuts replies[int64], err error) {
+	ends, err := epochEnds(ctx, b, targets, func(t target) offsetrange.Epoch { return positions[t.TopicPartition].Epoch })
+	if err != nil {
+		return cuts, err
+	}
+	cuts = newReplies[int64]()
+	for _, t := range targets {
+		cut := noCut
+		position := positions[t.TopicPartition]
+		end, err := ends.of(t.TopicPartition)
+		switch {
+		case err != nil || end.offset < 0:
+		case end.offset < position.Offset:
+			cut = end.offset
+		case end.epoch.Before(position.Epoch) && position.Offset > 0 && position.Offset < end.offset:
+			cut, err = cutWithoutEpoch(ctx, b, t, position)
+		}
+		if err != nil {
+			cuts.errs[t.TopicPartition] = err
+		} else {
+			cuts.answers[t.TopicPartition] = cut
+		}
+	}
+	return cuts, nil
+}
 
-// epochEnds asks where an earlier leader epoch of each partition ended.
-func epochEnds(
-	ctx context.Context, b *broker, targets []target, epoch func(offsetrange.TopicPartition) offsetrange.Epoch,
-) (ends replies[int64], err error) {
+// cutWithoutEpoch looks into a log that lacks the position's epoch, and has an
+// older one reach past it. Records of the older one there show a replica that
+// ran ahead, missed the epoch, and leads again. Without any, it may only have
+// copied a log from which compaction had taken the epoch's records.
+func cutWithoutEpoch(ctx context.Context, b *broker, t target, position offsetrange.Position) (int64, error) {
+	f := &Fetch{Addr: b.addr, MaxBytes: 1, MaxBatchBytes: maxResponseBytes, Uncommitted: true, Partitions: []PartitionFetch{
+		{TopicPartition: t.TopicPartition, From: position, LeaderEpoch: t.epoch, Checked: true, MaxBytes: 1},
+	}}
+	if err := b.client.fetch(ctx, f); err != nil {
+		return 0, err
+	}
+	next := &f.Partitions[0]
+	defer recycle.Put(next.Batches)
+	switch {
+	case errors.Is(next.Err, cluster.OffsetOutOfRange): // retention has passed it, which is reported as such
+		return noCut, nil
+	case next.Batches == nil && (next.Err != nil || !next.Answered):
+		return 0, cmp.Or(next.Err, error(cluster.LeaderNotAvailable))
+	case next.Next.Epoch.Before(position.Epoch):
+		return unknownCut, nil
+	}
+	return noCut, nil
+}
+
+// lastWrittenEpochs gives, for each end that lies before the first record of
+// its leader's epoch, the epoch before that. A leader that writes nothing leaves
+// no trace in its successor's log, which must not look like a lost epoch.
+func (c *Client) lastWrittenEpochs(ctx context.Context, ends offsetrange.Positions) (map[offsetrange.TopicPartition]epochEnd, error) {
+	partitions := ends.Partitions()
+	before, err := askKnownLeaders(ctx, c, c.lastSeen(partitions), partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]epochEnd, error) {
+		before, err := epochEnds(ctx, b, targets, func(t target) offsetrange.Epoch {
+			return offsetrange.EpochOf(ends[t.TopicPartition].Epoch.Int32() - 1)
+		})
+		if err != nil {
+			return nil, err
+		}
+		return before.covering(targets)
+	})
+	maps.DeleteFunc(before, func(tp offsetrange.TopicPartition, end epochEnd) bool {
+		return end.epoch.IsZero() || end.offset < ends[tp].Offset
+	})
+	return before, err
+}
+
+// epochEnds asks where a leader epoch of each partition ended.
+func epochEnds(ctx context.Context, b *broker, targets []target, epoch func(target) offsetrange.Epoch) (ends replies[epochEnd], err error) {
 	if len(targets) == 0 {
 		return ends, nil
 	}
@@ -50,17 +134,17 @@ func epochEnds(
 		}
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.OffsetForLeaderEpochRequestTopicPartition{
-			Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), LeaderEpoch: epoch(t.TopicPartition).Int32(),
+			Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), LeaderEpoch: epoch(t).Int32(),
 		})
 	}
 	response, err := call[*kmsg.OffsetForLeaderEpochResponse](ctx, b, request, 0)
 	if err != nil {
 		return ends, err
 	}
-	ends = newReplies[int64]()
+	ends = newReplies[epochEnd]()
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			ends.add(topic.Topic, p.Partition, p.ErrorCode, p.EndOffset)
+			ends.add(topic.Topic, p.Partition, p.ErrorCode, epochEnd{offsetrange.EpochOf(p.LeaderEpoch), p.EndOffset})
 		}
 	}
 	return ends, nil

@@ -15,6 +15,9 @@ func connectError(addr string, reason cluster.Reason, cause error) *cluster.Conn
 // dialError marks a failure of [cluster.Config.Dial].
 type dialError struct{ error }
 
+// rejection marks an error that ends a connection for what a sound response said.
+type rejection struct{ error }
+
 func isTimeout(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }

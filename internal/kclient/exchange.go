@@ -27,7 +27,9 @@ type exchange struct {
 	read     func(*frame) error
 
 	dialed              atomic.Pointer[socket]
+	socket              *socket // of the connection that was lent
 	authenticateVersion int16
+	metadataVersion     int16
 
 	// RoundTrip returns on cancellation while RawExchange may still be running,
 	// or be about to. The lock keeps it from outliving the call.
@@ -42,6 +44,7 @@ func (e *exchange) ApiKey() protocol.ApiKey { return protocol.ApiKey(e.request.K
 // Required is told the versions that the connection allows, just before RawExchange.
 func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
 	e.authenticateVersion = min(versions[protocol.SaslAuthenticate], 1) // 1 tells the session's lifetime
+	e.metadataVersion = versions[protocol.Metadata]
 	return true
 }
 
@@ -49,25 +52,35 @@ func (e *exchange) Required(versions map[protocol.ApiKey]int16) bool {
 func (e *exchange) RawExchange(stream io.ReadWriter) (protocol.Message, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	conn, ok := stream.(net.Conn)
-	if !ok {
-		return nil, fmt.Errorf("kafka-go lent a %T, not a connection", stream)
+	conn, s := socketOf(stream)
+	if s == nil {
+		return nil, fmt.Errorf("kafka-go lent a %T, not a connection of ours", stream)
 	}
+	e.socket = s
 	if e.abandoned {
 		return e, nil
 	}
 	stop := context.AfterFunc(e.ctx, func() { _ = conn.Close() })
-	if e.err = e.admit(conn); e.err == nil {
-		e.started = true
-		e.err = e.broker.client.converse(conn, e.request, e.patience, e.read)
-	}
+	e.err = e.speak(conn)
 	if !stop() {
 		return nil, e.ctx.Err()
 	}
 	return e, errors.Join(e.err, conn.SetDeadline(time.Time{}))
 }
 
-func (c *Client) converse(conn net.Conn, request kmsg.Request, patience time.Duration, read func(*frame) error) error {
+func (e *exchange) speak(conn net.Conn) error {
+	if err := e.admit(conn); err != nil {
+		return err
+	}
+	e.started = true
+	if err := e.identify(conn); err != nil {
+		return err
+	}
+	return e.converse(conn, e.request, e.patience, e.read)
+}
+
+func (e *exchange) converse(conn net.Conn, request kmsg.Request, patience time.Duration, read func(*frame) error) error {
+	c := e.broker.client
 	correlationID := c.correlation.Add(1)
 	message := c.formatter.AppendRequest(make([]byte, 0, 512), request, correlationID)
 	if message == nil {
@@ -79,7 +92,7 @@ func (c *Client) converse(conn net.Conn, request kmsg.Request, patience time.Dur
 	if _, err := conn.Write(message); err != nil {
 		return err
 	}
-	response := &frame{conn: conn, patience: patience, left: 4, flexible: request.IsFlexible()}
+	response := &frame{conn: conn, socket: e.socket, patience: patience, left: 4, flexible: request.IsFlexible()}
 	size := int(response.int32())
 	response.left = size
 	if id := response.int32(); response.err == nil && id != correlationID {

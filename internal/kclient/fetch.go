@@ -118,26 +118,32 @@ func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 // checkEpochs makes sure that a new leader's log still leads up to each position.
 func (f *Fetch) checkEpochs(ctx context.Context, b *broker) error {
 	var targets []target
-	var unchecked map[offsetrange.TopicPartition]*PartitionFetch
+	unchecked := offsetrange.Positions{}
 	for i := range f.Partitions {
-		if p := &f.Partitions[i]; !p.Checked && p.From.Epoch.Before(p.LeaderEpoch) {
-			if unchecked == nil {
-				unchecked = map[offsetrange.TopicPartition]*PartitionFetch{}
-			}
-			targets, unchecked[p.TopicPartition] = append(targets, target{p.TopicPartition, p.From.TopicID, p.LeaderEpoch}), p
+		p := &f.Partitions[i]
+		if !p.Checked && p.From.Epoch.Before(p.LeaderEpoch) {
+			targets = append(targets, target{p.TopicPartition, p.From.TopicID, p.LeaderEpoch})
+			unchecked[p.TopicPartition] = p.From
 		}
 	}
-	ends, err := epochEnds(ctx, b, targets, func(tp offsetrange.TopicPartition) offsetrange.Epoch { return unchecked[tp].From.Epoch })
+	if len(targets) == 0 {
+		return nil
+	}
+	cuts, err := findCuts(ctx, b, targets, unchecked)
 	if err != nil {
 		return err
 	}
-	for tp, p := range unchecked {
-		if end, err := ends.of(tp); err != nil {
-			p.Answered, p.Err = true, err
-		} else if truncates(end, p.From.Offset) {
-			gap := offsetrange.Gap{TopicPartition: tp, From: end, Until: p.From.Offset, Cause: offsetrange.LogTruncated}
-			p.Answered, p.Err = true, &offsetrange.DataLossError{Gap: gap}
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		if _, asked := unchecked[p.TopicPartition]; !asked {
+			continue
 		}
+		cut, err := cuts.of(p.TopicPartition)
+		if err == nil && cut != noCut {
+			gap := offsetrange.Gap{TopicPartition: p.TopicPartition, From: max(cut, 0), Until: p.From.Offset, Cause: offsetrange.LogTruncated}
+			err = &offsetrange.DataLossError{Gap: gap}
+		}
+		p.Answered, p.Err = err != nil, err
 	}
 	return nil
 }

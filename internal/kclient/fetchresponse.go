@@ -92,7 +92,8 @@ func (r *fetchResponse) readPartition(f *frame, p *PartitionFetch) {
 func readBatches(f *frame, p *PartitionFetch, size int) {
 	data := recycle.Get(size)
 	var whole recordbatch.Summary
-	if f.fill(data); f.err == nil {
+	f.fill(data)
+	if f.err == nil {
 		whole, p.Err = recordbatch.Summarize(data)
 	}
 	if whole.EndOffset <= p.From.Offset { // only part of a batch, or nothing new

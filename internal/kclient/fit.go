@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"time"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/planning"
-	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -18,24 +16,14 @@ import (
 func (c *Client) Fit(
 	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log,
 ) ([]offsetrange.Range, []offsetrange.Gap, error) {
-	if err := c.confirm(ctx, ranges, logs); err != nil {
+	if err := c.confirmLogs(ctx, ranges, logs); err != nil {
 		return nil, nil, err
 	}
-	// Only a position from before the last change of leader can have been truncated.
-	truncations := func(end func(offsetrange.Range) offsetrange.Position) (map[offsetrange.TopicPartition]int64, error) {
-		suspects := offsetrange.Positions{}
-		for _, r := range ranges {
-			if position := end(r); position.Offset > 0 && position.Epoch.Before(logs[r.TopicPartition].Epoch) {
-				suspects[r.TopicPartition] = position
-			}
-		}
-		return c.truncations(ctx, suspects)
-	}
-	startCuts, err := truncations(offsetrange.Range.Start)
+	startCuts, err := c.cuts(ctx, ranges, logs, offsetrange.Range.Start)
 	if err != nil {
 		return nil, nil, err
 	}
-	endCuts, err := truncations(offsetrange.Range.End)
+	endCuts, err := c.cuts(ctx, ranges, logs, offsetrange.Range.End)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,42 +40,114 @@ func (c *Client) Fit(
 		}
 		gaps = append(gaps, lost...)
 	}
+	if err := c.settleEpochs(ctx, fitted, logs); err != nil {
+		return nil, nil, err
+	}
 	return fitted, gaps, nil
 }
 
-// confirm asks other brokers about logs that seem older or shorter than their
-// ranges, or to be another topic's. The first answer may have come from a broker that lags.
-func (c *Client) confirm(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
-	for asked := 1; ; asked++ {
-		var doubtful []offsetrange.TopicPartition
-		var formerLeader error
-		for _, r := range ranges {
-			log := logs[r.TopicPartition]
-			older := log.Epoch.Before(r.FromEpoch) || log.Epoch.Before(r.UntilEpoch)
-			// A former leader's log stops growing, though its epoch may still be the range's.
-			shorter := !r.TopicID.IsZero() && log.TopicID == r.TopicID && max(r.From, r.Until) > log.HighWatermark
-			if older || shorter || planning.Conflict(log.TopicID, r.TopicID) {
-				doubtful = append(doubtful, r.TopicPartition)
-			}
-			if older && !r.TopicID.IsZero() && log.TopicID == r.TopicID {
-				formerLeader = fmt.Errorf("%v: the brokers name a leader from before this range was planned (epoch %v): %w",
-					r, log.Epoch, cluster.FencedLeaderEpoch)
-			}
-		}
-		if len(doubtful) == 0 || asked == confirmations {
-			return formerLeader
-		}
-		c.doubt()
-		sleep.For(ctx, time.Duration(asked)*confirmationPause)
+// confirmLogs asks other brokers about logs that seem older or shorter than their
+// ranges, or to be another topic's. It leaves a log older only if the cluster was rolled back.
+func (c *Client) confirmLogs(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
+	doubtful, ahead := doubts(ranges, logs)
+	if len(doubtful) == 0 {
+		return nil
+	}
+	lookAgain := func() (badNews bool, err error) {
 		fresh, err := c.Logs(ctx, doubtful)
 		if err != nil {
-			return err
+			return false, err
 		}
 		for _, tp := range doubtful {
 			delete(logs, tp)
 		}
 		maps.Copy(logs, fresh)
+		doubtful, ahead = doubts(ranges, logs)
+		return len(doubtful) > 0, nil
 	}
+	_, err := retry(ctx, c, func() (struct{}, error) {
+		if err := c.confirm(ctx, lookAgain); err != nil {
+			return struct{}{}, err
+		}
+		proven := c.rolledBack(ctx, ahead)
+		for tp, position := range ahead {
+			if _, ok := proven[tp]; !ok {
+				return struct{}{}, fmt.Errorf("%v: it was read under leader epoch %v, but a broker names epoch %v, and not all confirm that: %w",
+					tp, position.Epoch, logs[tp].Epoch, cluster.FencedLeaderEpoch)
+			}
+		}
+		return struct{}{}, nil
+	})
+	return err
+}
+
+// doubts lists the logs that are bad news for their ranges, and the positions from a later epoch than their logs.
+func doubts(
+	ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log,
+) (doubtful []offsetrange.TopicPartition, ahead offsetrange.Positions) {
+	ahead = offsetrange.Positions{}
+	for _, r := range ranges {
+		log := logs[r.TopicPartition]
+		replaced := planning.Conflict(log.TopicID, r.TopicID)
+		newest := r.End()
+		if newest.Epoch.IsZero() || newest.Epoch.Before(r.FromEpoch) {
+			newest = r.Start()
+		}
+		older := !replaced && log.Epoch.Before(newest.Epoch)
+		// A former leader's log stops growing, though its epoch may still be the range's.
+		shorter := !r.TopicID.IsZero() && log.TopicID == r.TopicID && max(r.From, r.Until) > log.HighWatermark
+		if replaced || older || shorter {
+			doubtful = append(doubtful, r.TopicPartition)
+		}
+		if older {
+			ahead[r.TopicPartition] = newest
+		}
+	}
+	return doubtful, ahead
+}
+
+// cuts finds where confirmed logs part from those that led to one end of each range.
+func (c *Client) cuts(
+	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log, end func(offsetrange.Range) offsetrange.Position,
+) (map[offsetrange.TopicPartition]int64, error) {
+	// Only a position from before the last change of leader can have been truncated.
+	suspects := offsetrange.Positions{}
+	for _, r := range ranges {
+		if position := end(r); position.Offset > 0 && position.Epoch.Before(logs[r.TopicPartition].Epoch) {
+			suspects[r.TopicPartition] = position
+		}
+	}
+	cuts, err := c.truncations(ctx, suspects)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range ranges {
+		log, position := logs[r.TopicPartition], end(r)
+		// A restored cluster uses its epochs a second time, so they cannot show where the snapshot ended.
+		rolledBack := position.Offset >= 0 && log.Epoch.Before(position.Epoch) && !planning.Conflict(log.TopicID, r.TopicID)
+		if rolledBack || cuts[r.TopicPartition] == unknownCut {
+			cuts[r.TopicPartition] = min(log.Start, position.Offset)
+		}
+	}
+	return cuts, nil
+}
+
+// settleEpochs ends each range under an epoch that has records; see [Client.lastWrittenEpochs].
+func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
+	unsure := offsetrange.Positions{}
+	for _, r := range ranges {
+		firstInEpoch := r.UntilEpoch == logs[r.TopicPartition].Epoch && r.UntilEpoch != r.FromEpoch
+		if firstInEpoch && r.UntilEpoch.Int32() > 0 && r.Until > 0 {
+			unsure[r.TopicPartition] = r.End()
+		}
+	}
+	written, err := c.lastWrittenEpochs(ctx, unsure)
+	for i, r := range ranges {
+		if last, ok := written[r.TopicPartition]; ok {
+			ranges[i].UntilEpoch = last.epoch
+		}
+	}
+	return err
 }
 
 // truncate takes off r what a new leader discarded. The offsets from the cut on

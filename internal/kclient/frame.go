@@ -15,6 +15,7 @@ var errMalformed = errors.New("malformed response")
 // sticks, and later reads give zeros.
 type frame struct {
 	conn     net.Conn
+	socket   *socket // beneath conn
 	patience time.Duration
 	left     int
 	flexible bool
@@ -48,7 +49,8 @@ func (f *frame) fill(p []byte) {
 
 func (f *frame) next(n int) []byte {
 	field := f.scratch[:n]
-	if f.fill(field); f.err != nil {
+	f.fill(field)
+	if f.err != nil {
 		clear(field)
 	}
 	return field

@@ -1,6 +1,7 @@
 package kclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -27,7 +27,8 @@ type GroupOffset struct {
 func (c *Coordinator) Commit(ctx context.Context, member GroupMember, offsets map[offsetrange.TopicPartition]GroupOffset) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group, request.Generation, request.MemberID, request.InstanceID = c.group, member.Generation, member.ID, member.instance()
-	targets := targetsOf(slices.Collect(maps.Keys(offsets)))
+	partitions := slices.Collect(maps.Keys(offsets))
+	targets := targetsOf(partitions)
 	for i, t := range targets {
 		if i == 0 || t.Topic != targets[i-1].Topic {
 			request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: t.Topic})
@@ -37,7 +38,7 @@ func (c *Coordinator) Commit(ctx context.Context, member GroupMember, offsets ma
 			Partition: t.Partition, Offset: offset.Offset, LeaderEpoch: offset.Epoch.Int32(), Metadata: &offset.Metadata,
 		})
 	}
-	return c.retryOffsets(ctx, func() error {
+	return c.retryOffsets(ctx, partitions, func() error {
 		return askCoordinator(ctx, c, request, 0, func(response *kmsg.OffsetCommitResponse) error {
 			stored := newReplies[struct{}]()
 			for _, topic := range response.Topics {
@@ -68,7 +69,7 @@ func (c *Coordinator) Offsets(ctx context.Context, partitions []offsetrange.Topi
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, t.Partition)
 	}
-	err = c.retryOffsets(ctx, func() error {
+	err = c.retryOffsets(ctx, partitions, func() error {
 		return askCoordinator(ctx, c, request, 0, func(response *kmsg.OffsetFetchResponse) (err error) {
 			if response.ErrorCode != 0 {
 				return fmt.Errorf("group %q: %w", c.group, cluster.ErrorCode(response.ErrorCode))
@@ -94,18 +95,18 @@ func (c *Coordinator) Offsets(ctx context.Context, partitions []offsetrange.Topi
 	return offsets, nil
 }
 
-// retryOffsets believes after a few tries that a partition does not exist.
-func (c *Coordinator) retryOffsets(ctx context.Context, try func() error) error {
-	absences := 0
+// retryOffsets takes the coordinator's word that a partition does not exist only if the metadata agrees.
+func (c *Coordinator) retryOffsets(ctx context.Context, partitions []offsetrange.TopicPartition, try func() error) error {
 	_, err := retry(ctx, c.client, func() (struct{}, error) {
 		err := try()
-		if errors.Is(err, cluster.UnknownTopicOrPartition) {
-			if absences++; absences == confirmations {
-				return struct{}{}, backoff.Permanent(err)
-			}
-			sleep.For(ctx, confirmationPause)
+		if !errors.Is(err, cluster.UnknownTopicOrPartition) {
+			return struct{}{}, err
 		}
-		return struct{}{}, err
+		_, lookUpErr := c.client.Select(ctx, offsetrange.Partitions(partitions...))
+		if errors.Is(lookUpErr, offsetrange.ErrInvalid) {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		return struct{}{}, cmp.Or(lookUpErr, err)
 	})
 	return err
 }

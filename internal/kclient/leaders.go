@@ -3,14 +3,12 @@ package kclient
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -41,57 +39,63 @@ func askKnownLeaders[Answer any](
 		return answers, nil
 	}
 	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), offsetrange.TopicPartition.Compare))
-	absences := 0
-	return retry(ctx, c, func() (map[offsetrange.TopicPartition]Answer, error) {
-		partitions = slices.DeleteFunc(partitions, func(tp offsetrange.TopicPartition) bool {
-			_, answered := answers[tp]
-			return answered
-		})
-		metadata := fresh
-		if fresh = (Metadata{}); metadata.Topics == nil {
-			var err error
-			if metadata, err = c.metadataOnce(ctx, topicNames(partitions)); err != nil {
-				return nil, err
+	var metadata Metadata
+	err := c.confirm(ctx, func() (someAbsent bool, err error) {
+		_, err = retry(ctx, c, func() (_ struct{}, err error) {
+			metadata, fresh = fresh, Metadata{}
+			if metadata.Topics == nil {
+				metadata, err = c.metadataOnce(ctx, topicNames(partitions))
 			}
-		}
-		var failures []error
-		var absence error
-		byLeader := map[string][]target{}
-		for _, tp := range partitions {
-			switch leader, err := metadata.Leader(tp); {
-			case err == nil:
-				byLeader[leader.Addr] = append(byLeader[leader.Addr], target{tp, metadata.Topics[tp.Topic].ID, leader.Epoch})
-			case errors.Is(err, cluster.UnknownTopicOrPartition):
-				absence = err
-			default:
-				failures = append(failures, err)
+			if err == nil {
+				err = askOnce(ctx, c, metadata, partitions, ask, answers)
 			}
-		}
-		var mu sync.Mutex
-		var asking sync.WaitGroup
-		for addr, targets := range byLeader {
-			asking.Go(func() {
-				var some map[offsetrange.TopicPartition]Answer
-				err := c.whileLeading(ctx, addr, 0, func() []target { return targets }, func(ctx context.Context) (err error) {
-					some, err = ask(ctx, c.broker(addr), slices.Clone(targets))
-					return err
-				})
-				mu.Lock()
-				defer mu.Unlock()
-				maps.Copy(answers, some)
-				failures = append(failures, err)
+			partitions = slices.DeleteFunc(partitions, func(tp offsetrange.TopicPartition) bool {
+				_, answered := answers[tp]
+				return answered
 			})
-		}
-		asking.Wait()
-		if absence == nil {
-			absences = 0 // whoever said so was behind
-		} else if absences < confirmations-1 {
-			absences++
-			failures = append(failures, absence)
-			sleep.For(ctx, confirmationPause)
-		}
-		return answers, worst(failures...)
+			return struct{}{}, err
+		})
+		return slices.ContainsFunc(partitions, metadata.denies), err
 	})
+	if err == nil {
+		c.forget(c.vanished(topicNames(partitions), metadata))
+	}
+	return answers, err
+}
+
+// askOnce adds to answers what the leaders say of the partitions that exist.
+func askOnce[Answer any](
+	ctx context.Context, c *Client, metadata Metadata, partitions []offsetrange.TopicPartition,
+	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
+	answers map[offsetrange.TopicPartition]Answer,
+) error {
+	var failures []error
+	byLeader := map[string][]target{}
+	for _, tp := range partitions {
+		leader, err := metadata.Leader(tp)
+		if err == nil {
+			byLeader[leader.Addr] = append(byLeader[leader.Addr], target{tp, metadata.Topics[tp.Topic].ID, leader.Epoch})
+		} else if !metadata.denies(tp) {
+			failures = append(failures, err)
+		}
+	}
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for addr, targets := range byLeader {
+		asking.Go(func() {
+			var some map[offsetrange.TopicPartition]Answer
+			err := c.whileLeading(ctx, addr, 0, func() []target { return targets }, func(ctx context.Context) (err error) {
+				some, err = ask(ctx, c.broker(addr), slices.Clone(targets))
+				return err
+			})
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(answers, some)
+			failures = append(failures, err)
+		})
+	}
+	asking.Wait()
+	return worst(failures...)
 }
 
 // worst picks the first error that is final, or else the first.

@@ -2,6 +2,7 @@ package kclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/sleep"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -23,6 +23,8 @@ type Metadata struct {
 	ClusterID string
 	// Topics has no entry for a topic that does not exist.
 	Topics map[string]Topic
+
+	members []string // the brokers' addresses, sorted
 }
 
 // Topic is a topic's identity and the leaders of its partitions.
@@ -45,11 +47,11 @@ type Leader struct {
 // Leader looks a partition up. Its error matches [cluster.UnknownTopicOrPartition] if
 // the partition does not exist.
 func (m Metadata) Leader(tp offsetrange.TopicPartition) (Leader, error) {
-	topic, ok := m.Topics[tp.Topic]
+	topic := m.Topics[tp.Topic]
 	switch {
 	case topic.Err != nil:
 		return Leader{}, topic.Err
-	case !ok || int(tp.Partition) >= len(topic.Leaders):
+	case m.denies(tp):
 		return Leader{}, fmt.Errorf("%v: %w", tp, cluster.UnknownTopicOrPartition)
 	case topic.Leaders[tp.Partition].Addr == "":
 		return Leader{}, fmt.Errorf("%v: %w", tp, cluster.LeaderNotAvailable)
@@ -57,10 +59,43 @@ func (m Metadata) Leader(tp offsetrange.TopicPartition) (Leader, error) {
 	return topic.Leaders[tp.Partition], nil
 }
 
+// denies reports whether the metadata says that the partition does not exist.
+func (m Metadata) denies(tp offsetrange.TopicPartition) bool {
+	topic := m.Topics[tp.Topic]
+	return topic.Err == nil && int(tp.Partition) >= len(topic.Leaders)
+}
+
 // Metadata asks about the named topics, or about all if names is nil. The
-// answer is never cached, and asking never creates a topic.
+// answer is never cached, and asking never creates a topic. That a topic which
+// the client has seen is gone, it does not take from one broker.
 func (c *Client) Metadata(ctx context.Context, names []string) (Metadata, error) {
-	return retry(ctx, c, func() (Metadata, error) { return c.metadataOnce(ctx, names) })
+	return c.checkedMetadata(ctx, names, func(Metadata) error { return nil })
+}
+
+// checkedMetadata fails with what check finds, once that is proven or does not pass.
+func (c *Client) checkedMetadata(ctx context.Context, names []string, check func(Metadata) error) (metadata Metadata, err error) {
+	var fault error
+	var gone []string
+	err = c.confirm(ctx, func() (badNews bool, err error) {
+		metadata, err = retry(ctx, c, func() (Metadata, error) {
+			view, err := c.metadataOnce(ctx, names)
+			if err != nil {
+				return Metadata{}, err
+			}
+			fault = check(view)
+			if cluster.Retriable(fault) {
+				return Metadata{}, fault
+			}
+			return view, nil
+		})
+		gone = c.vanished(names, metadata)
+		return fault != nil || len(gone) > 0, err
+	})
+	if err != nil {
+		return Metadata{}, err
+	}
+	c.forget(gone)
+	return metadata, fault
 }
 
 // Refresh is [Client.Metadata] for callers that doubt the last answer, and do
@@ -70,31 +105,32 @@ func (c *Client) Refresh(ctx context.Context, names []string) (Metadata, error) 
 	return c.metadataOnce(ctx, names)
 }
 
-// doubt puts the broker that last gave metadata last in line: it may be cut off
-// from the cluster, and not know.
-func (c *Client) doubt() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.answered {
-		c.contacts = slices.Concat(c.contacts[1:], c.contacts[:1])
+func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, error) {
+	view, err := c.firstView(ctx, names)
+	if err != nil {
+		return Metadata{}, err
 	}
+	c.remember(view, c.rolledBack(ctx, c.seenAhead(view)), time.Now())
+	return view, nil
 }
 
-func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, error) {
+// firstView is the metadata of the first contact that has any.
+func (c *Client) firstView(ctx context.Context, names []string) (Metadata, error) {
 	c.mu.Lock()
 	contacts := c.contacts
 	c.mu.Unlock()
 
 	type answer struct {
-		addr     string
-		response *kmsg.MetadataResponse
-		err      error
+		addr string
+		view Metadata
+		err  error
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	answers := make(chan answer)
 	asked, pending := 0, 0
 	defer func() {
-		for cancel(); pending > 0; pending-- {
+		cancel()
+		for range pending {
 			<-answers
 		}
 	}()
@@ -105,8 +141,8 @@ func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, er
 		var impatience <-chan time.Time
 		if asked < len(contacts) {
 			go func(addr string) {
-				response, err := call[*kmsg.MetadataResponse](ctx, c.broker(addr), metadataRequest(names), 0)
-				answers <- answer{addr, response, err}
+				view, err := c.broker(addr).metadata(ctx, names)
+				answers <- answer{addr, view, err}
 			}(contacts[asked])
 			asked, pending, impatience = asked+1, pending+1, time.After(askAnotherAfter)
 		}
@@ -115,7 +151,8 @@ func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, er
 		case a := <-answers:
 			pending--
 			if a.err == nil {
-				return c.absorb(a.addr, a.response), nil
+				c.noteBrokers(a.addr, a.view.members)
+				return a.view, nil
 			}
 			if failure == nil || !cluster.Retriable(a.err) {
 				failure = a.err
@@ -137,65 +174,51 @@ func metadataRequest(names []string) *kmsg.MetadataRequest {
 	return request
 }
 
-func (c *Client) absorb(from string, response *kmsg.MetadataResponse) Metadata {
+// metadata is this broker's own view, uncorrected.
+func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error) {
+	response, err := call[*kmsg.MetadataResponse](ctx, b, metadataRequest(names), 0)
+	if err != nil {
+		return Metadata{}, err
+	}
 	addrs := make(map[int32]string, len(response.Brokers))
-	for _, b := range response.Brokers {
-		addrs[b.NodeID] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
+	for _, member := range response.Brokers {
+		addrs[member.NodeID] = net.JoinHostPort(member.Host, strconv.Itoa(int(member.Port)))
 	}
-	c.noteBrokers(from, slices.Sorted(maps.Values(addrs)))
-
-	metadata := Metadata{Topics: make(map[string]Topic, len(response.Topics))}
-	if response.ClusterID != nil {
-		metadata.ClusterID = *response.ClusterID
-	}
+	view := Metadata{ClusterID: clusterID(response), Topics: make(map[string]Topic, len(response.Topics)), members: slices.Sorted(maps.Values(addrs))}
 	for _, t := range response.Topics {
-		if t.Topic == nil || cluster.ErrorCode(t.ErrorCode) == cluster.UnknownTopicOrPartition {
+		if t.Topic != nil {
+			view.Topics[*t.Topic] = topicOf(t, addrs)
+		}
+	}
+	for _, name := range names {
+		if _, answered := view.Topics[name]; !answered { // which is not to say that it does not exist
+			view.Topics[name] = Topic{Err: incomplete(name)}
+		}
+	}
+	maps.DeleteFunc(view.Topics, func(_ string, t Topic) bool { return errors.Is(t.Err, cluster.UnknownTopicOrPartition) })
+	return view, nil
+}
+
+func topicOf(t kmsg.MetadataResponseTopic, addrs map[int32]string) Topic {
+	topic := Topic{ID: t.TopicID, Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
+	whole := len(t.Partitions) > 0
+	for _, p := range t.Partitions {
+		if p.Partition < 0 || int(p.Partition) >= len(topic.Leaders) {
+			whole = false
 			continue
 		}
-		topic := Topic{ID: t.TopicID, Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
-		if t.ErrorCode != 0 {
-			topic.Err = fmt.Errorf("topic %q: %w", *t.Topic, cluster.ErrorCode(t.ErrorCode))
-		}
-		for _, p := range t.Partitions {
-			if p.Partition >= 0 && int(p.Partition) < len(topic.Leaders) {
-				topic.Leaders[p.Partition] = Leader{addrs[p.Leader], offsetrange.EpochOf(p.LeaderEpoch)}
-			}
-		}
-		metadata.Topics[*t.Topic] = topic
+		topic.Leaders[p.Partition] = Leader{addrs[p.Leader], offsetrange.EpochOf(p.LeaderEpoch)}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, topic := range metadata.Topics {
-		if topic.Err == nil {
-			topic = topic.notBehind(c.topics[name])
-			metadata.Topics[name], c.topics[name] = topic, topic
-		}
+	if t.ErrorCode != 0 {
+		topic.Err = fmt.Errorf("topic %q: %w", *t.Topic, cluster.ErrorCode(t.ErrorCode))
+	} else if !whole {
+		topic.Err = incomplete(*t.Topic)
 	}
-	return metadata
+	return topic
 }
 
-// notBehind corrects the view of a broker that lags. A former leader that wakes
-// from a pause names itself, and its shorter log would look like data loss.
-func (t Topic) notBehind(known Topic) Topic {
-	if t.ID.IsZero() || t.ID != known.ID { // epochs start again in a re-created topic
-		return t
-	}
-	for partition, leader := range known.Leaders {
-		if partition == len(t.Leaders) {
-			t.Leaders = append(t.Leaders, leader)
-		} else if t.Leaders[partition].Epoch.Before(leader.Epoch) {
-			t.Leaders[partition] = leader
-		}
-	}
-	return t
-}
-
-// LastSeen is a topic as the latest metadata with it described it, without
-// asking anyone. It is only a hint.
-func (c *Client) LastSeen(name string) Topic {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.topics[name]
+func incomplete(topic string) error {
+	return fmt.Errorf("topic %q: the metadata lacks partitions of it: %w", topic, cluster.LeaderNotAvailable)
 }
 
 // noteBrokers puts the broker that answered first among the contacts, and
@@ -211,31 +234,12 @@ func (c *Client) noteBrokers(answered string, members []string) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.contacts, c.members, c.answered = contacts, members, true
+	c.contacts, c.members = contacts, members
 	for addr, b := range c.brokers {
 		if !slices.Contains(contacts, addr) {
 			b.transport.CloseIdleConnections()
 			delete(c.brokers, addr)
 		}
-	}
-}
-
-// confirmations is how often, and how far apart, the absence of a topic must be
-// seen before it is believed: a broker's metadata can lag behind the cluster's.
-const (
-	confirmations     = 3
-	confirmationPause = 100 * time.Millisecond
-)
-
-// confirmedMetadata asks again, a few times, while the answer is not as expected.
-func (c *Client) confirmedMetadata(ctx context.Context, names []string, expected func(Metadata) bool) (Metadata, error) {
-	for asked := 1; ; asked++ {
-		metadata, err := c.Metadata(ctx, names)
-		if err != nil || asked == confirmations || expected(metadata) {
-			return metadata, err
-		}
-		c.doubt()
-		sleep.For(ctx, time.Duration(asked)*confirmationPause)
 	}
 }
 
@@ -253,13 +257,7 @@ func (c *Client) selectedMetadata(ctx context.Context, selection offsetrange.Sel
 	if err := selection.Validate(); err != nil {
 		return Metadata{}, err
 	}
-	metadata, err := c.confirmedMetadata(ctx, selection.TopicNames(), func(m Metadata) bool {
-		return m.lacks(selection) == nil
-	})
-	if err == nil {
-		err = metadata.lacks(selection)
-	}
-	return metadata, err
+	return c.checkedMetadata(ctx, selection.TopicNames(), func(m Metadata) error { return m.lacks(selection) })
 }
 
 // Partitions lists the partitions of a selection that exist, in order.
@@ -268,7 +266,8 @@ func (m Metadata) Partitions(selection offsetrange.Selection) []offsetrange.Topi
 	named := selection.TopicNames() != nil
 	for name, topic := range m.Topics {
 		for partition := range int32(len(topic.Leaders)) {
-			if tp := (offsetrange.TopicPartition{Topic: name, Partition: partition}); (named || !topic.Internal) && selection.Contains(tp) {
+			tp := offsetrange.TopicPartition{Topic: name, Partition: partition}
+			if (named || !topic.Internal) && selection.Contains(tp) {
 				selected = append(selected, tp)
 			}
 		}
@@ -277,11 +276,22 @@ func (m Metadata) Partitions(selection offsetrange.Selection) []offsetrange.Topi
 	return selected
 }
 
+// lacks says why [Metadata.Partitions] may not be all of a selection.
 func (m Metadata) lacks(selection offsetrange.Selection) error {
-	for _, name := range selection.TopicNames() {
-		if topic, ok := m.Topics[name]; !ok {
+	names := selection.TopicNames()
+	if names == nil {
+		for name, topic := range m.Topics {
+			if !topic.Internal && cluster.Retriable(topic.Err) && selection.Contains(offsetrange.TopicPartition{Topic: name}) {
+				return topic.Err
+			}
+		}
+	}
+	for _, name := range names {
+		topic, exists := m.Topics[name]
+		if !exists {
 			return &cluster.UnknownTopicError{Topic: name}
-		} else if topic.Err != nil {
+		}
+		if topic.Err != nil {
 			return topic.Err
 		}
 	}

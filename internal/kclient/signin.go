@@ -29,10 +29,11 @@ func (e *exchange) admit(conn net.Conn) error {
 	if c.config.SASL == nil {
 		return nil
 	}
-	s := socketOf(conn)
+	s := e.socket
 	began := time.Now()
 	if s.signedIn {
 		if !s.retireAt.IsZero() && began.After(s.retireAt) {
+			s.retired.Store(true)
 			return errSessionEnding
 		}
 		return nil
@@ -41,7 +42,8 @@ func (e *exchange) admit(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	if s.signedIn = true; lifetime > 0 {
+	s.signedIn = true
+	if lifetime > 0 {
 		s.retireAt = began.Add(lifetime - lifetime/7)
 	}
 	c.config.Logger.Debug("signed in", "broker", e.broker.addr, "mechanism", c.config.SASL.Name(), "session", lifetime)
@@ -79,7 +81,8 @@ func (e *exchange) signIn(conn net.Conn) (time.Duration, error) {
 			return 0, connectError(addr, cluster.AuthenticationFailed, err)
 		}
 		var done bool
-		if done, message, err = machine.Next(ctx, response.SASLAuthBytes); err != nil {
+		done, message, err = machine.Next(ctx, response.SASLAuthBytes)
+		if err != nil {
 			return 0, connectError(addr, cluster.AuthenticationFailed, err)
 		}
 		if done {
@@ -110,8 +113,7 @@ func (e *exchange) chooseMechanism(conn net.Conn, name string) error {
 
 func (e *exchange) saslRoundTrip(conn net.Conn, request kmsg.Request, response kmsg.Response) error {
 	response.SetVersion(request.GetVersion())
-	c := e.broker.client
-	err := c.converse(conn, request, c.config.DialTimeout, readInto(response))
+	err := e.converse(conn, request, e.broker.client.config.DialTimeout, readInto(response))
 	switch {
 	case err == nil:
 		return nil

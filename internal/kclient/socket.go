@@ -20,11 +20,13 @@ type socket struct {
 	lastUsed atomic.Int64 // nanoseconds since the client started
 	failure  atomic.Pointer[error]
 	heard    atomic.Bool // the peer has sent something
+	retired  atomic.Bool // its SASL session was about to end
 	closing  sync.Once
 
 	// These belong to the exchange that has the connection.
-	signedIn bool
-	retireAt time.Time
+	signedIn   bool
+	identified bool // as leading to our cluster
+	retireAt   time.Time
 }
 
 // socketAddr leads back to a socket from the connection that kafka-go lends,
@@ -36,7 +38,15 @@ type socketAddr struct {
 
 func (s *socket) LocalAddr() net.Addr { return socketAddr{s.Conn.LocalAddr(), s} }
 
-func socketOf(conn net.Conn) *socket { return conn.LocalAddr().(socketAddr).socket }
+// socketOf gives no socket for a stream that [Client.dial] did not open.
+func socketOf(stream io.ReadWriter) (net.Conn, *socket) {
+	conn, ok := stream.(net.Conn)
+	if !ok {
+		return nil, nil
+	}
+	addr, _ := conn.LocalAddr().(socketAddr)
+	return conn, addr.socket
+}
 
 // dialedKey is the context key of a place for the socket that a request causes to be opened.
 type dialedKey struct{}
@@ -105,6 +115,8 @@ func (s *socket) count(stats *cluster.ConnectionStats) {
 	c := s.client
 	switch failure := s.failure.Load(); {
 	case c.ctx.Err() != nil:
+	case s.retired.Load():
+		stats.Retired++
 	case failure == nil:
 		if time.Since(c.started)-time.Duration(s.lastUsed.Load()) >= c.config.IdleTimeout {
 			stats.ClosedIdle++

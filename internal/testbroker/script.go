@@ -27,7 +27,9 @@ type Log struct {
 	start   int64
 	epoch   int32
 	fetches int
-	edit    func(*kmsg.FetchRequest, *kmsg.FetchResponse)
+	// restored is the metadata to give once kfake's epoch is no longer the log's.
+	restored *kmsg.MetadataResponse
+	edit     func(*kmsg.FetchRequest, *kmsg.FetchResponse)
 }
 
 type storedBatch struct {
@@ -77,18 +79,33 @@ func (l *Log) SetStart(offset int64) {
 // before keepUntil, followed by the given ones. Dropping any is an unclean election.
 func (l *Log) Elect(keepUntil int64, batches ...testbatch.Batch) {
 	l.mu.Lock()
-	l.batches = slices.DeleteFunc(l.batches, func(b storedBatch) bool { return b.until > keepUntil })
-	l.epoch++
-	for _, batch := range batches {
-		batch.LeaderEpoch = l.epoch
-		from, until := batch.Span()
-		l.batches = append(l.batches, storedBatch{batch, from, until, batch.Encode()})
-	}
+	l.lead(l.epoch+1, keepUntil, batches)
 	l.mu.Unlock()
 
 	// A move, even to the same broker, raises the epoch that metadata reports.
 	kafka := l.fake.Cluster
 	require.NoError(l.fake.t, kafka.MoveTopicPartition(l.Topic, 0, kafka.LeaderFor(l.Topic, 0)))
+}
+
+// Restore takes the log back to a snapshot that ends at keepUntil, and goes on
+// under an epoch that it has had before. From then on the metadata shows no other change.
+func (l *Log) Restore(epoch int32, keepUntil int64, batches ...testbatch.Batch) {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(l.fake.t.Context(), l.fake.client)
+	require.NoError(l.fake.t, err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.restored = metadata
+	l.lead(epoch, keepUntil, batches)
+}
+
+func (l *Log) lead(epoch int32, keepUntil int64, batches []testbatch.Batch) {
+	l.batches = slices.DeleteFunc(l.batches, func(b storedBatch) bool { return b.until > keepUntil })
+	l.epoch = epoch
+	for _, batch := range batches {
+		batch.LeaderEpoch = epoch
+		from, until := batch.Span()
+		l.batches = append(l.batches, storedBatch{batch, from, until, batch.Encode()})
+	}
 }
 
 // EditFetches lets edit change each fetch response before it is sent. It runs
@@ -109,6 +126,8 @@ func (l *Log) Fetches() int {
 // answer returns nil for a request that is kfake's to answer.
 func (l *Log) answer(request kmsg.Request) kmsg.Response {
 	switch r := request.(type) {
+	case *kmsg.MetadataRequest:
+		return l.metadata(r)
 	case *kmsg.FetchRequest:
 		if len(r.Topics) > 0 && (r.Topics[0].Topic == l.Topic || r.Topics[0].TopicID == l.id) {
 			return l.fetch(r)
@@ -123,6 +142,24 @@ func (l *Log) answer(request kmsg.Request) kmsg.Response {
 		}
 	}
 	return nil
+}
+
+func (l *Log) metadata(request *kmsg.MetadataRequest) kmsg.Response {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.restored == nil {
+		return nil
+	}
+	response := *l.restored
+	response.Version, response.Topics = request.Version, slices.Clone(response.Topics)
+	for i, topic := range response.Topics {
+		if *topic.Topic == l.Topic {
+			partition := topic.Partitions[0]
+			partition.LeaderEpoch = l.epoch
+			response.Topics[i].Partitions = []kmsg.MetadataResponseTopicPartition{partition}
+		}
+	}
+	return &response
 }
 
 func (l *Log) fetch(request *kmsg.FetchRequest) kmsg.Response {
