@@ -225,6 +225,7 @@ func (s secured) sessionsExpire(t *testing.T) {
 	t.Logf("%+v", stats)
 	assert.Contains(t, log.String(), "session="+sessionLifetime.String())
 	assert.Greater(t, stats.Closed, stats.ClosedByPeer, "connections are replaced before the broker ends them")
+	assert.Positive(t, stats.Retired)
 }
 
 func (s secured) tokensRotate(t *testing.T) {

@@ -79,7 +79,16 @@ func (l *Log) SetStart(offset int64) {
 // before keepUntil, followed by the given ones. Dropping any is an unclean election.
 func (l *Log) Elect(keepUntil int64, batches ...testbatch.Batch) {
 	l.mu.Lock()
-	l.lead(l.epoch+1, keepUntil, batches)
+	next := l.epoch + 1
+	l.mu.Unlock()
+	l.Revive(next, keepUntil, batches...)
+}
+
+// Revive is [Log.Elect] for a leader that wrote its further batches under the given, earlier epoch.
+func (l *Log) Revive(writtenUnder int32, keepUntil int64, batches ...testbatch.Batch) {
+	l.mu.Lock()
+	l.epoch++
+	l.rewrite(writtenUnder, keepUntil, batches)
 	l.mu.Unlock()
 
 	// A move, even to the same broker, raises the epoch that metadata reports.
@@ -94,13 +103,12 @@ func (l *Log) Restore(epoch int32, keepUntil int64, batches ...testbatch.Batch) 
 	require.NoError(l.fake.t, err)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.restored = metadata
-	l.lead(epoch, keepUntil, batches)
+	l.restored, l.epoch = metadata, epoch
+	l.rewrite(epoch, keepUntil, batches)
 }
 
-func (l *Log) lead(epoch int32, keepUntil int64, batches []testbatch.Batch) {
+func (l *Log) rewrite(epoch int32, keepUntil int64, batches []testbatch.Batch) {
 	l.batches = slices.DeleteFunc(l.batches, func(b storedBatch) bool { return b.until > keepUntil })
-	l.epoch = epoch
 	for _, batch := range batches {
 		batch.LeaderEpoch = epoch
 		from, until := batch.Span()
