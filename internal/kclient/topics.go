@@ -26,19 +26,6 @@ func (c *Client) LastSeen(name string) Topic {
 	return c.topics[name].Topic
 }
 
-// lastSeen is [Client.LastSeen] for the first try of [askKnownLeaders]. It is
-// empty unless it has a leader for each of the partitions.
-func (c *Client) lastSeen(partitions []offsetrange.TopicPartition) Metadata {
-	metadata := Metadata{Topics: map[string]Topic{}}
-	for _, tp := range partitions {
-		metadata.Topics[tp.Topic] = c.LastSeen(tp.Topic)
-		if _, err := metadata.Leader(tp); err != nil {
-			return Metadata{}
-		}
-	}
-	return metadata
-}
-
 // seenAhead gives the epochs that the client has seen, and that view is behind.
 func (c *Client) seenAhead(view Metadata) offsetrange.Positions {
 	c.mu.Lock()
