@@ -100,8 +100,8 @@ func cutWithoutEpoch(ctx context.Context, b *broker, t target, position offsetra
 	return noCut, nil
 }
 
-// lastWrittenEpochs gives, for each end that lies before the first record of
-// its leader's epoch, the epoch before that. A leader that writes nothing leaves
+// lastWrittenEpochs gives, for each log's end under a leader that has written
+// nothing, the epoch of the records before it. Such a leader leaves
 // no trace in its successor's log, which must not look like a lost epoch.
 func (c *Client) lastWrittenEpochs(ctx context.Context, ends offsetrange.Positions) (map[offsetrange.TopicPartition]epochEnd, error) {
 	partitions := ends.Partitions()

@@ -136,9 +136,10 @@ func (c *Client) cuts(
 func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
 	unsure := offsetrange.Positions{}
 	for _, r := range ranges {
-		firstInEpoch := r.UntilEpoch == logs[r.TopicPartition].Epoch && r.UntilEpoch != r.FromEpoch
+		log := logs[r.TopicPartition]
+		firstInEpoch := r.UntilEpoch == log.Epoch && r.UntilEpoch != r.FromEpoch
 		if firstInEpoch && r.UntilEpoch.Int32() > 0 && r.Until > 0 {
-			unsure[r.TopicPartition] = r.End()
+			unsure[r.TopicPartition] = offsetrange.Position{Offset: max(log.HighWatermark, r.Until), Epoch: log.Epoch}
 		}
 	}
 	written, err := c.lastWrittenEpochs(ctx, unsure)
