@@ -222,7 +222,7 @@ func TestLeadersThatWroteNothingAreNotLossInABacklog(t *testing.T) {
 	f := testbroker.Fake(t)
 	log := f.Script(recordsBetween(0, 10), recordsBetween(10, 20), recordsBetween(20, 30))
 	query := whole(log.Topic)
-	query.From = offsetrange.AtEarliest()
+	query.From = at(testbatch.BaseTimestamp + 5)
 	options := batch.StreamOptions{Checkpoint: &memoryStore{}, MaxOffsets: 10}
 	got := testrows.Set{}
 	for range 3 {
@@ -232,7 +232,7 @@ func TestLeadersThatWroteNothingAreNotLossInABacklog(t *testing.T) {
 		merge(got, rows)
 		stream.Close()
 	}
-	testrows.RequireRecords(t, testbatch.Numbered(0, 30), got[tp(log.Topic, 0)])
+	testrows.RequireRecords(t, testbatch.Numbered(5, 30), got[tp(log.Topic, 0)])
 }
 
 func TestEpochThatCompactionTookIsNotLoss(t *testing.T) {

@@ -137,15 +137,22 @@ func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, l
 	unsure := offsetrange.Positions{}
 	for _, r := range ranges {
 		log := logs[r.TopicPartition]
-		firstInEpoch := r.UntilEpoch == log.Epoch && r.UntilEpoch != r.FromEpoch
-		if firstInEpoch && r.UntilEpoch.Int32() > 0 && r.Until > 0 {
+		underLaterLeader := r.UntilEpoch == log.Epoch && log.Epoch.Int32() > 0
+		// A position at the log's end is where the next epoch will begin, which is never taken for loss.
+		caughtUp := r.From == log.HighWatermark && r.FromEpoch == log.Epoch
+		if underLaterLeader && !caughtUp && r.Until > 0 {
 			unsure[r.TopicPartition] = offsetrange.Position{Offset: max(log.HighWatermark, r.Until), Epoch: log.Epoch}
 		}
 	}
 	written, err := c.lastWrittenEpochs(ctx, unsure)
 	for i, r := range ranges {
-		if last, ok := written[r.TopicPartition]; ok {
-			ranges[i].UntilEpoch = last.epoch
+		last, ok := written[r.TopicPartition]
+		if !ok {
+			continue
+		}
+		ranges[i].UntilEpoch = last.epoch
+		if last.epoch.Before(r.FromEpoch) {
+			ranges[i].FromEpoch = last.epoch
 		}
 	}
 	return err
