@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -94,6 +95,9 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 	strict, tolerant := old.query(t), old.query(t)
 	tolerant.AllowDataLoss = true
 	strictStream, tolerantStream := startFollower(t, c.source(t), strict), startFollower(t, c.source(t), tolerant)
+	lakes := []*lake{c.startExport(t, strict, nil), c.startExport(t, strict, newGroup())}
+	strictGroup, tolerantGroup := newGroup(), newGroup()
+	strictMember, tolerantMember := c.startMembers(t, strict, strictGroup, 1), c.startMembers(t, tolerant, tolerantGroup, 1)
 
 	require.NoError(t, old.write(t.Context(), cut))
 	c.heal(t, tp.Topic)
@@ -105,6 +109,11 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 	oldRecords := old.records()[tp]
 	strictStream.requireExactly(t, old.records())
 	tolerantStream.requireExactly(t, old.records())
+	c.awaitCommitted(t, strictGroup.ID, tp, oldEnd)
+	c.awaitCommitted(t, tolerantGroup.ID, tp, oldEnd)
+	for _, lake := range lakes {
+		lake.await(t, old.records())
+	}
 	strictRead, tolerantRead := beginRead(t, c.source(t), strict), beginRead(t, c.source(t), tolerant)
 
 	c.Cluster.Kill(leader)
@@ -138,9 +147,37 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 	testrows.RequireRecords(t, oldRecords[:cut], tolerantRead.got[tp])
 	assert.Equal(t, []offsetrange.Gap{lost}, tolerantRead.Gaps())
 
-	require.Eventually(t, func() bool { return strictStream.failure() != nil }, failingPatience, failingTick)
-	assertLost(strictStream.failure())
+	assertLost(awaitFailure(t, strictStream.failure))
 	testrows.RequireRecords(t, oldRecords, strictStream.got[tp])
 
-	tolerantStream.requireExactly(t, testrows.Set{tp: slices.Concat(oldRecords, freshRecords)}, lost)
+	both := testrows.Set{tp: slices.Concat(oldRecords, freshRecords)}
+	tolerantStream.requireExactly(t, both, lost)
+
+	// The next owner has only the group's offsets to tell by.
+	assertLost(awaitFailure(t, strictMember.failure))
+	assertLost(awaitFailure(t, c.startMembers(t, strict, strictGroup, 1).failure))
+	testrows.RequireSet(t, old.records(), strictMember.distinct())
+	tolerantMember.await(t, both)
+	assert.ElementsMatch(t, both[tp], tolerantMember.distinct()[tp])
+	assert.Equal(t, []offsetrange.Gap{lost}, tolerantMember[0].distinctGaps())
+
+	// And the next run only the destination.
+	for _, lake := range lakes {
+		assertLost(awaitFailure(t, lake.failure))
+		lake.stop()
+		_, err := export.Run(t.Context(), c.source(t), strict, lake.store, export.Options{})
+		assertLost(err)
+		lake.requireOnce(t, old.records())
+
+		summary, err := export.Run(t.Context(), c.source(t), tolerant, lake.store, export.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, []offsetrange.Gap{lost}, summary.Gaps)
+		lake.requireOnce(t, both)
+	}
+}
+
+func awaitFailure(t *testing.T, failure func() error) error {
+	t.Helper()
+	require.Eventually(t, func() bool { return failure() != nil }, failingPatience, failingTick)
+	return failure()
 }

@@ -28,6 +28,9 @@ const (
 	// failingPatience bounds each wait. It is for machines far slower than most.
 	failingPatience = 3 * time.Minute
 	failingTick     = 50 * time.Millisecond
+	failingSession  = 3 * time.Second
+	// failingDiscovery is short, so that look-ups meet the failures as well.
+	failingDiscovery = 500 * time.Millisecond
 )
 
 // failingCluster is three brokers that notice each other's failures quickly. On
@@ -46,6 +49,10 @@ func startFailingCluster(t *testing.T) failingCluster {
 		"replica.fetch.backoff.ms":     "100",
 		"replica.fetch.wait.max.ms":    "200",
 		"auto.leader.rebalance.enable": "false",
+		"group.min.session.timeout.ms": fmt.Sprint(failingSession.Milliseconds()),
+		// Every broker coordinates some groups, and every other can take them over.
+		"offsets.topic.num.partitions":     fmt.Sprint(failingNodes),
+		"offsets.topic.replication.factor": fmt.Sprint(failingNodes),
 	}})
 	return failingCluster{b, b.NewClient(kgo.RequestTimeoutOverhead(2 * time.Second))}
 }

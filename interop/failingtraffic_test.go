@@ -4,6 +4,7 @@ package interop_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testbatch"
 	"github.com/karrow-go/karrow/internal/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -95,15 +97,22 @@ type follower struct {
 
 func startFollower(t *testing.T, source *batch.Source, query batch.Query) *follower {
 	t.Helper()
-	// Frequent look-ups meet the failures as well.
-	stream, err := source.Stream(t.Context(), query, batch.StreamOptions{DiscoveryInterval: 500 * time.Millisecond})
+	return startStream(t, source, query, nil)
+}
+
+func startStream(t *testing.T, source *batch.Source, query batch.Query, member *group.Config) *follower {
+	t.Helper()
+	stream, err := source.Stream(t.Context(), query, batch.StreamOptions{Group: member, DiscoveryInterval: failingDiscovery})
 	require.NoError(t, err)
 	f := &follower{ended: make(chan struct{}), got: testrows.Set{}}
 	go func() {
 		defer close(f.ended)
 		defer stream.Close()
 		for f.err == nil {
-			f.err = f.takeNext(t.Context(), stream)
+			err := f.takeNext(t.Context(), stream)
+			if _, lost := errors.AsType[*group.LostError](err); !lost { // or the new owner repeats the micro-batch
+				f.err = err
+			}
 		}
 	}()
 	t.Cleanup(func() { <-f.ended })
@@ -120,11 +129,11 @@ func (f *follower) takeNext(ctx context.Context, stream *batch.Stream) error {
 		return err
 	}
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	for tp, records := range got {
 		f.got[tp] = append(f.got[tp], records...)
 	}
 	f.gaps = append(f.gaps, mb.Gaps()...)
+	f.mu.Unlock()
 	return mb.Commit(ctx)
 }
 
@@ -189,12 +198,14 @@ func (r begunRead) finish() error {
 	return r.Err()
 }
 
-// traffic is a topic that is written and streamed without a break.
+// traffic is a topic that is written, streamed and exported without a break.
 type traffic struct {
 	*ledger
 	t           *testing.T
 	cluster     failingCluster
 	stream      *follower
+	group       members
+	lakes       []*lake
 	stopWriting func()
 	// backlog is what was there before the first failure. Bounded reads ask for that.
 	backlog testrows.Set
@@ -209,6 +220,8 @@ func (c failingCluster) startTraffic(t *testing.T, replicas ...[]int32) *traffic
 	require.NoError(t, tr.write(t.Context(), backlogBatches))
 	tr.backlog = tr.records()
 	tr.stream = startFollower(t, c.source(t), tr.query(t))
+	tr.lakes = []*lake{c.startExport(t, tr.query(t), nil), c.startExport(t, tr.query(t), newGroup())}
+	tr.group = c.startMembers(t, tr.query(t), newGroup(), 2)
 
 	stop := make(chan struct{})
 	var writing sync.WaitGroup
@@ -237,7 +250,7 @@ func (c failingCluster) startTraffic(t *testing.T, replicas ...[]int32) *traffic
 
 // endure causes a failure and, without waiting for the cluster to notice, demands
 // that it is survived by a read that began before it, by one that begins after it,
-// and by the stream, up to records that are written after it.
+// and by the stream, the group and the exports, up to records that are written after it.
 func (tr *traffic) endure(failure func()) {
 	t := tr.t
 	t.Helper()
@@ -268,11 +281,24 @@ func (tr *traffic) endure(failure func()) {
 		before[tp] = append(before[tp], make([]testbatch.Record, 3)...)
 	}
 	tr.stream.await(t, before)
+	tr.group.await(t, before)
+	for _, lake := range tr.lakes {
+		lake.await(t, before)
+	}
 }
 
-// finish demands that the stream has had every acknowledged record once, and nothing else.
+// finish demands every acknowledged record and nothing else: at least once of the
+// group, and once of the others.
 func (tr *traffic) finish() {
 	tr.t.Helper()
 	tr.stopWriting()
-	tr.stream.requireExactly(tr.t, tr.records())
+	written := tr.records()
+	tr.stream.requireExactly(tr.t, written)
+	tr.group.requireAtLeastOnce(tr.t, written)
+	for _, lake := range tr.lakes {
+		lake.await(tr.t, written)
+		lake.stop()
+		require.NoError(tr.t, lake.failure())
+		lake.requireOnce(tr.t, written)
+	}
 }
