@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -155,7 +156,8 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 
 	// The next owner has only the group's offsets to tell by.
 	assertLost(awaitFailure(t, strictMember.failure))
-	assertLost(awaitFailure(t, c.startMembers(t, strict, strictGroup, 1).failure))
+	_, err := c.source(t).Stream(t.Context(), strict, batch.StreamOptions{Group: strictGroup})
+	assertLost(err)
 	testrows.RequireSet(t, old.records(), strictMember.distinct())
 	tolerantMember.await(t, both)
 	assert.ElementsMatch(t, both[tp], tolerantMember.distinct()[tp])
@@ -165,7 +167,7 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 	for _, lake := range lakes {
 		assertLost(awaitFailure(t, lake.failure))
 		lake.stop()
-		_, err := export.Run(t.Context(), c.source(t), strict, lake.store, export.Options{})
+		_, err = export.Run(t.Context(), c.source(t), strict, lake.store, export.Options{})
 		assertLost(err)
 		lake.requireOnce(t, old.records())
 
