@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,9 +19,7 @@ const (
 	storeCalls = 8
 	// createAttempts bounds the retries of a commit. Stores retry their requests themselves.
 	createAttempts = 3
-	// holeReach is how far past the log's end a run looks for more commits.
-	holeReach = 16
-	noCommit  = -1
+	noCommit       = -1
 )
 
 // ledger is a run's view of the destination's log. It belongs to one goroutine at a time.
@@ -33,9 +30,13 @@ const (
 type ledger struct {
 	store Store
 	head  commit
-	// published says that the head's files are known to have only their final names.
+	// published says that the head is known to fit its neighbours, and its files to
+	// have only their final names.
 	published bool
 	probed    bool
+	audited   bool
+	// occupant is a name that the audit saw, and that only a log can account for.
+	occupant string
 }
 
 func newLedger(store Store) *ledger { return &ledger{store: store, head: commit{Number: noCommit}} }
@@ -51,6 +52,15 @@ func (l *ledger) read(ctx context.Context, number int64) (c commit, found bool, 
 	return c, err == nil, err
 }
 
+// mustRead reads a commit that is known to have been made.
+func (l *ledger) mustRead(ctx context.Context, number int64) (commit, error) {
+	c, found, err := l.read(ctx, number)
+	if err == nil && !found {
+		return c, fmt.Errorf("%w: %s is missing", ErrDamaged, commitName(number))
+	}
+	return c, err
+}
+
 func (l *ledger) moveTo(head commit) error {
 	err := head.checkParent(l.head)
 	if err == nil {
@@ -59,68 +69,38 @@ func (l *ledger) moveTo(head commit) error {
 	return err
 }
 
-// findHead doubles its step until it is past the log's end, and then halves it.
+// advanceTo makes a later commit the head, if it exists.
+func (l *ledger) advanceTo(ctx context.Context, number int64) (found bool, err error) {
+	c, found, err := l.read(ctx, number)
+	if !found {
+		return false, err
+	}
+	return true, l.moveTo(c)
+}
+
+// findHead goes to the log's end, and the first time audits the destination.
 // It passes over revocations, so a writer must take a new ID afterwards.
 func (l *ledger) findHead(ctx context.Context) error {
+	if l.audited {
+		return l.search(ctx)
+	}
+	err := l.audit(ctx)
+	l.audited = err == nil
+	return err
+}
+
+// search doubles its step until it is past the log's end, and then halves it.
+func (l *ledger) search(ctx context.Context) error {
 	for step, growing := int64(1), true; step > 0; {
-		c, found, err := l.read(ctx, l.head.Number+step)
-		if found {
-			err = l.moveTo(c)
-		}
+		found, err := l.advanceTo(ctx, l.head.Number+step)
 		if err != nil {
 			return err
 		}
-		if growing = growing && found; growing {
+		growing = growing && found
+		if growing {
 			step *= 2
 		} else {
 			step /= 2
-		}
-	}
-	if l.head.Number == noCommit { // checkUnused looks further
-		return nil
-	}
-	return l.checkNoHole(ctx)
-}
-
-// checkNoHole tells the log's end from a commit that was deleted, after which
-// rows would be exported again. Listing the log would take too long.
-func (l *ledger) checkNoHole(ctx context.Context) error {
-	next := l.head.Number + 1
-	traces := []string{markerName(copiedFolder, next)}
-	for distance := int64(1); distance <= holeReach; distance *= 2 {
-		traces = append(traces, commitName(next+distance))
-	}
-	return each(ctx, traces, func(ctx context.Context, name string) error {
-		if _, err := l.store.Read(ctx, name); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("reading the destination's log: %w", err)
-		}
-		if _, found, err := l.read(ctx, next); found || err != nil { // another writer has just gone on
-			return err
-		}
-		return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(next))
-	})
-}
-
-// checkUnused refuses a destination that has data but no log, to which we would
-// add rows that may be there already.
-func (l *ledger) checkUnused(ctx context.Context) error {
-	for _, prefix := range []string{logFolder, ""} {
-		for name, err := range l.store.List(ctx, prefix) {
-			if err != nil {
-				return fmt.Errorf("listing the destination: %w", err)
-			}
-			if prefix == "" && name != successName && !strings.HasSuffix(name, dataEnding) && !isMarker(name) {
-				continue
-			}
-			if err := l.findHead(ctx); err != nil || l.head.Number != noCommit { // another run has just begun
-				return err
-			}
-			if prefix == logFolder {
-				return fmt.Errorf("%w: it has %s, but %s is missing", ErrDamaged, name, commitName(0))
-			}
-			return invalid.Errorf("%w: it holds %s, but no log of an export", ErrOtherJob, name)
 		}
 	}
 	return nil
@@ -148,12 +128,11 @@ func (l *ledger) commit(ctx context.Context, c change) (fate, error) {
 		if err := c.conflict(l.head); err != nil {
 			return void, err
 		}
-		if newer, found, err := l.read(ctx, l.head.Number+1); err != nil {
+		behind, err := l.advanceTo(ctx, l.head.Number+1)
+		if err != nil {
 			return void, err
-		} else if found {
-			if err := l.moveTo(newer); err != nil {
-				return void, err
-			}
+		}
+		if behind {
 			continue
 		}
 		if err := l.publish(ctx); err != nil {
@@ -179,7 +158,8 @@ func (l *ledger) append(ctx context.Context, next commit) (fate, error) {
 		return void, err
 	}
 	for range createAttempts {
-		if err = create(ctx, l.store, commitName(next.Number), data); err == nil {
+		err = create(ctx, l.store, commitName(next.Number), data)
+		if err == nil {
 			return committed, l.moveTo(next)
 		}
 		// Even a refusal may be the store's answer to its own retry of our write.
@@ -203,7 +183,8 @@ func (l *ledger) probe(ctx context.Context) error {
 			return invalid.Errorf("%w", ErrUnsafeStore)
 		}
 		err := create(ctx, l.store, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
-		if l.probed = errors.Is(err, fs.ErrExist); err != nil && !l.probed {
+		l.probed = errors.Is(err, fs.ErrExist)
+		if err != nil && !l.probed {
 			return fmt.Errorf("writing to the destination: %w", err)
 		}
 	}

@@ -67,7 +67,6 @@ func TestStartAfterManyCommitsReadsFew(t *testing.T) {
 		counting.Lock()
 		defer counting.Unlock()
 		var number int
-		assert.False(t, call == "list" && name != "_karrow/staging/", "listing %q", name)
 		if _, err := fmt.Sscanf(name, "_karrow/log/%d.json", &number); err == nil {
 			if reads++; number < commits { // made up on demand
 				store.byName[name] = j.firstFormat(number, "")

@@ -83,11 +83,9 @@ func (l *ledger) manifest(ctx context.Context) (manifest, error) {
 	}
 	parent := commit{Number: noCommit}
 	for number := range l.head.Number {
-		c, found, err := l.read(ctx, number)
+		c, err := l.mustRead(ctx, number)
 		if err != nil {
 			return m, err
-		} else if !found {
-			return m, fmt.Errorf("%w: %s is missing", ErrDamaged, commitName(number))
 		}
 		if err := c.checkParent(parent); err != nil {
 			return m, err

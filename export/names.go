@@ -4,6 +4,9 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"path"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -19,6 +22,7 @@ const (
 	manifestName     = "_karrow/manifest.json"
 	successName      = "_SUCCESS"
 
+	commitEnding     = ".json"
 	dataEnding       = ".parquet"
 	deadLetterEnding = ".jsonl"
 	stagedEnding     = ".staged"
@@ -30,12 +34,21 @@ func randomID() string {
 	return hex.EncodeToString(id[:])
 }
 
-func commitName(number int64) string { return fmt.Sprintf("%s%020d.json", logFolder, number) }
+func commitName(number int64) string {
+	return fmt.Sprintf("%s%020d%s", logFolder, number, commitEnding)
+}
 
 func markerName(folder string, number int64) string { return fmt.Sprintf("%s%020d", folder, number) }
 
-func isMarker(name string) bool {
-	return strings.HasPrefix(name, copiedFolder) || strings.HasPrefix(name, publishedFolder)
+// numberIn undoes commitName and markerName.
+func numberIn(name, folder, ending string) (number int64, ok bool) {
+	digits, inFolder := strings.CutPrefix(name, folder)
+	digits, hasEnding := strings.CutSuffix(digits, ending)
+	if !inFolder || !hasEnding || len(digits) != 20 {
+		return 0, false
+	}
+	number, err := strconv.ParseInt(digits, 10, 64)
+	return number, err == nil && number >= 0
 }
 
 func stagedName(writer string, serial int) string {
@@ -51,5 +64,25 @@ func writerOf(name string) (writer string, ok bool) {
 // finalName sorts in the order of writing. The token keeps the files of several
 // destinations apart, should they be moved together.
 func finalName(folder string, c commit, index int, ending string) string {
-	return fmt.Sprintf("%spart-%010d-%05d-%s%s", folder, c.Number, index, c.Token[:8], ending)
+	return fmt.Sprintf("%spart-%010d-%05d-%s%s", folder, c.Number, index, c.fileOwner().token, ending)
+}
+
+// fileOwner is what a file's name tells of its commit.
+type fileOwner struct {
+	number int64
+	token  string // only its start
+}
+
+func (c commit) fileOwner() fileOwner { return fileOwner{c.Number, fmt.Sprintf("%.8s", c.Token)} }
+
+var finalNamePattern = regexp.MustCompile(`^part-(\d{10,})-\d{5,}-([0-9a-f]{8})\.(?:parquet|jsonl)$`)
+
+// ownerOf undoes finalName, in whatever folder the file has been moved to.
+func ownerOf(name string) (owner fileOwner, ok bool) {
+	parts := finalNamePattern.FindStringSubmatch(path.Base(name))
+	if parts == nil {
+		return fileOwner{}, false
+	}
+	number, err := strconv.ParseInt(parts[1], 10, 64)
+	return fileOwner{number, parts[2]}, err == nil
 }

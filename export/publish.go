@@ -15,7 +15,14 @@ import (
 // deleted from one that was lost. Only the second lets users move files: while a
 // staged one is left, a writer that stalled before its copy could bring it back.
 func (l *ledger) publish(ctx context.Context) error {
-	if l.published || len(l.head.allFiles()) == 0 {
+	if l.published {
+		return nil
+	}
+	if err := l.checkNeighbours(ctx); err != nil {
+		return err
+	}
+	if len(l.head.allFiles()) == 0 {
+		l.published = true
 		return nil
 	}
 	err := l.once(ctx, publishedFolder, func(ctx context.Context) error {
@@ -33,7 +40,7 @@ func (l *ledger) publish(ctx context.Context) error {
 
 // once takes a step and then sets the head's marker in a folder, unless that is set.
 func (l *ledger) once(ctx context.Context, folder string, step func(context.Context) error) error {
-	if done, err := l.marked(ctx, folder); done || err != nil {
+	if done, err := l.marked(ctx, folder, l.head); done || err != nil {
 		return err
 	}
 	if err := step(ctx); err != nil {
@@ -45,15 +52,15 @@ func (l *ledger) once(ctx context.Context, folder string, step func(context.Cont
 	return nil
 }
 
-func (l *ledger) marked(ctx context.Context, folder string) (bool, error) {
-	name := markerName(folder, l.head.Number)
+func (l *ledger) marked(ctx context.Context, folder string, c commit) (bool, error) {
+	name := markerName(folder, c.Number)
 	switch token, err := l.store.Read(ctx, name); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
 		return false, err
-	case strings.TrimSpace(string(token)) != l.head.Token:
-		return false, fmt.Errorf("%w: %s does not hold the token of %s", ErrDamaged, name, commitName(l.head.Number))
+	case strings.TrimSpace(string(token)) != c.Token:
+		return false, fmt.Errorf("%w: %s does not hold the token of %s", ErrDamaged, name, commitName(c.Number))
 	}
 	return true, nil
 }
@@ -78,7 +85,7 @@ func (l *ledger) copyFiles(ctx context.Context) error {
 		return err
 	}
 	// Asked last: another writer may have finished meanwhile, and the user moved the file.
-	if done, err := l.marked(ctx, copiedFolder); done || err != nil {
+	if done, err := l.marked(ctx, copiedFolder, l.head); done || err != nil {
 		return err
 	}
 	return fmt.Errorf("%w: %s was deleted before it could become %s, and its %d rows are missing", ErrDamaged, file.Staged, file.Path, file.Rows)
