@@ -111,6 +111,9 @@ func (l *ledger) checkTokens(ctx context.Context, listed *inventory) error {
 		if err != nil {
 			return err
 		}
+		if err := l.checkPredecessor(ctx, c); err != nil {
+			return err
+		}
 		for _, owner := range owners[number] {
 			if owner != c.fileOwner() {
 				return fmt.Errorf("%w: %s is not of %s: its own commit is missing, so its rows may be there twice, or it is another export's",
@@ -139,7 +142,9 @@ func (l *ledger) checkUnused(context.Context) error {
 // too much. A writer that fell behind may have taken a number that pruning has freed.
 func (l *ledger) checkNeighbours(ctx context.Context) error {
 	next := l.head.Number + 1
-	checks := []func(context.Context) error{l.checkPredecessor}
+	checks := []func(context.Context) error{
+		func(ctx context.Context) error { return l.checkPredecessor(ctx, l.head) },
+	}
 	traces := []string{markerName(copiedFolder, next)}
 	for distance := int64(1); distance <= holeReach; distance *= 2 {
 		traces = append(traces, commitName(l.head.Number+distance))
@@ -150,15 +155,15 @@ func (l *ledger) checkNeighbours(ctx context.Context) error {
 	return each(ctx, checks, func(ctx context.Context, check func(context.Context) error) error { return check(ctx) })
 }
 
-func (l *ledger) checkPredecessor(ctx context.Context) error {
-	if l.head.Number <= 0 {
+func (l *ledger) checkPredecessor(ctx context.Context, c commit) error {
+	if c.Number <= 0 {
 		return nil
 	}
-	parent, err := l.mustRead(ctx, l.head.Number-1)
+	parent, err := l.mustRead(ctx, c.Number-1)
 	if err != nil {
 		return err
 	}
-	return l.head.checkParent(parent)
+	return c.checkParent(parent)
 }
 
 // checkSuccessor demands a commit that follows from the head, if a later one's trace exists.
