@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"slices"
-	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/converter/registry"
@@ -12,19 +13,33 @@ import (
 
 type registryFlags struct {
 	URL string `name:"registry" short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
+
+	pairs []string // those of -X
 }
 
-// config is the one place where the registry's settings are put together.
-func (f *registryFlags) config(j *job) (registry.Config, error) {
-	settings := slices.Clone(j.settings)
+// AfterApply is kong's hook. Credentials belong to the URL beside them, so -X must be told from -F.
+func (f *registryFlags) AfterApply(parsed *kong.Context) error {
+	for _, flag := range parsed.Flags() {
+		if flag.Name == "property" {
+			f.pairs, _ = parsed.FlagValue(flag).([]string)
+		}
+	}
+	return nil
+}
+
+// sources gives the settings of -F, of -X and of -r.
+func (f *registryFlags) sources(j *job) []properties.List {
+	firstOfX := len(j.settings)
+	for _, pair := range f.pairs {
+		if p, err := properties.ParsePair(pair); err == nil && slices.Contains(j.settings, p) { // A group has taken its own out.
+			firstOfX--
+		}
+	}
+	sources := []properties.List{j.settings[:firstOfX], j.settings[firstOfX:]}
 	if f.URL != "" {
-		settings = append(settings, properties.Property{Key: "schema.registry.url", Value: f.URL})
+		sources = append(sources, properties.List{{Key: "schema.registry.url", Value: f.URL}})
 	}
-	config, err := registry.FromProperties(settings)
-	if strings.Contains(f.URL, "@") { // The flag's credentials beat those of -F and -X.
-		config.Username, config.Password, config.Token = "", "", nil
-	}
-	return config, err
+	return sources
 }
 
 // client returns nil if none is needed. It does not connect yet.
@@ -35,13 +50,13 @@ func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*reg
 		}
 		return nil, nil
 	}
-	config, err := f.config(j)
+	sources := f.sources(j)
+	merged, err := registry.FromProperties(slices.Concat(sources...))
 	if err != nil {
 		return nil, err
 	}
-	if config.URL == "" {
+	if merged.URL == "" {
 		return nil, usagef("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
 	}
-	config.Logger = cmp.Or(j.config.Logger, warnings)
-	return registry.New(config)
+	return registry.NewFromProperties(cmp.Or(j.config.Logger, warnings), sources...)
 }

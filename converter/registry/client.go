@@ -71,28 +71,39 @@ func New(config Config) (*Client, error) {
 	if config.RequestTimeout < 0 || config.RetryTimeout < 0 {
 		return nil, invalid.Errorf("the schema registry's timeouts must not be negative")
 	}
-	c := &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default())}
-	c.cache = newCache()
+	locations, err := parseURLs(config.URL, config.TLS != nil)
+	if err != nil {
+		return nil, err
+	}
+	c := newClient(config)
+	for _, location := range locations {
+		if err := c.addAddress(location, config); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func newClient(config Config) *Client {
+	return &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default()), cache: newCache()}
+}
+
+// addAddress takes the credentials and TLS settings that are for this address.
+func (c *Client) addAddress(location *url.URL, config Config) error {
 	httpClient := &http.Client{
 		Timeout:       cmp.Or(config.RequestTimeout, defaultRequestTimeout),
 		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}},
 		CheckRedirect: sameOriginOnly,
 	}
-	for text := range strings.SplitSeq(config.URL, ",") {
-		location, err := parseURL(strings.TrimSpace(text), config.TLS != nil)
-		if err != nil {
-			return nil, err
-		}
-		user := location.User
-		location.User = nil
-		api, err := sr.NewClient(sr.URLs(location.String()), sr.HTTPClient(httpClient),
-			sr.UserAgent("karrow/"+cluster.Version()), sr.PreReq(config.authorizer(user)))
-		if err != nil {
-			return nil, err
-		}
-		c.addresses = append(c.addresses, address{location.String(), api})
+	public := *location
+	public.User = nil
+	api, err := sr.NewClient(sr.URLs(public.String()), sr.HTTPClient(httpClient),
+		sr.UserAgent("karrow/"+cluster.Version()), sr.PreReq(config.authorizer(location.User)))
+	if err != nil {
+		return err
 	}
-	return c, nil
+	c.addresses = append(c.addresses, address{public.String(), api})
+	return nil
 }
 
 // sameOriginOnly keeps credentials from following a redirect to another port or to plain HTTP, as Go lets them.
@@ -102,6 +113,17 @@ func sameOriginOnly(next *http.Request, earlier []*http.Request) error {
 		return http.ErrUseLastResponse
 	}
 	return nil
+}
+
+func parseURLs(list string, secure bool) (locations []*url.URL, err error) {
+	for text := range strings.SplitSeq(list, ",") {
+		location, err := parseURL(strings.TrimSpace(text), secure)
+		if err != nil {
+			return nil, err
+		}
+		locations = append(locations, location)
+	}
+	return locations, nil
 }
 
 // parseURL never quotes text, since any part of a malformed URL may be a password.
@@ -130,11 +152,13 @@ func (config Config) authorizer(user *url.Userinfo) func(*http.Request) error {
 		maps.Copy(request.Header, config.Header)
 		var token string
 		if config.Token != nil {
-			if token, err = config.Token(request.Context()); err != nil {
+			token, err = config.Token(request.Context())
+			if err != nil {
 				return tokenError{err}
 			}
 		}
-		if token = strings.TrimSpace(token); token != "" {
+		token = strings.TrimSpace(token)
+		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		} else if user != nil {
 			password, _ := user.Password()
