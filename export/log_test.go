@@ -97,7 +97,8 @@ func TestLogThatCannotBeTrustedIsRefused(t *testing.T) {
 	} {
 		store := newMemory()
 		store.byName = sound.snapshot()
-		if store.byName[commitName(c.number)] = c.data; c.data == nil {
+		store.byName[commitName(c.number)] = c.data
+		if c.data == nil {
 			delete(store.byName, commitName(c.number))
 		}
 		before := store.snapshot()

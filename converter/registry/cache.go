@@ -160,7 +160,8 @@ func (c *Client) references(ctx context.Context, of sr.Schema, seen map[sr.Schem
 		if seen[wanted] {
 			continue
 		}
-		if seen[wanted] = true; len(seen) > maxReferences {
+		seen[wanted] = true
+		if len(seen) > maxReferences {
 			return nil, fmt.Errorf("there are more than %d", maxReferences)
 		}
 		source, err := c.ask(ctx, fmt.Sprintf("version %d of %q", wanted.Version, wanted.Subject), lagRechecks, func(api *sr.Client) (sr.Schema, error) {

@@ -93,7 +93,8 @@ func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Arra
 			return err
 		}
 		if from != last {
-			if binding, err = w.binding(from, d.options); err != nil {
+			binding, err = w.binding(from, d.options)
+			if err != nil {
 				return typed.Fatal(unusable(from.id, err))
 			}
 			last = from

@@ -149,7 +149,8 @@ func randomField(random *rand.Rand, name string, depth int, records *int) (schem
 	}
 	choice := choices[random.IntN(len(choices))]
 	if depth > 0 && random.IntN(2) == 0 {
-		if choice[0], choice[1] = randomRecord(random, depth-1, records); random.IntN(2) == 0 {
+		choice[0], choice[1] = randomRecord(random, depth-1, records)
+		if random.IntN(2) == 0 {
 			choice = [2]string{`["int",` + choice[0] + `]`, "\x02" + choice[1]}
 		}
 	}

@@ -56,7 +56,8 @@ func (id schemaID) compare(other schemaID) int {
 func readID(b []byte) (id schemaID, rest []byte, err error) {
 	switch {
 	case len(b) > numberSize && b[0] == byNumber:
-		if id.number = int32(binary.BigEndian.Uint32(b[1:])); id.number < 0 {
+		id.number = int32(binary.BigEndian.Uint32(b[1:]))
+		if id.number < 0 {
 			return id, nil, fmt.Errorf("the schema ID %d is negative", id.number)
 		}
 		return id, b[1+numberSize:], nil

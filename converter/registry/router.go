@@ -40,14 +40,17 @@ func (r *router) find(ctx context.Context, headers *headers, row int, record []b
 	if err != nil {
 		return nil, nil, err
 	}
-	if w = found.only; w == nil {
+	w = found.only
+	if w == nil {
 		var indexes []byte
 		if !inHeader || len(rest) > 0 {
-			if indexes, rest, err = protobuf.SplitIndexes(rest); err != nil {
+			indexes, rest, err = protobuf.SplitIndexes(rest)
+			if err != nil {
 				return nil, nil, headers.blame(inHeader, err)
 			}
 		}
-		if w, err = found.writerAt(indexes); err != nil {
+		w, err = found.writerAt(indexes)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -56,7 +56,8 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 		}
 		noted := seen[from]
 		if !noted.proven {
-			if noted, err = s.note(ctx, from, payload); err != nil {
+			noted, err = s.note(ctx, from, payload)
+			if err != nil {
 				return err
 			}
 			seen[from] = noted
@@ -113,7 +114,8 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 		if err != nil {
 			return nil, err
 		}
-		if fields[i] = field; w.format != writers[0].format {
+		fields[i] = field
+		if w.format != writers[0].format {
 			remedy = evolve.KeepOlder
 		}
 	}

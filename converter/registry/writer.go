@@ -173,7 +173,8 @@ func (w *writer) check(ctx context.Context, payload []byte) (*converter.Reject, 
 			return nil, err
 		}
 		c = new(checker)
-		if c.column, err = typed.New(field.Type); err == nil {
+		c.column, err = typed.New(field.Type)
+		if err == nil {
 			c.appender, err = w.bind(c.column, bindOptions{})
 		}
 		if err != nil {
