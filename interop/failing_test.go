@@ -156,7 +156,7 @@ func (c failingCluster) uncleanElection(t *testing.T) {
 
 	// The next owner has only the group's offsets to tell by.
 	assertLost(awaitFailure(t, strictMember.failure))
-	_, err := c.source(t).Stream(t.Context(), strict, batch.StreamOptions{Group: strictGroup})
+	_, err := c.memberSource(t).Stream(t.Context(), strict, batch.StreamOptions{Group: strictGroup})
 	assertLost(err)
 	testrows.RequireSet(t, old.records(), strictMember.distinct())
 	tolerantMember.await(t, both)

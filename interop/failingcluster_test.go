@@ -166,8 +166,19 @@ func (c failingCluster) awaitPartition(
 // leader has to be left because it has a successor, not because of a timeout.
 func (c failingCluster) source(t *testing.T) *batch.Source {
 	t.Helper()
+	return c.sourceWith(t, 2*failingPatience)
+}
+
+// memberSource has short requests, as only their timeout frees a commit from a silent coordinator.
+func (c failingCluster) memberSource(t *testing.T) *batch.Source {
+	t.Helper()
+	return c.sourceWith(t, failingSession)
+}
+
+func (c failingCluster) sourceWith(t *testing.T, requestTimeout time.Duration) *batch.Source {
+	t.Helper()
 	config := c.Config()
-	config.RequestTimeout, config.RetryTimeout = 2*failingPatience, failingPatience
+	config.RequestTimeout, config.RetryTimeout = requestTimeout, failingPatience
 	pool, err := consumerpool.Open(config, consumerpool.Config{FetchBytes: 1})
 	require.NoError(t, err)
 	source := batch.NewSource(pool)

@@ -38,7 +38,7 @@ func (c failingCluster) startExport(t *testing.T, query batch.Query, shared *gro
 	l := &lake{store: export.Dir(t.TempDir()), rows: map[string][]testexport.Row{}}
 	sources := []*batch.Source{c.source(t)}
 	if shared != nil {
-		sources = append(sources, c.source(t))
+		sources = []*batch.Source{c.memberSource(t), c.memberSource(t)}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -45,7 +45,7 @@ type members []*follower
 func (c failingCluster) startMembers(t *testing.T, query batch.Query, config *group.Config, count int) (started members) {
 	t.Helper()
 	for range count {
-		started = append(started, startStream(t, c.source(t), query, config))
+		started = append(started, startStream(t, c.memberSource(t), query, config))
 	}
 	return started
 }
