@@ -19,7 +19,8 @@ func withDefaults(c cluster.Config) (cluster.Config, error) {
 	brokers := make([]string, len(c.Brokers))
 	for i, broker := range c.Brokers {
 		var err error
-		if brokers[i], err = normalizeAddress(broker); err != nil {
+		brokers[i], err = normalizeAddress(broker)
+		if err != nil {
 			return c, err
 		}
 	}

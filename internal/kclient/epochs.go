@@ -33,8 +33,7 @@ const (
 // gives the cut of each log that no longer leads up to its position. Positions
 // without an epoch, or of another topic ID, pass.
 func (c *Client) truncations(ctx context.Context, positions offsetrange.Positions) (map[offsetrange.TopicPartition]int64, error) {
-	partitions := positions.Partitions()
-	cuts, err := askKnownLeaders(ctx, c, c.lastSeen(partitions), partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
+	cuts, err := askLeaders(ctx, c, positions.Partitions(), func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]int64, error) {
 		targets = slices.DeleteFunc(targets, func(t target) bool {
 			position := positions[t.TopicPartition]
 			return !position.Epoch.Before(t.epoch) || planning.Conflict(position.TopicID, t.topicID)
