@@ -15,6 +15,7 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 		return nil, nil, err
 	}
 	positions := make(offsetrange.Positions, len(resolved.ranges))
+	var inLog []offsetrange.Range
 	for _, r := range resolved.ranges {
 		log := resolved.logs[r.TopicPartition]
 		start := offsetrange.Position{Offset: r.From, TopicID: log.TopicID}
@@ -28,10 +29,18 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 			}
 		} else if start.Offset > log.Start {
 			start.Epoch = log.Epoch
+			inLog = append(inLog, offsetrange.Between(r.TopicPartition, start, offsetrange.Position{Offset: offsetrange.Latest}))
 		}
 		positions[r.TopicPartition] = start
 	}
-	return positions, resolved.expired, nil
+	// Fitting replaces the epoch of a leader that has written nothing, which its successor would not know.
+	inLog, _, err = s.pool.Client().Fit(ctx, inLog, resolved.logs)
+	for _, r := range inLog {
+		if r.From == positions[r.TopicPartition].Offset && r.TopicID == positions[r.TopicPartition].TopicID {
+			positions[r.TopicPartition] = r.Start()
+		}
+	}
+	return positions, resolved.expired, err
 }
 
 // discover finds the selection's partitions as they are now, and gives each its

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -36,7 +37,7 @@ func (s *Stream) surveyAhead(ctx context.Context) error {
 			ranges = append(ranges, r)
 		}
 	}
-	types, err := s.source.survey(ctx, ranges, s.typedOptions(), max(surveyedAhead/int64(len(ranges)), 1))
+	types, err := s.source.survey(ctx, planning.Limit(ranges, surveyedAhead), s.typedOptions(), 0)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ type pacer struct {
 	// toRepeat counts the offsets of the last eviction that are still to be committed.
 	// The limit does not grow meanwhile, which closes in on a slow record.
 	toRepeat       int64
+	evictedSize    int64
 	gamblesResume  int // after this many micro-batches
 	lastWasTooSlow bool
 	// tooSlow is each partition's last offset that was too slow by itself.
@@ -90,7 +91,13 @@ func (p *pacer) committed(now time.Time) {
 		safe = max(safe, 2*offsets) // Only trying tells overhead from slow records.
 	}
 	ceiling := p.limit
-	if p.toRepeat == 0 {
+	switch {
+	case p.toRepeat > 0:
+	case p.gamblesResume > 0:
+		ceiling = max(ceiling, p.evictedSize/2)
+	case p.evictedSize > 0: // Its speed is known to vary.
+		ceiling = max(ceiling, 2*offsets)
+	default:
 		ceiling = max(ceiling, mostGrowth*offsets)
 	}
 	p.limit = min(wanted, safe, ceiling)
@@ -112,7 +119,7 @@ func (p *pacer) evicted(now time.Time) {
 		return
 	}
 	p.limit = min(fitting(offsets, p.pollInterval/headroom, took), max(offsets/2, 1))
-	p.toRepeat = offsets
+	p.toRepeat, p.evictedSize = offsets, offsets
 	p.gamblesResume = gamblePause
 	if offsets == 1 && took >= p.pollInterval {
 		p.blame(p.open.Ranges[0], took)

@@ -33,6 +33,7 @@ func TestPacerGetsEveryConsumerThroughItsBacklog(t *testing.T) {
 		"one record just fits":   {linear(0, 4*time.Minute), 100, 105, 5, ""},
 		"slow for each call":     {linear(4*time.Minute, time.Microsecond), 1e7, 35, 0, ""},
 		"slows down":             {from5000(1e9, time.Second), 20_000, 240, 1, ""},
+		"uneven":                 {func(from, until int64) time.Duration { return time.Duration(until/100-from/100) * 2 * time.Minute }, 3000, 80, 4, ""},
 		"no record fits":         {linear(0, 6*time.Minute), 1000, 3, 3, "offset 0 of orders-0 alone took 360000 ms"},
 		"one record does not":    {from5000(1, 6*time.Minute), 1e6, 40, 12, "offset 5000 of orders-0"},
 	} {

@@ -11,7 +11,7 @@ import (
 	"github.com/karrow-go/karrow/reader"
 )
 
-// AnyLateness, as a query's Lateness, looks at the log to its end.
+// AnyLateness is a query's Lateness that looks at the log to its end.
 const AnyLateness time.Duration = math.MaxInt64
 
 // Query says what to read, and how.

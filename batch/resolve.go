@@ -138,7 +138,7 @@ func (r *resolution) add(q Query, tp offsetrange.TopicPartition, start, end boun
 	if err := checkMatch(q.From, tp, start, log); err != nil {
 		return err
 	}
-	if err := checkMatch(q.Until, tp, end, log); err != nil {
+	if err := checkMatch(q.Until, tp, end, log); err != nil && q.Lateness != AnyLateness { // which searches for no end
 		return err
 	}
 	span := offsetrange.Range{TopicPartition: tp, From: start.offset(), Until: end.offset()}
@@ -166,7 +166,7 @@ func (r *resolution) add(q Query, tp offsetrange.TopicPartition, start, end boun
 }
 
 func checkMatch(whole offsetrange.Bound, tp offsetrange.TopicPartition, b bound, log planning.Log) error {
-	matches := b.Record != nil || b.Earliest < log.HighWatermark
+	matches := b.Record != nil || b.HeldBack && b.Earliest < log.HighWatermark
 	if planning.RequiresMatch(whole) && b.isTime() && !matches {
 		return invalid.Errorf("%v has no record stamped at or after %s", tp, stampText(b.Time))
 	}

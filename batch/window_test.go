@@ -305,3 +305,43 @@ func TestMinusOneIsNoEndOfALog(t *testing.T) {
 		assert.Greater(t, asked.Load(), int64(2))
 	}
 }
+
+func TestStrayStampAtTheEndOfAFetchIsNamed(t *testing.T) {
+	t.Parallel()
+	b := testbroker.New(t)
+	topic := b.Topic(1)
+	b.Produce(topic, 0, stamped(base, base+hour+second)...)
+	b.Produce(topic, 0, testbatch.Record{Timestamp: base, Value: make([]byte, 100<<10)})
+	assert.Len(t, mustPlan(t, openSource(t, b.Config()), window(topic, base, base+hour)).StrayStamps, 1)
+}
+
+func TestStartThatIsHeldBackLeavesEarlierRecordsOut(t *testing.T) {
+	t.Parallel()
+	b := testbroker.New(t)
+	topic := b.Topic(1)
+	backfill, open := b.Begin(), b.Begin()
+	backfill.Produce(topic, 0, stamped(base)...)
+	backfill.Commit()
+	written := open.Produce(topic, 0, stamped(base+hour, base+3*hour)...)
+	plan, err := openSource(t, b.Config()).PlanFrom(t.Context(), batch.Query{Topics: offsetrange.Topics(topic), From: at(base + 2*hour)}, nil)
+	require.NoError(t, err)
+	assert.Equal(t, written[1].Offset, plan.End[tp(topic, 0)].Offset)
+}
+
+func TestRecordWithoutAClockDoesNotHideRetention(t *testing.T) {
+	t.Parallel()
+	b := testbroker.New(t)
+	for _, undated := range []int64{-1, 0} {
+		topic := b.Topic(1)
+		b.Produce(topic, 0, stamped(base, undated, base+1)...)
+		b.DeleteRecords(topic, 0, 1)
+		assert.Len(t, mustPlan(t, openSource(t, b.Config()), window(topic, base, base+hour)).ExpiredStarts, 1)
+	}
+}
+
+func TestDamageBeyondAWindowDoesNotFailIt(t *testing.T) {
+	t.Parallel()
+	f := testbroker.Fake(t)
+	log := f.Script(testbatch.Batch{Records: testbatch.At(0, 1)}, testbatch.Batch{Records: testbatch.At(2), BadCRC: true})
+	requireRead(t, openSource(t, f.Config()), window(log.Topic, 0, base+1), testrows.Set{tp(log.Topic, 0): testbatch.At(0)})
+}

@@ -131,7 +131,7 @@ func (l *ledger) checkTokens(ctx context.Context, listed *inventory) error {
 
 // checkUnused refuses a destination that has data but no log, to which we would
 // add rows that may be there already. It follows a findHead that found no commit.
-func (l *ledger) checkUnused(context.Context) error {
+func (l *ledger) checkUnused() error {
 	if l.occupant != "" {
 		return invalid.Errorf("%w: it holds %s, but no log of an export", ErrOtherJob, l.occupant)
 	}

@@ -123,7 +123,7 @@ func (r *run) checkColumns(types converter.Types) error {
 func (r *run) open(ctx context.Context) error {
 	err := r.ledger.findHead(ctx)
 	if err == nil && r.ledger.head.Number == noCommit {
-		err = r.ledger.checkUnused(ctx)
+		err = r.ledger.checkUnused()
 	}
 	if err == nil && r.ledger.head.Number == noCommit {
 		err = r.begin(ctx)

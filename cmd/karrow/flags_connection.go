@@ -38,7 +38,7 @@ func (f *connectionFlags) job(proc *process, streaming bool) (job, error) {
 		return job{}, err
 	}
 	j.stream.Group = member
-	j.settings = slices.Concat(fromFile, fromX)
+	j.settings = []properties.List{fromFile, fromX}
 	if unknown := fromFile.Unknown(); len(unknown) > 0 {
 		proc.warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
 	}

@@ -5,41 +5,12 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/converter/registry"
 )
 
 type registryFlags struct {
 	URL string `name:"registry" short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
-
-	pairs []string // those of -X
-}
-
-// AfterApply is kong's hook. Credentials belong to the URL beside them, so -X must be told from -F.
-func (f *registryFlags) AfterApply(parsed *kong.Context) error {
-	for _, flag := range parsed.Flags() {
-		if flag.Name == "property" {
-			f.pairs, _ = parsed.FlagValue(flag).([]string)
-		}
-	}
-	return nil
-}
-
-// sources gives the settings of -F, of -X and of -r.
-func (f *registryFlags) sources(j *job) []properties.List {
-	firstOfX := len(j.settings)
-	for _, pair := range f.pairs {
-		if p, err := properties.ParsePair(pair); err == nil && slices.Contains(j.settings, p) { // A group has taken its own out.
-			firstOfX--
-		}
-	}
-	sources := []properties.List{j.settings[:firstOfX], j.settings[firstOfX:]}
-	if f.URL != "" {
-		sources = append(sources, properties.List{{Key: "schema.registry.url", Value: f.URL}})
-	}
-	return sources
 }
 
 // client returns nil if none is needed. It does not connect yet.
@@ -50,7 +21,10 @@ func (f *registryFlags) client(needed bool, j *job, warnings *slog.Logger) (*reg
 		}
 		return nil, nil
 	}
-	sources := f.sources(j)
+	sources := slices.Clone(j.settings)
+	if f.URL != "" {
+		sources = append(sources, properties.List{{Key: "schema.registry.url", Value: f.URL}})
+	}
 	merged, err := registry.FromProperties(slices.Concat(sources...))
 	if err != nil {
 		return nil, err

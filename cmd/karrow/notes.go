@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 const exactTimeAdvice = " (--exact-time 5m, or all, reads on past such stamps)"
@@ -19,7 +21,10 @@ func planNotes(plan batch.Plan) (notes []string) {
 func caveats(plan batch.Plan) (notes []string) {
 	for _, open := range plan.OpenTransactions {
 		outcome := "the read ends before them"
-		if plan.End[open.TopicPartition].Offset > open.Offset {
+		goesPast := func(r offsetrange.Range) bool {
+			return r.TopicPartition == open.TopicPartition && r.Until > open.Offset
+		}
+		if slices.ContainsFunc(plan.Ranges, goesPast) {
 			outcome = "the read waits for it to end"
 		}
 		notes = append(notes, fmt.Sprintf("%v; %s", open, outcome))

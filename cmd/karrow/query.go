@@ -21,8 +21,8 @@ type job struct {
 	config cluster.Config
 	query  batch.Query
 	stream batch.StreamOptions
-	// settings is -F and then -X.
-	settings properties.List
+	// settings is -F and then -X, apart because credentials belong to the URL beside them.
+	settings []properties.List
 }
 
 func (f *queryFlags) job(proc *process, streaming bool) (j job, err error) {

@@ -89,10 +89,8 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 	for _, expired := range stream.ExpiredStarts() {
 		r.proc.warnf("%v", expired)
 	}
-	if job.stream.Group != nil && stream.Resumed() {
-		r.sink.earlier = endedUnknown
-	}
-	r.schema, _ = stream.Schema() // Columns may name a field that only the next micro-batch brings.
+	r.sink.mayFollowCrash = job.stream.Group != nil && stream.Resumed() // A group keeps no trace of an open micro-batch.
+	r.schema, _ = stream.Schema()                                       // Columns may name a field that only the next micro-batch brings.
 	if job.query.Topics.TopicNames() == nil && job.stream.Group == nil && len(stream.Lag()) == 0 {
 		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
 	}
@@ -114,7 +112,7 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 			return err
 		}
 		if mb.Replayed {
-			r.sink.earlier = endedMidstream
+			r.sink.mayFollowCrash = true
 		}
 		// Set first: a signal then either finds us busy, or is seen here.
 		r.busy.Store(true)

@@ -10,10 +10,10 @@ import (
 
 // streamOutput is one output for micro-batches whose schema may widen.
 type streamOutput struct {
-	out     *output
-	writer  format.Writer // nil before the first micro-batch
-	schema  *arrow.Schema
-	earlier earlierRun
+	out            *output
+	writer         format.Writer // nil before the first micro-batch
+	schema         *arrow.Schema
+	mayFollowCrash bool
 }
 
 // writerFor gives the writer for the next micro-batch. The last one's must have been flushed.

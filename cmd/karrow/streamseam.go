@@ -9,15 +9,6 @@ import (
 	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 )
 
-// earlierRun is what a stream's stored positions say of how the run before ended.
-type earlierRun int
-
-const (
-	endedWhole     earlierRun = iota // or there was none
-	endedUnknown                     // a group keeps no trace of an open micro-batch
-	endedMidstream                   // inside a micro-batch
-)
-
 // writeInFlight is how long another process may take over one write to the same file.
 const writeInFlight = 50 * time.Millisecond
 
@@ -30,7 +21,7 @@ func (s *streamOutput) mendSeam(columns int) error {
 	isFirst := s.writer == nil
 	file := s.out.OpenForReading()
 	if file == nil {
-		if isFirst && s.earlier != endedWhole && s.out.MayFollowEarlierOutput() {
+		if isFirst && s.mayFollowCrash && s.out.MayFollowEarlierOutput() {
 			return s.mendUnseen()
 		}
 		return nil
@@ -72,8 +63,8 @@ func (s *streamOutput) cutRowEnding(file *os.File, columns int, isFirst bool) (s
 // mendUnseen writes what does no harm if the earlier output was whole after all.
 func (s *streamOutput) mendUnseen() error {
 	s.out.options.QuoteFirstName = true
-	if s.out.format == format.CSV && s.earlier == endedUnknown {
-		return nil // The header ends a cut line, and readers expect it on their first.
+	if s.out.format == format.CSV {
+		return nil // The header ends a cut row, which a bare line feed would let pass for whole.
 	}
 	_, err := io.WriteString(s.out, "\n")
 	return err

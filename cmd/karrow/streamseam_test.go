@@ -100,6 +100,7 @@ func TestCSVReplayedIntoAPipeParsesBehindAnyCut(t *testing.T) {
 				rows = append(rows, row)
 			}
 			require.Greater(t, len(rows), 2)
+			assert.NotContains(t, rows, []string{"0", "pla"})
 			assert.Equal(t, [][]string{{"0", "plain"}, {"1", "a \"quoted\",\nline"}}, rows[len(rows)-2:], "behind %q", replay[:cut])
 		}
 	}

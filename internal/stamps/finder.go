@@ -31,7 +31,7 @@ type Found struct {
 	Record *Record
 	// End is how far the log can be read: further than before, after a wait.
 	End int64
-	// HeldBack says that the answer depends on an open transaction. It will not be before Earliest.
+	// HeldBack says that the answer depends on an open transaction. A start will not be before Earliest.
 	HeldBack bool
 	Earliest int64
 	// Expired says of a start that the log has lost records, and has no older one left.
@@ -47,7 +47,7 @@ func (f Finder) Starts(ctx context.Context, times byPartition[time.Time]) (byPar
 	limits, beginnings := millis(times), byPartition[int64]{}
 	for tp := range times {
 		if f.Logs[tp].Start > 0 {
-			beginnings[tp] = 0
+			beginnings[tp] = leastRealStamp
 		}
 	}
 	oldest, err := f.Client.Hints(ctx, beginnings)
@@ -57,15 +57,27 @@ func (f Finder) Starts(ctx context.Context, times byPartition[time.Time]) (byPar
 	return f.search(ctx, limits, func(ctx context.Context, s scanner, bound kclient.Listed) (Found, error) {
 		r := &first{limit: limits[s.partition]}
 		found, err := s.find(ctx, bound.Offset, r, passed{limit: r.limit})
-		olderIsLeft := r.passedEarlier || oldest[s.partition].Offset >= 0 && oldest[s.partition].Stamp < r.limit
+		if err == nil && found.HeldBack {
+			found.Earliest, err = s.earliestHeldBack(ctx, bound.Offset, r.limit)
+		}
+		oldest := oldest[s.partition].Stamp
+		olderIsLeft := r.passedEarlier || leastRealStamp <= oldest && oldest < r.limit
 		if err != nil || s.log.Start == 0 || olderIsLeft || found.HeldBack {
 			return found, err
 		}
-		before := &first{limit: math.MinInt64}
+		before := &first{limit: leastRealStamp}
 		err = s.scan(ctx, s.log.Start, min(bound.Offset, s.log.End), before)
 		found.Expired = before.found == nil
 		return found, err
 	})
+}
+
+// earliestHeldBack is where a time falls unless that record is aborted.
+func (s scanner) earliestHeldBack(ctx context.Context, from, limit int64) (int64, error) {
+	r := &first{limit: limit}
+	s.uncommitted = true
+	err := s.scan(ctx, max(from, s.log.End), s.log.HighWatermark, r)
+	return cmp.Or(r.found, &Record{Offset: s.log.HighWatermark}).Offset, err
 }
 
 // Ends is Starts for the other end of a window.
@@ -152,7 +164,7 @@ func (f Finder) search(
 // find applies a rule from an offset on. If the readable log does not settle it,
 // heldBack judges whether an open transaction has records that could change its pick.
 func (s scanner) find(ctx context.Context, from int64, r boundary, heldBack passed) (Found, error) {
-	found := Found{End: s.log.End, Earliest: min(max(from, s.log.End), s.log.HighWatermark)}
+	found := Found{End: s.log.End}
 	err := s.scan(ctx, max(from, s.log.Start), s.log.End, r)
 	if _, final := r.pick(); err == nil && !final {
 		judge, peeker := &untilBroken{heldBack}, s

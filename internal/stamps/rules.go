@@ -11,6 +11,9 @@ type Record struct{ Offset, Stamp int64 }
 // ClockSkew is how far apart two clocks may be before one of them counts as wrong.
 const ClockSkew = time.Minute
 
+// leastRealStamp leaves out the -1 and 0 of producers that have no clock, which date nothing.
+const leastRealStamp = 1
+
 // A rule is shown records in the log's order.
 type rule interface {
 	see(Record)
@@ -43,7 +46,7 @@ func (f *first) see(r Record) {
 	case f.found == nil && r.Stamp >= f.limit:
 		f.found = new(r)
 	case f.found == nil:
-		f.passedEarlier = true
+		f.passedEarlier = f.passedEarlier || r.Stamp >= leastRealStamp
 	case r.Stamp >= 0:
 		f.followed = true
 		longBefore := r.Stamp < f.limit && r.Stamp < f.found.Stamp-ClockSkew.Milliseconds()
@@ -53,13 +56,7 @@ func (f *first) see(r Record) {
 	}
 }
 
-func (f *first) satisfied() bool {
-	if f.found == nil {
-		return false
-	}
-	leap := f.found.Stamp-f.limit > ClockSkew.Milliseconds()
-	return !f.watchful || !leap || f.followed
-}
+func (f *first) satisfied() bool { return f.found != nil && (f.followed || !f.watchful) }
 
 func (f *first) pick() (*Record, bool) { return f.found, f.found != nil }
 

@@ -90,7 +90,13 @@ func (s scanner) scan(ctx context.Context, from, until int64, r rule) error {
 		case err != nil:
 			return fmt.Errorf("%v: %w", s.partition, err)
 		case fetched.Batches != nil:
-			if err := s.show(fetched, from, until, r); err != nil {
+			err := s.show(fetched, from, until, r)
+			if b, ok := r.(boundary); ok && err != nil {
+				if _, final := b.pick(); final { // The fault lies beyond what is wanted.
+					return nil
+				}
+			}
+			if err != nil {
 				return fmt.Errorf("%v: %w", s.partition, err)
 			}
 			from, size, deadline = fetched.Next.Offset, min(4*size, largestFetchBytes), time.Now().Add(s.Patience)
