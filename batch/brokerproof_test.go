@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -247,4 +248,20 @@ func TestEpochThatCompactionTookIsNotLoss(t *testing.T) {
 	plan, err := source.PlanFrom(t.Context(), whole(log.Topic), positions)
 	require.NoError(t, err)
 	assert.EqualValues(t, 20, plan.Ranges[0].From)
+}
+
+// Before Kafka 2.3, only a client with a right on the whole cluster may ask where an epoch ended.
+func TestReadNeedsNoRightToAskAboutEpochs(t *testing.T) {
+	t.Parallel()
+	f := testbroker.Fake(t)
+	topic, written := fill(f.Broker, 5)
+	require.NoError(t, f.Cluster.MoveTopicPartition(topic, 0, f.Cluster.LeaderFor(topic, 0)))
+	f.Cluster.ControlKey(int16(kmsg.OffsetForLeaderEpoch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		f.Cluster.KeepControl()
+		refusal := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{ErrorCode: kerr.ClusterAuthorizationFailed.Code, LeaderEpoch: -1, EndOffset: -1}}
+		topics := []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: topic, Partitions: refusal}}
+		return &kmsg.OffsetForLeaderEpochResponse{Version: request.GetVersion(), Topics: topics}, nil, true
+	})
+
+	requireRead(t, openSource(t, f.Config()), whole(topic), written)
 }

@@ -111,7 +111,12 @@ func (c *Client) lastWrittenEpochs(ctx context.Context, ends offsetrange.Positio
 		if err != nil {
 			return nil, err
 		}
-		return before.covering(targets)
+		// Before Kafka 2.3 the question takes a right on the cluster, which a read must not need.
+		answers, err := before.covering(targets)
+		if errors.Is(err, cluster.ClusterAuthorizationFailed) {
+			return answers, nil
+		}
+		return answers, err
 	})
 	maps.DeleteFunc(before, func(tp offsetrange.TopicPartition, end epochEnd) bool {
 		return end.epoch.IsZero() || end.offset < ends[tp].Offset
