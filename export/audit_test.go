@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -209,4 +211,21 @@ func TestLogPrunedUnderAWriterStopsIt(t *testing.T) {
 			assert.Equal(t, testexport.FirstOffsets(11), testexport.Places(testexport.Rows(t, store)))
 		}
 	}
+}
+
+func TestClosedFolderOfAnotherJobIsPassedOver(t *testing.T) {
+	if os.Geteuid() <= 0 {
+		t.Skip("no folder is closed to root, or by its mode on Windows")
+	}
+	j, root := newJob(t, 1), t.TempDir()
+	j.grow(export.Dir(root), 1)
+	for _, name := range []string{"_temporary", ".Trash-1000"} {
+		require.NoError(t, os.Mkdir(filepath.Join(root, name), 0))
+	}
+	j.fill(1)
+	assert.EqualValues(t, 1, j.mustRun(export.Dir(root)).Rows)
+
+	// Readers would look into this one, so it may hold rows.
+	require.NoError(t, os.Mkdir(filepath.Join(root, "compacted"), 0))
+	assert.ErrorIs(t, j.failure(export.Dir(root)), os.ErrPermission)
 }

@@ -170,6 +170,7 @@ func (d Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
 		err := fs.WalkDir(os.DirFS(string(d)), path.Dir(prefix), func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
+			case errors.Is(err, fs.ErrPermission) && isPrivate(name):
 			case err != nil:
 				return err
 			case entry.Name() == "lost+found": // at the top of a volume, and closed to us
@@ -183,4 +184,12 @@ func (d Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
 			yield("", err)
 		}
 	}
+}
+
+// isPrivate reports whether a folder is one that readers skip and karrow does not
+// write to, such as the _temporary of a job that compacts under another user.
+func isPrivate(folder string) bool {
+	base := path.Base(folder)
+	hidden := strings.HasPrefix(base, "_") || strings.HasPrefix(base, ".")
+	return hidden && base != "." && !strings.HasPrefix(logFolder, base+"/")
 }
