@@ -22,7 +22,7 @@ TAGS_OF_MODULE = $$(test $$module != $(DUCKDB) || echo duckdb_arrow)
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
 
 # Those of PKGS whose tests can use a real broker or peer.
-BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/(testbroker|pyenv|seaweed)/ {print $$1}')
+BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/testkit\/(testbroker|pyenv|seaweed)/ {print $$1}')
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
@@ -45,19 +45,19 @@ lint: vet lint-python $(GOLANGCI)
 
 # mypy takes one file at a time, as scripts in different folders may share a name.
 lint-python:
-	@set -e; python=$$(go run ./internal/cmd/python); \
+	@set -e; python=$$(go run ./internal/tools/python); \
 	echo ruff; "$$python" -m ruff check -q .; "$$python" -m ruff format -q --diff $(PYTHON_FILES); \
 	for file in $(PYTHON_FILES); do case $$file in */testdata/*) ;; *) echo "mypy $$file"; "$$python" -m mypy $$file;; esac; done
 
 # Compares the exported API with the baselines in api/. ARGS=-add records additions.
 api:
-	go run ./internal/cmd/api $(ARGS) . api/karrow.txt
-	go run ./internal/cmd/api $(ARGS) contrib/arrowv18 api/arrowv18.txt
-	go run ./internal/cmd/api $(ARGS) contrib/beam api/beam.txt
+	go run ./internal/tools/api $(ARGS) . api/karrow.txt
+	go run ./internal/tools/api $(ARGS) contrib/arrowv18 api/arrowv18.txt
+	go run ./internal/tools/api $(ARGS) contrib/beam api/beam.txt
 
 # Tests that run only on kfake are skipped here, as `test` has run them.
 interop:
-	KARROW_TEST_REAL_ONLY=1 go run ./internal/cmd/withkafka $(GOTEST) -count=1 $(BROKER_PKGS)
+	KARROW_TEST_REAL_ONLY=1 go run ./internal/tools/withkafka $(GOTEST) -count=1 $(BROKER_PKGS)
 
 bench:
 	cd bench && go run . $(ARGS)
@@ -71,7 +71,7 @@ contrib-duckdb:
 	cd $(DUCKDB) && $(GOTEST) -tags duckdb_arrow .
 
 contrib-overhead:
-	go run ./internal/cmd/withkafka go -C contrib/beam test -run '^$$' -bench 'Overhead/(plain|beam)' -benchtime 3x ./karrowio
+	go run ./internal/tools/withkafka go -C contrib/beam test -run '^$$' -bench 'Overhead/(plain|beam)' -benchtime 3x ./karrowio
 
 # A prebuilt linter takes seconds to install, and compiling one takes minutes.
 $(GOLANGCI):

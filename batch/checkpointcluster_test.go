@@ -11,7 +11,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 func TestCheckpointRefusesAnotherCluster(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/karrow-go/karrow/internal/durable"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/durable"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 const (

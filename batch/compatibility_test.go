@@ -14,7 +14,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromjson"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 // The fixtures were written from this topic and these records, so neither may change.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -21,7 +21,7 @@ func (s *Source) Stamps(ctx context.Context, plan Plan) ([]Stamps, error) {
 	for i, r := range plan.Ranges {
 		partitions[i] = r.TopicPartition
 	}
-	logs, err := s.pool.Client().Logs(ctx, partitions)
+	logs, err := s.session.Client.Logs(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (s *Source) Stamps(ctx context.Context, plan Plan) ([]Stamps, error) {
 			delete(logs, r.TopicPartition)
 		}
 	}
-	finder := s.pool.Finder(0)
+	finder := s.session.Finder(0)
 	finder.Logs = logs
 	edges, err := finder.Edges(ctx, plan.Ranges)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 )
 
 func TestGroupStartsSmallUnlessToldASize(t *testing.T) {

@@ -45,10 +45,10 @@ func (b *MicroBatch) Commit(ctx context.Context) error {
 		return errSettled
 	case b.Err() != nil:
 		return fmt.Errorf("%w: %w", ErrIncomplete, b.Err())
-	case !b.complete:
+	case !b.run.Complete:
 		return ErrIncomplete
 	}
-	return b.stream.commit(ctx, b.positions, len(b.gaps) > len(b.plan.Gaps))
+	return b.stream.commit(ctx)
 }
 
 // Abandon gives the micro-batch up, so that the stream hands it out again with
@@ -59,7 +59,6 @@ func (b *MicroBatch) Commit(ctx context.Context) error {
 func (b *MicroBatch) Abandon() {
 	b.Close()
 	if b.stream.current == b {
-		b.stream.current = nil
-		b.stream.unplan()
+		b.stream.abandon()
 	}
 }

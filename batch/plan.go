@@ -3,8 +3,13 @@ package batch
 import (
 	"context"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
 )
 
 // Plan is a query resolved into offsets. It is plain data: print it, store it as
@@ -34,6 +39,23 @@ func (p Plan) Offsets() (total int64) {
 	return total
 }
 
+// Schema describes the batches that reading the plan with these options gives. Where
+// it has no type for a [converter.Learner], that column has Arrow's null type.
+func (p Plan) Schema(options reader.Options) (*arrow.Schema, error) {
+	chain, err := stages.New(p.typed(options).Convert)
+	if err != nil {
+		return nil, err
+	}
+	return chain.Schema(), nil
+}
+
+func (p Plan) typed(options reader.Options) reader.Options {
+	if !p.Types.IsZero() {
+		options.Convert.Types = p.Types
+	}
+	return options
+}
+
 // Plan resolves a query. Loss that is already evident, such as a start before
 // the log's or an end after it, follows AllowDataLoss. If a decoder is a
 // [converter.Learner], planning reads the ranges to learn their types.
@@ -52,32 +74,31 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 		End:              make(offsetrange.Positions, len(resolved.ranges)),
 		OpenTransactions: resolved.open, ExpiredStarts: resolved.expired, StrayStamps: resolved.strays,
 	}
-	ranges, gaps, err := s.pool.Client().Fit(ctx, resolved.ranges, resolved.logs)
+	ranges, gaps, err := s.session.Client.Fit(ctx, resolved.ranges, resolved.logs)
 	if err != nil {
 		return Plan{}, err
 	}
 	plan.Gaps = gaps
-	if err := s.tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
+	if err := s.session.Tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
 		return Plan{}, err
 	}
 	for _, r := range ranges {
 		plan.End[r.TopicPartition] = r.End()
 	}
-	if plan.Types, err = s.survey(ctx, offsetrange.Split(ranges, 0, 0), q.Options, q.SurveyOffsets); err != nil {
+	if plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(ranges, q.SurveyOffsets), q.Options); err != nil {
 		return Plan{}, err
 	}
 	plan.Ranges = offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition)
 	return plan, nil
 }
 
-// tolerate applies failOnDataLoss.
-func (s *Source) tolerate(gaps []offsetrange.Gap, allowed bool) error {
-	s.pool.CountGaps(gaps)
-	for _, gap := range gaps {
-		if !allowed {
-			return &offsetrange.DataLossError{Gap: gap}
+// firstOffsets cuts each range to a size, unless that is 0.
+func firstOffsets(ranges []offsetrange.Range, size int64) []offsetrange.Range {
+	ranges = offsetrange.Split(ranges, 0, 0) // a copy without the empty ones
+	for i, r := range ranges {
+		if size > 0 && r.Size() > size {
+			ranges[i].Until = r.From + size
 		}
-		s.pool.Client().Logger().Warn("data loss", "gap", gap)
 	}
-	return nil
+	return ranges
 }

@@ -3,6 +3,8 @@ package batch
 import (
 	"context"
 
+	"github.com/karrow-go/karrow/internal/follow"
+	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -22,7 +24,10 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 			return Plan{}, err
 		}
 	}
-	ranges, gaps, err := s.discover(ctx, q, positions, false)
+	ranges, gaps, err := follow.Discover(ctx, s.session.Client, q.Topics, positions)
+	if err == nil {
+		err = s.session.Tolerate(gaps, q.AllowDataLoss)
+	}
 	if err != nil {
 		return Plan{}, err
 	}
@@ -30,7 +35,7 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 	for _, r := range ranges {
 		plan.End[r.TopicPartition] = r.End()
 	}
-	if plan.Types, err = s.survey(ctx, plan.Ranges, q.Options, 0); err != nil {
+	if plan.Types, err = pipeline.Survey(ctx, s.pool, plan.Ranges, q.Options); err != nil {
 		return Plan{}, err
 	}
 	return plan, nil

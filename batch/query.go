@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/conversion"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -46,7 +46,7 @@ type Query struct {
 
 // Validate reports what is wrong with the query, without asking a broker.
 func (q Query) Validate() error {
-	_, convertErr := conversion.New(q.Convert)
+	_, convertErr := stages.New(q.Convert)
 	switch {
 	case q.MinPartitions < 0 || q.MaxRecordsPerPartition < 0:
 		return invalid.Errorf("minPartitions and maxRecordsPerPartition must not be negative")

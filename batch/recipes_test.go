@@ -18,9 +18,9 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/manual"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/manual"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

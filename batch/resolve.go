@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/planning"
-	"github.com/karrow-go/karrow/internal/stamps"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
+	"github.com/karrow-go/karrow/internal/kafka/stamps"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -42,7 +42,7 @@ func (s *Source) resolve(ctx context.Context, q Query) (resolved resolution, err
 }
 
 func (s *Source) resolveOnce(ctx context.Context, q Query) (resolution, error) {
-	partitions, logs, err := s.pool.Client().SelectLogs(ctx, q.Topics)
+	partitions, logs, err := s.session.Client.SelectLogs(ctx, q.Topics)
 	if err != nil {
 		return resolution{}, err
 	}
@@ -54,7 +54,7 @@ func (s *Source) resolveOnce(ctx context.Context, q Query) (resolution, error) {
 	if err != nil {
 		return resolution{}, invalid.Errorf("end: %w", err)
 	}
-	finder := s.pool.Finder(q.PollTimeout)
+	finder := s.session.Finder(q.PollTimeout)
 	finder.Logs = logs
 	starts, ends, err := findTimes(ctx, finder, q, from, until)
 	if stall, ok := errors.AsType[*stamps.StallError](err); ok && stall.HeldBack {

@@ -13,12 +13,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/histogram"
+	"github.com/karrow-go/karrow/internal/kafka/session"
 )
 
 // Source reads from one cluster. It is safe for concurrent use, and its reads
@@ -26,10 +24,8 @@ import (
 type Source struct {
 	_ [0]func() // not comparable, so that any field can be added
 
-	pool *consumers.Pool
-
-	mu      sync.Mutex
-	batches histogram.Histogram
+	pool    *consumerpool.Pool
+	session *session.Session
 }
 
 // Open makes a source with the default pool. It does not connect yet.
@@ -43,17 +39,19 @@ func Open(config cluster.Config) (*Source, error) {
 
 // NewSource makes a source that owns pool, for when the pool's defaults, such
 // as the memory budget, do not suit.
-func NewSource(pool *consumerpool.Pool) *Source { return &Source{pool: (*consumers.Pool)(pool)} }
+func NewSource(pool *consumerpool.Pool) *Source {
+	return &Source{pool: pool, session: session.Of(pool)}
+}
 
 // Close closes the pool and its connections. It can be repeated.
 func (s *Source) Close() { s.pool.Close() }
 
 // Pool is for opening a plan's ranges with package reader, and for joining a
 // group with package group. The source closes it.
-func (s *Source) Pool() *consumerpool.Pool { return (*consumerpool.Pool)(s.pool) }
+func (s *Source) Pool() *consumerpool.Pool { return s.pool }
 
 // Topics lists the topics that this user may see, in order.
 func (s *Source) Topics(ctx context.Context) ([]string, error) {
-	metadata, err := s.pool.Client().Metadata(ctx, nil)
+	metadata, err := s.session.Client.Metadata(ctx, nil)
 	return slices.Sorted(maps.Keys(metadata.Topics)), err
 }

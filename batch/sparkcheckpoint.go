@@ -176,5 +176,5 @@ func sparkPlan(start, end offsetrange.Positions) Plan {
 func (s *Stream) adoptSparkPlan() error {
 	plan := s.state.Pending
 	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
-	return s.source.tolerate(plan.Gaps, s.query.AllowDataLoss)
+	return s.source.session.Tolerate(plan.Gaps, s.query.AllowDataLoss)
 }

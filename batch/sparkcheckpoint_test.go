@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -58,7 +58,7 @@ func continueIn(t *testing.T, source *batch.Source, query batch.Query, path stri
 
 // Spark 4.3 wrote the fixtures, and writes them anew with
 //
-//	go run ./internal/cmd/withkafka go test ./interop -run TestSpark -update
+//	go run ./internal/tools/withkafka go test ./internal/testkit/interop -run TestSpark -update
 func TestCheckpointsWrittenBySparkAreContinued(t *testing.T) {
 	const topic = "karrow-spark-orders"
 	broker := testbroker.Fake(t)

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karrow-go/karrow/internal/textfile"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -7,12 +7,14 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/sleep"
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/internal/follow"
+	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
 )
 
 // Mistakes in the use of a [Stream].
@@ -25,21 +27,18 @@ var (
 // Stream hands out micro-batches one at a time. It belongs to one goroutine,
 // except for CaughtUp and Lag.
 type Stream struct {
-	source  *Source
-	query   Query
-	trigger trigger
-	backlog backlog
+	source   *Source
+	query    Query
+	options  StreamOptions
+	follower *follow.Follower
+	group    *groupKeeper // nil outside a group
 	// state is what the checkpoint holds, or would.
-	state   checkpoint
-	share   *share // nil outside a group
-	current *MicroBatch
-	expired []ExpiredStart
-	resumed bool
-	closed  bool
-
+	state    checkpoint
+	current  *MicroBatch
+	expired  []ExpiredStart
+	resumed  bool
+	closed   bool
 	caughtUp chan struct{}
-	mu       sync.Mutex
-	lag      map[offsetrange.TopicPartition]int64
 }
 
 // Stream opens a stream where its checkpoint or its group says. The first time, it
@@ -49,71 +48,22 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	if err != nil {
 		return nil, err
 	}
-	stream := &Stream{
-		source: s, query: q, trigger: trigger{StreamOptions: options},
-		backlog: backlog{stopAtGoal: options.AvailableNow}, caughtUp: make(chan struct{}),
+	stream := &Stream{source: s, query: q, options: options, caughtUp: make(chan struct{})}
+	if options.Group == nil {
+		keeper := &checkpointKeeper{}
+		stream.follower = follow.New(s.pool, options.following(q), keeper)
+		err = stream.openAlone(ctx, keeper)
+	} else {
+		stream.group = newGroupKeeper(stream)
+		stream.follower = follow.New(s.pool, options.following(q), stream.group)
+		err = stream.follower.Open(ctx)
 	}
-	if options.Group != nil {
-		if err := stream.join(ctx); err != nil {
-			return nil, err
-		}
-		s.pool.Laggers().Add(stream)
-		return stream, nil
-	}
-	clusterID, err := stream.restore(ctx)
 	if err != nil {
+		stream.Close()
 		return nil, err
 	}
-	// What follows a batch that is to be replayed is looked up now as well: the
-	// goal is the end as it stands at the start.
-	stream.backlog.starts = stream.state.Positions
-	if stream.state.Pending != nil {
-		stream.backlog.starts = stream.state.Pending.End
-	}
-	// A batch that can be replayed is, even if the stream cannot go on after it.
-	err = stream.lookUp(ctx, true)
-	if err == nil {
-		err = stream.adoptCluster(ctx, clusterID)
-	}
-	if _, lost := errors.AsType[*offsetrange.DataLossError](err); err != nil && (!lost || stream.state.Pending == nil) {
-		return nil, err
-	}
-	s.pool.Laggers().Add(stream)
+	stream.noteCaughtUp()
 	return stream, nil
-}
-
-// restore finds the positions to start from, and gives the cluster's ID.
-func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
-	s.state, s.resumed, err = loadCheckpoint(ctx, s.trigger.Checkpoint)
-	if err != nil {
-		return "", err
-	}
-	clusterID, err = s.confirmCluster(ctx)
-	switch {
-	case err != nil:
-		return "", err
-	case s.state.PlannedBySpark:
-		return clusterID, s.adoptSparkPlan()
-	case s.resumed:
-		return clusterID, nil
-	case len(s.trigger.Resume) > 0:
-		s.resumed = true
-		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.trigger.Resume)})
-	}
-	positions, expired, err := s.source.startPositions(ctx, s.query)
-	if err != nil {
-		return "", err
-	}
-	s.expired = expired
-	return clusterID, s.save(ctx, checkpoint{Positions: positions, ClusterID: clusterID})
-}
-
-func (s *Stream) save(ctx context.Context, state checkpoint) error {
-	if err := saveCheckpoint(ctx, s.trigger.Checkpoint, state); err != nil {
-		return err
-	}
-	s.state = state
-	return nil
 }
 
 // Next waits for the next micro-batch. The last one must have been committed, or
@@ -135,11 +85,11 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 	plan := *s.state.Pending
 	rows, err := s.source.readSurveyed(ctx, plan, s.query.Options)
 	if err != nil {
-		s.unplan()
+		s.abandon()
 		return nil, err
 	}
-	s.trigger.fired(time.Now())
-	s.current = &MicroBatch{ID: s.state.NextID, Ranges: plan.Ranges, Replayed: replayed, Lag: s.backlog.lag(plan.End), Rows: rows, stream: s}
+	s.follower.Fired()
+	s.current = &MicroBatch{ID: s.state.NextID, Ranges: plan.Ranges, Replayed: replayed, Lag: s.follower.Lag(plan.End), Rows: rows, stream: s}
 	return s.current, nil
 }
 
@@ -178,69 +128,41 @@ func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 }
 
 // planNext waits for the trigger, and records the micro-batch's ranges.
-func (s *Stream) planNext(ctx context.Context) (err error) {
-	if s.share != nil {
-		if err := s.share.pacer.takeFailure(); err != nil {
-			return err
-		}
-		err = s.restoreTurn(ctx)
+func (s *Stream) planNext(ctx context.Context) error {
+	work, err := s.take(ctx)
+	if err != nil {
+		return err
 	}
-	for err == nil {
-		if err = ctx.Err(); err == nil && s.share != nil {
-			err = s.keepUp(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		switch action, until := s.trigger.decide(time.Now(), s.backlog.size(), len(s.backlog.gaps) > 0); action {
-		case handOut:
-			return s.record(ctx)
-		case lookUp:
-			err = s.lookUp(ctx, false)
-		case awaitData:
-			err = s.wait(ctx, until, func(ctx context.Context, maxWait time.Duration) error { return s.awaitData(ctx, maxWait, until) })
-		case pause:
-			err = s.wait(ctx, until, idle)
-		case finish:
-			if s.atRest() {
-				return io.EOF
-			}
-			err = s.wait(ctx, until.Add(s.trigger.DiscoveryInterval), idle)
-		}
+	plan := Plan{Ranges: offsetrange.Split(work.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition), End: work.End, Gaps: work.Gaps}
+	err = s.savePending(ctx, plan)
+	if err != nil {
+		s.follower.PutBack(work.Gaps)
 	}
 	return err
 }
 
-func (s *Stream) wait(ctx context.Context, until time.Time, wait func(context.Context, time.Duration) error) error {
-	if s.share != nil {
-		return s.waitInGroup(ctx, until, wait)
+func (s *Stream) take(ctx context.Context) (follow.Work, error) {
+	if s.group != nil {
+		return s.group.take(ctx)
 	}
-	return wait(ctx, time.Until(until))
+	if err := s.await(ctx); err != nil {
+		return follow.Work{}, err
+	}
+	return s.follower.Take(0), nil
 }
 
-func idle(ctx context.Context, duration time.Duration) error {
-	sleep.For(ctx, duration)
-	return nil
-}
-
-func (s *Stream) atRest() bool { return s.share == nil || s.share.atRest() }
-
-func (s *Stream) take(ctx context.Context) (Plan, error) {
-	if s.share != nil {
-		return s.takePaced(ctx)
-	}
-	return s.backlog.take(s.trigger.MaxOffsets), nil
-}
-
-func (s *Stream) record(ctx context.Context) error {
-	plan, err := s.take(ctx)
-	if err != nil {
-		return err
-	}
-	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
-	err = s.savePending(ctx, plan)
-	if err != nil {
-		s.backlog.gaps = plan.Gaps
+// await returns [io.EOF] if no more work will come.
+func (s *Stream) await(ctx context.Context) error {
+	finished, err := s.follower.Await(ctx, func(ctx context.Context) (time.Time, error) {
+		s.noteCaughtUp()
+		if s.group == nil {
+			return time.Time{}, nil
+		}
+		return s.group.restorer.idle(ctx)
+	})
+	s.noteCaughtUp()
+	if finished {
+		return io.EOF
 	}
 	return err
 }
@@ -249,7 +171,7 @@ func (s *Stream) record(ctx context.Context) error {
 // A replay is surveyed too. That changes nothing, unless there is a new decoder, or
 // records that were bad can now be read; the stream would be stuck without their fields.
 func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
-	if plan.Types, err = s.source.survey(ctx, plan.Ranges, plan.typed(s.typedOptions()), 0); err != nil {
+	if plan.Types, err = pipeline.Survey(ctx, s.source.pool, plan.Ranges, plan.typed(s.typedOptions())); err != nil {
 		return err
 	}
 	// Ranges whose types cannot be used are not fixed: more records may help.
@@ -261,75 +183,55 @@ func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
 	return s.save(ctx, state)
 }
 
-func (s *Stream) lookUp(ctx context.Context, opening bool) (err error) {
-	var ranges []offsetrange.Range
-	var gaps []offsetrange.Gap
-	if s.share == nil {
-		ranges, gaps, err = s.source.discover(ctx, s.query, s.backlog.starts, opening)
-	} else {
-		ranges, gaps, err = s.discoverOwned(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	s.backlog.learn(ranges, gaps)
-	s.trigger.looked(time.Now())
-	s.publish()
-	return nil
-}
-
-func (s *Stream) awaitData(ctx context.Context, maxWait time.Duration, until time.Time) error {
-	ends, err := s.source.pool.Await(ctx, s.backlog.starts, maxWait)
-	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost || errors.Is(err, consumers.ErrLogChanged) {
-		// If the look-up finds nothing amiss, the complaint may well come again.
-		sleep.For(ctx, time.Until(s.trigger.lookedAt.Add(belowMinimumPause)))
-		s.trigger.lookedAt = time.Time{}
-		return nil
-	}
-	maps.Copy(s.backlog.ends, ends)
-	s.trigger.fresh = len(ends) > 0 && time.Now().Before(until)
-	s.publish()
-	return err
-}
-
-// commit makes positions the start of the next micro-batch.
-func (s *Stream) commit(ctx context.Context, positions offsetrange.Positions, sawGaps bool) error {
-	if s.share != nil {
-		if err := s.commitToGroup(ctx, positions); err != nil {
+// commit makes the end of the open micro-batch the start of the next.
+func (s *Stream) commit(ctx context.Context) error {
+	positions := s.current.Positions()
+	if s.group != nil {
+		if err := s.group.commit(ctx, positions); err != nil {
 			return err
 		}
-		positions = maps.Clone(positions) // partitions will come and go
 	}
 	next := checkpoint{NextID: s.state.NextID + 1, Positions: positions, Types: s.state.Pending.Types, ClusterID: s.state.ClusterID}
 	if err := s.save(ctx, next); err != nil {
 		return err
 	}
-	// Loss, or the gaps beyond a replayed micro-batch, are looked up afresh from here.
-	if sawGaps || s.current.Replayed {
-		s.backlog.doubt(sawGaps)
-		s.trigger.lookedAt = time.Time{}
+	s.follower.Advance(positions, len(s.current.run.Gaps) > 0)
+	s.follower.Meter.Reach(positions)
+	if s.current.Replayed { // which knows nothing of the partitions that have come since
+		s.follower.LookAgain()
 	}
 	s.current = nil
-	s.backlog.starts = positions
-	s.publish()
+	s.noteCaughtUp()
 	return nil
 }
 
-func (s *Stream) publish() {
-	committed := s.backlog.starts
-	if s.state.Pending != nil {
-		committed = s.state.Positions
+// abandon leaves a checkpoint's micro-batch pending. A group's is taken back, since
+// its partitions may be another member's by the time it would come again.
+func (s *Stream) abandon() {
+	s.current = nil
+	if s.group != nil {
+		s.follower.PutBack(s.state.Pending.Gaps)
+		s.group.abandon(*s.state.Pending)
+		s.state.Pending = nil
 	}
-	s.mu.Lock()
-	s.lag = s.backlog.lag(committed)
-	s.mu.Unlock()
-	if s.state.Pending == nil && s.backlog.caughtUp() && s.atRest() {
-		select {
-		case <-s.caughtUp:
-		default:
+}
+
+func (s *Stream) noteCaughtUp() {
+	select {
+	case <-s.caughtUp:
+	default:
+		if s.state.Pending == nil && s.follower.CaughtUp() {
 			close(s.caughtUp)
 		}
 	}
+}
+
+// Schema describes the last micro-batch that was committed, in this run or an
+// earlier one. Decoders that learn their type may add to it in the next.
+func (s *Stream) Schema() (*arrow.Schema, error) { return Plan{}.Schema(s.typedOptions()) }
+
+func (s *Stream) typedOptions() reader.Options {
+	return Plan{Types: s.state.Types}.typed(s.query.Options)
 }
 
 // Positions is where the first uncommitted micro-batch starts, and so on a first
@@ -353,11 +255,7 @@ func (s *Stream) CaughtUp() <-chan struct{} { return s.caughtUp }
 
 // Lag is how many offsets each partition's committed position is behind its end,
 // as last seen. Any goroutine may call it, and owns the result.
-func (s *Stream) Lag() map[offsetrange.TopicPartition]int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.lag)
-}
+func (s *Stream) Lag() map[offsetrange.TopicPartition]int64 { return s.follower.Meter.Lag() }
 
 // Close abandons an open micro-batch, and leaves the group if there is one. It
 // commits nothing, and can be repeated.
@@ -365,12 +263,9 @@ func (s *Stream) Close() {
 	if s.current != nil {
 		s.current.Abandon()
 	}
-	if s.share != nil {
-		s.share.member.Close()
-		for tp := range s.share.replicas.byPartition {
-			s.share.replicas.drop(tp)
-		}
+	s.follower.Close()
+	if s.group != nil {
+		s.group.restorer.dropAll()
 	}
-	s.source.pool.Laggers().Remove(s)
 	s.closed = true
 }

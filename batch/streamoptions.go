@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -75,8 +76,18 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 		o.Interval, o.MinOffsets = 0, 0
 	}
 	o.MaxDelay = cmp.Or(o.MaxDelay, 15*time.Minute)
-	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, 5*time.Second)
+	o.DiscoveryInterval = cmp.Or(o.DiscoveryInterval, follow.DefaultDiscoveryInterval)
 	return o, q.Validate()
+}
+
+func (o StreamOptions) following(q Query) follow.Options {
+	return follow.Options{
+		Topics: q.Topics, AllowDataLoss: q.AllowDataLoss, DisableConsumerReuse: q.DisableConsumerReuse, Group: o.Group,
+		Trigger: follow.Trigger{
+			Interval: o.Interval, MaxDelay: o.MaxDelay, DiscoveryInterval: o.DiscoveryInterval,
+			MinOffsets: o.MinOffsets, MaxOffsets: o.MaxOffsets, AvailableNow: o.AvailableNow,
+		},
+	}
 }
 
 func (o StreamOptions) validateGroup() error {

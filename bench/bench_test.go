@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/karrow-go/karrow/internal/realkafka"
+	"github.com/karrow-go/karrow/internal/testkit/realkafka"
 )
 
 func TestContestantsReadTheSameRows(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/karrow-go/karrow/bench/eventpb"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/conversion"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 )
 
 func TestCheckPassesOnlyTheEncodedEvents(t *testing.T) {
@@ -17,7 +17,7 @@ func TestCheckPassesOnlyTheEncodedEvents(t *testing.T) {
 	require.Len(t, c.batches, 2)
 	decoder, err := newProtobufDecoder()
 	require.NoError(t, err)
-	convert, err := conversion.New(converter.Options{Value: decoder, Columns: []string{"value"}})
+	convert, err := stages.New(converter.Options{Value: decoder, Columns: []string{"value"}})
 	require.NoError(t, err)
 	vt := generatedRacer("vtprotobuf", c, (*eventpb.Event).UnmarshalVTUnsafe)
 	for _, r := range append(karrowRacers(c, decoder), vt, dynamicRacer(c), parallelRacer(c, convert, true, 2)) {

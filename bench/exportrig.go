@@ -18,7 +18,7 @@ import (
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/pyenv"
+	"github.com/karrow-go/karrow/internal/testkit/pyenv"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
-	"github.com/karrow-go/karrow/internal/pyenv"
+	"github.com/karrow-go/karrow/internal/testkit/pyenv"
 )
 
 //go:embed jsonpeers.py

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/karrow-go/karrow/internal/realkafka"
+	"github.com/karrow-go/karrow/internal/testkit/realkafka"
 )
 
 // A lab is what the suites share: the settings and the cluster.

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // A racer is a contestant that decodes a corpus, without a broker.

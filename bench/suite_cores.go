@@ -10,8 +10,8 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
-	"github.com/karrow-go/karrow/internal/conversion"
-	"github.com/karrow-go/karrow/internal/ordered"
+	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 )
 
 var coresSuite = suite{name: "cores", about: "Decoding one partition on two cores", run: runCores, brokerless: true}
@@ -48,7 +48,7 @@ func runCores(ctx context.Context, l *lab) error {
 		if err != nil {
 			return err
 		}
-		convert, err := conversion.New(converter.Options{Value: decoder, Columns: []string{"value"}})
+		convert, err := stages.New(converter.Options{Value: decoder, Columns: []string{"value"}})
 		if err != nil {
 			return err
 		}
@@ -72,25 +72,20 @@ func runCores(ctx context.Context, l *lab) error {
 
 // parallelRacer converts batches as package batch does: one job more than there
 // are cores, and the results in order.
-func parallelRacer(c *corpus, convert *conversion.Converter, reuseBuffers bool, cores int) racer {
-	type converted struct {
-		conversion.Result
-		err error
-	}
+func parallelRacer(c *corpus, convert *stages.Chain, reuseBuffers bool, cores int) racer {
 	mem, raw := decodedAllocator(reuseBuffers), rawRecords(convert.InputSchema(), c)
 	decode := func(ctx context.Context, batches int, take func(arrow.Array)) error {
-		var jobs ordered.Queue[converted]
+		var jobs pipeline.Queue[stages.Step]
 		for started := 0; started < batches || jobs.Len() > 0; {
 			for ; started < batches && jobs.Len() <= cores; started++ {
 				batch := raw[started%len(raw)]
-				jobs.Go(func() (done converted) {
-					done.Result, done.err = convert.Convert(ctx, mem, batch)
-					return done
-				})
+				batch.Retain()
+				jobs.Go(func() stages.Step { return convert.Run(ctx, mem, stages.Step{Record: batch}) })
 			}
 			done := <-jobs.Oldest()
-			if jobs.Pop(); done.err != nil {
-				return done.err
+			jobs.Pop()
+			if done.Err != nil {
+				return done.Err
 			}
 			take(done.Record.Column(0))
 			done.Record.Release()

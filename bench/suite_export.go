@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/pyenv"
+	"github.com/karrow-go/karrow/internal/testkit/pyenv"
 )
 
 var exportSuite = suite{

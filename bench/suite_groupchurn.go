@@ -21,7 +21,7 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/realkafka"
+	"github.com/karrow-go/karrow/internal/testkit/realkafka"
 )
 
 var karrowMember = contestant{name: "karrow, group member", countsOnly: true, run: runMember}

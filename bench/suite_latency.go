@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/tcpproxy"
+	"github.com/karrow-go/karrow/internal/testkit/tcpproxy"
 )
 
 var latencyContestants = []contestant{karrowReusing, karrowDefaults, franz, franzLargeFetches}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/segmentio/kafka-go/sasl"
 
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Isolation says whether the records of aborted and open transactions are read.

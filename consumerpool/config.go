@@ -2,9 +2,10 @@ package consumerpool
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Config sizes a pool. The zero value suits most programs.
@@ -48,4 +49,15 @@ func (c Config) withDefaults() (Config, error) {
 		return c, invalid.Errorf("the fetch size and the record batch limit must not exceed 1 GiB")
 	}
 	return c, nil
+}
+
+// conversionBytes covers one decompressed batch, the Arrow batch being
+// built and one that waits for the caller.
+const conversionBytes = 4 << 20
+
+// split divides the budget between conversions, which never wait for memory,
+// and fetched bytes.
+func (c Config) split() (conversions int, fetched int64) {
+	conversions = int(min(max(c.Memory/4/conversionBytes, 1), int64(runtime.GOMAXPROCS(0))))
+	return conversions, c.Memory - min(int64(conversions)*conversionBytes, c.Memory/2)
 }

@@ -1,15 +1,18 @@
 package consumerpool
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/consumers"
+	"github.com/karrow-go/karrow/cluster"
 )
 
 // ErrOpenTransaction is the cause of a [TimeoutError] when the range goes
 // past a transaction that is still open. Nothing is lost: read again later.
-var ErrOpenTransaction = consumers.ErrOpenTransaction
+var ErrOpenTransaction = errors.New("an open transaction holds later records back")
+
+var errNoData = fmt.Errorf("no data came from the broker: %w", cluster.ErrUnreachable)
 
 // TimeoutError reports a partition that made no progress for the poll timeout.
 type TimeoutError struct {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/kclient"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -37,7 +37,7 @@ func openPool(t *testing.T, config cluster.Config, poolConfig consumerpool.Confi
 	return pool
 }
 
-func clientOf(pool *consumerpool.Pool) *kclient.Client { return (*consumers.Pool)(pool).Client() }
+func clientOf(pool *consumerpool.Pool) *kclient.Client { return session.Of(pool).Client }
 
 func span(topic string, partition int32, from, until int64) offsetrange.Range {
 	return offsetrange.Range{TopicPartition: offsetrange.TopicPartition{Topic: topic, Partition: partition}, From: from, Until: until}

@@ -18,10 +18,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/realkafka"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/testkit/realkafka"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )

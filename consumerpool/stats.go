@@ -1,7 +1,5 @@
 package consumerpool
 
-import "github.com/karrow-go/karrow/internal/consumers"
-
 // Stats is a snapshot of a pool's counters.
 type Stats struct {
 	// Hits counts loans that went on where an idle consumer stood, and Misses the others.
@@ -35,13 +33,15 @@ type Faults struct {
 // Stats returns a snapshot, which the caller owns. A batch.Source on the pool
 // adds the figures of the connections, and lag.
 func (p *Pool) Stats() Stats {
-	s := (*consumers.Pool)(p).Stats()
-	faults := make(map[string]Faults, len(s.Faults))
-	for topic, f := range s.Faults {
-		faults[topic] = Faults(f)
+	p.mu.Lock()
+	stats := p.stats
+	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
+	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.limit
+	p.mu.Unlock()
+	faults, _ := p.session.Counts()
+	stats.Faults = make(map[string]Faults, len(faults))
+	for topic, f := range faults {
+		stats.Faults[topic] = Faults(f)
 	}
-	return Stats{
-		Hits: s.Hits, Misses: s.Misses, Evictions: s.Evictions, Discards: s.Discards, Loaned: s.Loaned, Idle: s.Idle,
-		HeldBytes: s.HeldBytes, PeakBytes: s.PeakBytes, LimitBytes: s.LimitBytes, DroppedBytes: s.DroppedBytes, Faults: faults,
-	}
+	return stats
 }

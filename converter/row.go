@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"github.com/karrow-go/karrow/internal/columns"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
 // Row is one row of a batch. It, and the strings and slices that it returns,

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
-	"github.com/karrow-go/karrow/internal/columns"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
 // Types is what surveys have learnt; nil where they have learnt nothing. As

@@ -16,7 +16,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
 
 // grow adds commits of one row each.

@@ -1,107 +1,112 @@
 package export
 
 import (
-	"encoding/json"
-	"fmt"
-	"hash/crc32"
+	"maps"
 	"slices"
+	"time"
 
-	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// formatVersion rises with any change that an older karrow must not ignore.
-const formatVersion = 1
-
-// commit is an entry of the log: the whole state, and what was added to reach it.
-type commit struct {
-	Number int64 `json:"number"`
-	// Token is random, and tells a writer whether a write that seemed to fail was its own.
-	Token string `json:"token"`
-	// Parent is the token of the commit before.
-	Parent string `json:"parent,omitempty"`
-	state
-
-	Ranges      []advance         `json:"ranges,omitempty"`
-	Files       []storedFile      `json:"files,omitempty"`
-	DeadLetters []storedFile      `json:"deadLetters,omitempty"`
-	Gaps        []offsetrange.Gap `json:"gaps,omitempty"`
-	// Revoked is the writers that may commit no more, so that their files can be deleted.
-	Revoked []string `json:"revoked,omitempty"`
+// outcome is what has become of a commit in the background.
+type outcome struct {
+	change lake.Change
+	fate   lake.Fate
+	err    error
 }
 
-type state struct {
-	Job       job                   `json:"job"`
-	Positions offsetrange.Positions `json:"positions"`
-	// Types is those of the decoded key and value. They only ever gain fields.
-	Types converter.Types `json:"types,omitzero"`
-	// Plan is all that a bounded job is to read.
-	Plan []offsetrange.Range `json:"plan,omitempty"`
-	// Complete says that the plan has been read. No commit follows.
-	Complete bool `json:"complete,omitempty"`
+// pending reports whether there is anything to commit.
+func (w *writer) pending() bool {
+	return w.files != nil || len(w.gaps) > 0 || slices.ContainsFunc(lake.Advances(w.start, w.reached), lake.Advance.Matters)
 }
 
-// advance is how a commit moves a partition. One that is new has no From, and
-// one that is gone no Until.
-type advance struct {
-	offsetrange.TopicPartition
-	From  *offsetrange.Position `json:"from,omitempty"`
-	Until *offsetrange.Position `json:"until,omitempty"`
-}
-
-type storedFile struct {
-	Path   string `json:"path"`
-	Staged string `json:"staged,omitempty"`
-	Rows   int64  `json:"rows"`
-	Bytes  int64  `json:"bytes"`
-}
-
-func (c commit) allFiles() []storedFile { return slices.Concat(c.Files, c.DeadLetters) }
-
-// checkParent notices a commit that was deleted and made anew. It can tell only for neighbours.
-func (c commit) checkParent(earlier commit) error {
-	if c.Number == earlier.Number+1 && c.Parent != earlier.Token {
-		return fmt.Errorf("%w: %s does not follow from the commit before it", ErrDamaged, commitName(c.Number))
+// deadline is when Follow's timer commits what is pending.
+func (w *writer) deadline() time.Time {
+	if w.waitingSince.IsZero() {
+		w.waitingSince = time.Now()
 	}
+	return w.waitingSince.Add(w.options.Interval)
+}
+
+func (w *writer) due(at lake.Moment) bool {
+	return w.files != nil && (w.files.Due(at) || w.options.Follow && time.Now().After(w.deadline()))
+}
+
+// commit ends the open files, and starts to commit all that is pending.
+func (w *writer) commit() error {
+	if w.fault != nil || !w.pending() {
+		return w.fault
+	}
+	if w.files != nil {
+		w.fault = w.files.EndAll()
+	}
+	if err := w.settle(true); err != nil {
+		return err
+	}
+	change := lake.Change{Writer: w.id, Ranges: lake.Advances(w.start, w.reached), Types: w.types, Gaps: w.gaps}
+	files, positions, result := w.files, maps.Clone(w.reached), make(chan outcome, 1)
+	w.start, w.gaps, w.files, w.waitingSince = positions, nil, nil, time.Time{}
+	w.committing = result
+	go func() { result <- w.commitInBackground(change, files, positions) }()
 	return nil
 }
 
-// envelope is the stored form. Every version keeps its first field.
-type envelope struct {
-	Version  int             `json:"karrowExport"`
-	Checksum uint32          `json:"crc32"`
-	Commit   json.RawMessage `json:"commit"`
+// commitInBackground waits until the files, if any, are staged, and takes the change through the seam.
+func (w *writer) commitInBackground(change lake.Change, files *lake.FileSet, positions offsetrange.Positions) outcome {
+	var err error
+	if files != nil {
+		change.Files, change.DeadLetters, err = files.Staged()
+	}
+	fate := lake.Void
+	if err == nil {
+		fate, err = w.destination.Commit(w.storeCtx, change)
+	}
+	switch {
+	case fate == lake.Void && files != nil:
+		files.Discard(w.storeCtx)
+	case fate == lake.Committed:
+		w.session.Logger.Debug("export committed", "files", len(change.Files))
+		w.lag.Reach(positions)
+		if w.onCommit != nil {
+			w.onCommit(positions)
+		}
+	}
+	return outcome{change, fate, err}
 }
 
-func (c commit) encode() ([]byte, error) {
-	body, err := json.Marshal(c)
-	if err != nil {
-		return nil, err
+// settle takes the outcome of the commit that is under way.
+func (w *writer) settle(wait bool) error {
+	if w.committing == nil || !wait && len(w.committing) == 0 {
+		return w.fault
 	}
-	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
-	return append(data, '\n'), err
+	result := <-w.committing
+	w.committing = nil
+	if result.fate == lake.Committed {
+		w.count(result.change)
+	}
+	if result.err != nil {
+		w.fault = result.err
+		if result.fate != lake.Void && w.storeCtx.Err() != nil {
+			w.progress.Committed.Unpublished = true
+			w.session.Logger.Warn("the export was stopped before it had published its last commit; the next run will", "error", result.err)
+		}
+	}
+	return w.fault
 }
 
-func decodeCommit(number int64, data []byte) (c commit, err error) {
-	damaged := func(cause string) (commit, error) {
-		return commit{}, fmt.Errorf("%w: %s: %s", ErrDamaged, commitName(number), cause)
+// flush commits all that is pending, and waits until it is published.
+func (w *writer) flush() error {
+	if err := w.commit(); err != nil {
+		return err
 	}
-	var stored envelope
-	switch err := json.Unmarshal(data, &stored); {
-	case stored.Version > formatVersion: // whatever has become of the other fields
-		return c, fmt.Errorf("%w: its format is %d, and this one reads up to %d", ErrTooNew, stored.Version, formatVersion)
-	case err != nil:
-		return damaged(err.Error())
-	case stored.Version < 1:
-		return damaged("it has no format version")
-	case stored.Checksum != crc32.ChecksumIEEE(stored.Commit):
-		return damaged("its checksum does not match")
+	return w.settle(true)
+}
+
+// close gives up what is not committed.
+func (w *writer) close() {
+	_ = w.settle(true) // An earlier error is why we are here, or flush has told this one.
+	if w.files != nil {
+		w.files.Discard(w.storeCtx)
 	}
-	if err := json.Unmarshal(stored.Commit, &c); err != nil {
-		return damaged(err.Error())
-	}
-	if c.Number != number {
-		return damaged(fmt.Sprint("it holds commit ", c.Number))
-	}
-	return c, nil
 }

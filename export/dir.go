@@ -12,8 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/karrow-go/karrow/internal/durable"
-	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/export/internal/commitlog"
+	"github.com/karrow-go/karrow/internal/base/durable"
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // Dir is a [Store] in the directory at this path, which is made when it is first
@@ -51,7 +52,7 @@ func (d Dir) Create(ctx context.Context, name string, content *io.SectionReader)
 }
 
 func (d Dir) createOnce(ctx context.Context, target string, content io.Reader) error {
-	temporary, err := d.locate(stagingFolder + randomID() + ".tmp")
+	temporary, err := d.locate(commitlog.TemporaryName())
 	if err != nil {
 		return err
 	}
@@ -191,5 +192,5 @@ func (d Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
 func isPrivate(folder string) bool {
 	base := path.Base(folder)
 	hidden := strings.HasPrefix(base, "_") || strings.HasPrefix(base, ".")
-	return hidden && base != "." && !strings.HasPrefix(logFolder, base+"/")
+	return hidden && base != "." && base != commitlog.Root
 }

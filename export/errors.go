@@ -1,6 +1,10 @@
 package export
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/karrow-go/karrow/internal/lake"
+)
 
 // Why an export does not run. None of them changes the destination's data.
 var (
@@ -12,16 +16,12 @@ var (
 	ErrStrayStamp = errors.New("records of the window may lie behind one that is stamped in the future")
 	// ErrOtherJob says that the destination holds the files of another job. It
 	// comes with offsetrange.ErrInvalid.
-	ErrOtherJob = errors.New("the destination belongs to another job")
+	ErrOtherJob = lake.ErrOtherJob
 	// ErrUnsafeStore says that the store let a create-only write replace an
 	// object. It comes with offsetrange.ErrInvalid.
-	ErrUnsafeStore = errors.New("the store ignores create-only writes, so it cannot keep rows from being doubled")
+	ErrUnsafeStore = lake.ErrUnsafeStore
 	// ErrDamaged says that something of the destination's was changed or deleted.
-	ErrDamaged = errors.New("the destination is damaged")
+	ErrDamaged = lake.ErrDamaged
 	// ErrTooNew says that the destination was written in a later format.
-	ErrTooNew = errors.New("the destination needs a newer karrow")
+	ErrTooNew = lake.ErrTooNew
 )
-
-// errOvertaken says that another writer's commit has made our work void. We go
-// on from the log.
-var errOvertaken = errors.New("another writer came first")

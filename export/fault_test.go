@@ -15,8 +15,8 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
 
 var errStore = errors.New("the store is out of order")

@@ -14,9 +14,9 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

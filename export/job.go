@@ -10,16 +10,14 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// job is all that decides which rows a destination gets, and in what form. Its
-// keys and values are part of the stored format. What is not set is left out.
-type job map[string]string
-
-func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o Options) job {
-	j := job{
+// describeJob is part of the stored format: see [lake.Job].
+func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o Options) lake.Job {
+	j := lake.Job{
 		"cluster":   clusterID,
 		"isolation": isolation.String(),
 		"selection": q.Topics.String(),
@@ -60,11 +58,9 @@ func describeDecoder(decoder converter.Decoder) string {
 	return name
 }
 
-func (j job) bounded() bool { return j["until"] != "" }
-
 // admits refuses a run of another job. A job without an end may add fields to
 // the schemas that it declares.
-func (s state) admits(ours job, convert converter.Options) error {
+func admits(s lake.State, ours lake.Job, convert converter.Options) error {
 	var differences []string
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(s.Job))
 	slices.Sort(keys)
@@ -76,11 +72,11 @@ func (s state) admits(ours job, convert converter.Options) error {
 	if len(differences) > 0 {
 		return invalid.Errorf("%w: %s", ErrOtherJob, strings.Join(differences, "; "))
 	}
-	types := withDeclared(s.Types, convert)
-	if err := checkCovered(types, s.Types); err != nil {
+	types := lake.WithDeclared(s.Types, convert)
+	if err := lake.CheckCovered(types, s.Types); err != nil {
 		return err
 	}
-	if found := cmp.Or(shortfall("key", s.Types.Key, types.Key), shortfall("value", s.Types.Value, types.Value)); found != "" && ours.bounded() {
+	if found := lake.Shortfall(s.Types, types); found != "" && ours.Bounded() {
 		return invalid.Errorf("%w: in the schema that the window was begun with, %s", ErrOtherJob, found)
 	}
 	return nil

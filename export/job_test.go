@@ -26,8 +26,8 @@ import (
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
 
 func commitName(number int) string { return fmt.Sprintf("_karrow/log/%020d.json", number) }
@@ -33,7 +33,7 @@ func commitOf(t *testing.T, store export.Store, number int) storedCommit {
 
 // firstFormat is a commit as version 1 of the stored format has it, which must be understood for good.
 func (j job) firstFormat(number int, rest string) []byte {
-	metadata, err := (*consumers.Pool)(j.source.Pool()).Client().Metadata(j.t.Context(), []string{j.topic})
+	metadata, err := session.Of(j.source.Pool()).Client.Metadata(j.t.Context(), []string{j.topic})
 	require.NoError(j.t, err)
 	if number > 0 {
 		rest += `,"parent":"0123456789abcdef01234567"`

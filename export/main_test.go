@@ -24,9 +24,9 @@ import (
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/parquetfile"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -143,4 +143,13 @@ func (o Options) withDefaults() Options {
 	o.Interval = cmp.Or(o.Interval, time.Minute)
 	o.Memory = cmp.Or(o.Memory, 64<<20)
 	return o
+}
+
+func (f Folders) keys() (keys []string) {
+	for i, key := range []string{"topic", "date", "hour"} {
+		if f&(1<<i) != 0 {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }

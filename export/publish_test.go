@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
 
 func marker(folder string, number int) string { return fmt.Sprintf("_karrow/%s/%020d", folder, number) }

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/interrupt"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/running"
+	"github.com/karrow-go/karrow/export/internal/commitlog"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/lake"
+	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -42,7 +41,8 @@ func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, 
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	r := &run{source: source, options: options.withDefaults(), ledger: newLedger(store), storeCtx: storeCtx, log: clientOf(source).Logger()}
+	r := &run{source: source, session: session.Of(source.Pool()), options: options.withDefaults(), storeCtx: storeCtx}
+	r.destination = commitlog.New(store, max(minSweepInterval, 2*r.options.Interval))
 	err := r.export(ctx, q)
 	switch {
 	case !interrupt.Only(ctx, err):
@@ -56,41 +56,40 @@ func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, 
 
 // run is one call of Run.
 type run struct {
-	source  *batch.Source
-	query   batch.Query
-	options Options
-	job     job
-	layout  *layout
-	ledger  *ledger
-	log     *slog.Logger
+	source      *batch.Source
+	session     *session.Session
+	query       batch.Query
+	options     Options
+	job         lake.Job
+	layout      *lake.Layout
+	destination lake.Destination
 	// storeCtx outlives the caller's context by stopGrace.
 	storeCtx context.Context
 	progress Progress
-	lag      *running.LagMeter // the current writer's
+	lag      *session.LagMeter
 
-	// suspects is the staged files that the last sweep left alone.
-	suspects  []string
-	nextSweep time.Time
-	// onPositions is told where the log stands, for a group's offsets.
-	onPositions func(offsetrange.Positions)
+	writer    *writer // nil between two of them
+	recoverAt time.Time
 }
 
 func (r *run) export(ctx context.Context, q batch.Query) error {
 	if err := r.prepare(ctx, q); err != nil {
 		return err
 	}
-	if err := r.open(ctx); err != nil {
+	begun, err := r.destination.Refresh(ctx)
+	if err == nil && !begun {
+		err = r.begin(ctx)
+	}
+	if err == nil {
+		err = admits(r.destination.State(), r.job, r.query.Convert)
+	}
+	switch {
+	case err != nil:
 		return err
+	case r.job.Bounded():
+		return r.exportWindow(ctx)
 	}
-	if r.options.Group != nil {
-		return r.share(ctx)
-	}
-	if err := r.serve(ctx, r.query.Topics); err != nil || !r.job.bounded() {
-		return err
-	}
-	already, err := r.ledger.finish(r.storeCtx)
-	r.progress.Committed.AlreadyComplete = already && r.progress.Total == 0
-	return err
+	return r.exportNew(ctx)
 }
 
 // prepare describes the job, and then suits the query to writing files.
@@ -100,11 +99,11 @@ func (r *run) prepare(ctx context.Context, q batch.Query) error {
 	// A file ends after a whole batch.
 	r.query.BatchBytes = int(min(cmp.Or(int64(q.BatchBytes), 1<<20), r.options.FileSize/4, 16<<20))
 	r.query.BatchRows = int(min(cmp.Or(int64(q.BatchRows), 8192), r.options.FileSize/64))
-	r.layout = newLayout(r.options, &r.query.Convert)
+	r.layout = lake.NewLayout(r.options.PartitionBy.keys(), r.options.Zone, parquetfile.Compression(r.options.Compression), &r.query.Convert)
 	if err := r.checkColumns(q.Convert.Types); err != nil {
 		return err
 	}
-	client := clientOf(r.source)
+	client := r.session.Client
 	metadata, err := client.Metadata(ctx, q.Topics.TopicNames())
 	r.job = describeJob(metadata.ClusterID, client.Isolation(), q, r.options)
 	return err
@@ -114,33 +113,20 @@ func (r *run) prepare(ctx context.Context, q batch.Query) error {
 func (r *run) checkColumns(types converter.Types) error {
 	schema, err := batch.Plan{Types: types}.Schema(r.query.Options)
 	if err == nil {
-		_, err = r.layout.shape(schema, r.options.Compression)
+		_, err = r.layout.Shape(schema)
 	}
 	return err
-}
-
-// open finds the log's head, which must be of this job, or begins the log.
-func (r *run) open(ctx context.Context) error {
-	err := r.ledger.findHead(ctx)
-	if err == nil && r.ledger.head.Number == noCommit {
-		err = r.ledger.checkUnused()
-	}
-	if err == nil && r.ledger.head.Number == noCommit {
-		err = r.begin(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return r.ledger.head.admits(r.job, r.query.Convert)
 }
 
 // begin stores where the job starts and, if it has an end, its whole plan.
 func (r *run) begin(ctx context.Context) (err error) {
 	var plan batch.Plan
-	first := state{Job: r.job, Types: r.query.Convert.Types}
-	if r.job.bounded() {
-		if plan, err = planWindow(ctx, r.source, r.query); err == nil {
-			first.Plan, first.Types, err = plan.Ranges, plan.Types, r.checkColumns(plan.Types)
+	first := lake.State{Job: r.job, Types: r.query.Convert.Types}
+	if r.job.Bounded() {
+		plan, err = planWindow(ctx, r.source, r.query)
+		first.Plan, first.Types = plan.Ranges, plan.Types
+		if err == nil {
+			err = r.checkColumns(plan.Types)
 		}
 	} else {
 		plan, err = r.source.PlanFrom(ctx, undecoded(r.query), nil)
@@ -148,136 +134,84 @@ func (r *run) begin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(plan.End) == 0 && r.job.bounded() { // more likely a slip than an empty window
+	if len(plan.End) == 0 && r.job.Bounded() { // more likely a slip than an empty window
 		return invalid.Errorf("no topic matches the %v, which must match a whole name", r.query.Topics)
 	}
-	first.Positions, first.Types = startsOf(plan), withDeclared(first.Types, r.query.Convert)
-	won, err := r.ledger.begin(ctx, first, plan.Gaps)
+	first.Positions, first.Types = startsOf(plan), lake.WithDeclared(first.Types, r.query.Convert)
+	won, err := r.destination.Begin(ctx, first, plan.Gaps)
 	if won {
 		sum := &r.progress.Committed
 		sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
-		r.count(change{gaps: plan.Gaps})
+		r.count(lake.Change{Gaps: plan.Gaps})
 	}
 	return err
 }
 
-// errSweepDue ends a writer that has nothing pending.
-var errSweepDue = errors.New("it is time to look for leftover files")
-
-// serve exports the selected partitions, with a new writer whenever one is overtaken.
-func (r *run) serve(ctx context.Context, selection offsetrange.Selection) error {
+// untilWritten calls write, which starts a writer, and commits what that has read. It
+// does so again whenever the writer is overtaken.
+func (r *run) untilWritten(ctx context.Context, write func(context.Context) error) error {
 	for ctx.Err() == nil {
-		if err := r.catchUp(ctx); err != nil {
+		err := write(ctx)
+		// A stream that is told to stop keeps what it has read. A batch job's rerun makes fuller files.
+		stopped := ctx.Err() != nil && (r.options.Follow || r.options.Group != nil)
+		commitErr := r.endWriter(err == nil || stopped)
+		if commitErr != nil && (err == nil || interrupt.Only(ctx, err)) {
+			err = commitErr
+		}
+		if !r.overtaken(err) {
 			return err
 		}
-		if r.options.Group != nil {
-			if err := r.dropDeleted(ctx); err != nil {
-				return err
-			}
-		}
-		positions := offsetrange.Positions{}
-		maps.Copy(positions, r.ledger.head.Positions)
-		maps.DeleteFunc(positions, func(tp offsetrange.TopicPartition, _ offsetrange.Position) bool { return !selection.Contains(tp) })
-		err := r.write(ctx, selection, positions)
-		if !errors.Is(err, errOvertaken) && !errors.Is(err, errSweepDue) {
-			return err
-		}
-		r.log.Info("export goes on from the destination's log", "reason", err)
 	}
 	return ctx.Err()
 }
 
-// catchUp finishes what other writers have committed, and deletes what they have
-// not: at first all of it, and later what has lain since the last look.
-func (r *run) catchUp(ctx context.Context) error {
-	if err := r.ledger.findHead(ctx); err != nil {
-		return err
+func (r *run) overtaken(err error) bool {
+	overtaken := errors.Is(err, lake.ErrOvertaken)
+	if overtaken {
+		r.session.Logger.Info("export goes on from the destination's log", "reason", err)
 	}
-	if err := r.ledger.publish(ctx); err != nil {
-		return err
-	}
-	if r.onPositions != nil {
-		r.onPositions(r.ledger.head.Positions)
-	}
-	if time.Now().Before(r.nextSweep) {
-		return nil
-	}
-	staged, err := r.ledger.listStaged(ctx)
-	if err != nil {
-		return err
-	}
-	stale := slices.DeleteFunc(slices.Clone(staged), func(name string) bool {
-		_, suspect := slices.BinarySearch(r.suspects, name)
-		return !suspect && !r.nextSweep.IsZero()
-	})
-	r.suspects, r.nextSweep = staged, time.Now().Add(max(minSweepInterval, 2*r.options.Interval))
-	return r.ledger.sweep(ctx, stale)
+	return overtaken
 }
 
-func (r *run) write(ctx context.Context, selection offsetrange.Selection, positions offsetrange.Positions) (err error) {
-	r.lag = running.NewLagMeter((*consumers.Pool)(r.source.Pool()).Laggers(), positions)
-	defer r.lag.Close()
-	w, err := r.newWriter(positions)
-	if err != nil {
+// startWriter goes on from the destination's positions in some partitions.
+func (r *run) startWriter(ctx context.Context, selection offsetrange.Selection) (err error) {
+	if _, err := r.destination.Refresh(ctx); err != nil {
 		return err
 	}
-	defer w.close()
-	if r.job.bounded() {
-		r.lag.SetEnds(endsOf(r.ledger.head.Plan))
-		_, err = w.export(ctx, remainder(r.ledger.head.Plan, positions))
-	} else {
-		err = w.exportNew(ctx, selection)
-	}
-	// A stream that is told to stop keeps what it has read. A batch job's rerun makes fuller files.
-	stopped := ctx.Err() != nil && (r.options.Follow || r.options.Group != nil)
-	if err != nil && !stopped {
+	if r.recoverAt, err = r.destination.Recover(ctx); err != nil {
 		return err
 	}
-	flushErr := w.flush()
-	if err == nil || flushErr != nil && interrupt.Only(ctx, err) {
-		return flushErr
+	if r.options.Group != nil {
+		if err := r.dropDeleted(ctx); err != nil {
+			return err
+		}
 	}
+	r.writer, err = r.newWriter(selection)
 	return err
 }
 
-func endsOf(ranges []offsetrange.Range) offsetrange.Positions {
-	ends := offsetrange.Positions{}
-	for _, r := range ranges {
-		ends[r.TopicPartition] = r.End()
+// endWriter commits what the writer has read, or gives that up.
+func (r *run) endWriter(commit bool) (err error) {
+	if r.writer == nil {
+		return nil
 	}
-	return ends
+	if commit {
+		err = r.writer.flush()
+	}
+	r.writer.close()
+	r.writer = nil
+	return err
 }
 
-// commit stages the last of the files and commits them. It runs beside the reading.
-func (r *run) commit(c change, files *fileSet) (result outcome) {
-	if files != nil {
-		c.files, c.deadLetters, result.err = files.files, files.deadLetters, files.wait()
-	}
-	if result.change = c; result.err == nil {
-		result.fate, result.err = r.ledger.commit(r.storeCtx, c)
-	}
-	switch {
-	case result.fate == void && files != nil:
-		files.discard(r.storeCtx)
-	case result.fate == committed:
-		r.log.Debug("export committed", "number", r.ledger.head.Number, "files", len(c.files))
-		r.lag.SetCommitted(r.ledger.head.Positions)
-		if r.onPositions != nil {
-			r.onPositions(r.ledger.head.Positions)
-		}
-	}
-	return result
-}
-
-func (r *run) count(c change) {
+func (r *run) count(c lake.Change) {
 	sum := &r.progress.Committed
-	for _, file := range c.files {
+	for _, file := range c.Files {
 		sum.Files, sum.Rows, sum.Bytes = sum.Files+1, sum.Rows+file.Rows, sum.Bytes+file.Bytes
 	}
-	for _, file := range c.deadLetters {
+	for _, file := range c.DeadLetters {
 		sum.Rejected += file.Rows
 	}
-	sum.Gaps = append(sum.Gaps, c.gaps...)
+	sum.Gaps = append(sum.Gaps, c.Gaps...)
 	r.report()
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/internal/planning"
-	"github.com/karrow-go/karrow/internal/stamps"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
+	"github.com/karrow-go/karrow/internal/kafka/stamps"
+	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -18,14 +19,14 @@ import (
 // sizes of files: rows that are stamped out of order still find their folders.
 type timeOrder struct {
 	finder stamps.Finder
-	clock  *clock
+	clock  *lake.Clock
 	// goal is how many offsets a slice should have.
 	goal int64
 	// The last slice ended where the period at begins, and was about span periods long.
 	at, span int64
 }
 
-func newTimeOrder(finder stamps.Finder, c *clock, memory int64, partitions int) *timeOrder {
+func newTimeOrder(finder stamps.Finder, c *lake.Clock, memory int64, partitions int) *timeOrder {
 	const bytesPerRow, rowsPerPartition = 1024, 256
 	return &timeOrder{finder: finder, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
 }
@@ -49,8 +50,8 @@ func (o *timeOrder) slice(ctx context.Context, ranges []offsetrange.Range) ([]of
 		}
 	}
 	before := map[int64][]offsetrange.Range{}
-	end, found, err := o.search(o.clock.periodOf(time.Now().Unix())+1, func(period int64) (_ int64, err error) {
-		before[period], err = o.cut(ctx, ranges, o.clock.startOf(period))
+	end, found, err := o.search(o.clock.PeriodOf(time.Now().Unix())+1, func(period int64) (_ int64, err error) {
+		before[period], err = o.cut(ctx, ranges, o.clock.StartOf(period))
 		return size(before[period]), err
 	})
 	if !found {
@@ -98,13 +99,13 @@ func (o *timeOrder) startAtOldest(ctx context.Context, ranges []offsetrange.Rang
 			oldest = min(oldest, first.Record.Stamp)
 		}
 	}
-	o.at = o.clock.periodOf(oldest / 1000)
+	o.at = o.clock.PeriodOf(oldest / 1000)
 	return err
 }
 
 // cut ends each range at its first record stamped at or after t.
 func (o *timeOrder) cut(ctx context.Context, ranges []offsetrange.Range, t time.Time) ([]offsetrange.Range, error) {
-	cuts, err := o.find(ctx, ranges, t, time.Duration(o.clock.period)*time.Second)
+	cuts, err := o.find(ctx, ranges, t, o.clock.Period())
 	ranges = slices.Clone(ranges)
 	for i, r := range ranges {
 		if cut := cuts[r.TopicPartition].Record; cut != nil {

@@ -11,12 +11,39 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/conversion"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/planning"
-	"github.com/karrow-go/karrow/internal/stamps"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/kafka/stamps"
+	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/offsetrange"
 )
+
+// exportWindow reads what the destination lacks of its stored plan, and completes it.
+func (r *run) exportWindow(ctx context.Context) error {
+	r.lag = &session.LagMeter{}
+	r.session.Meters.Add(r.lag)
+	defer r.session.Meters.Remove(r.lag)
+	ends := offsetrange.Positions{}
+	for _, planned := range r.destination.State().Plan {
+		ends[planned.TopicPartition] = planned.End()
+	}
+	r.lag.SetEnds(ends)
+
+	err := r.untilWritten(ctx, func(ctx context.Context) error {
+		if err := r.startWriter(ctx, r.query.Topics); err != nil {
+			return err
+		}
+		r.lag.Reach(r.writer.start)
+		return r.writer.export(ctx, remainder(r.destination.State().Plan, r.writer.start))
+	})
+	if err != nil {
+		return err
+	}
+	already, err := r.destination.Finish(r.storeCtx)
+	r.progress.Committed.AlreadyComplete = already && r.progress.Total == 0
+	return err
+}
 
 // planWindow plans a bounded job, unless a later plan could be a different one.
 func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch.Plan, error) {
@@ -46,7 +73,7 @@ func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch
 		}
 		plan.Gaps = append(plan.Gaps, gap)
 	}
-	plan.Types, err = survey(ctx, source, q, plan)
+	plan.Types, err = pipeline.Survey(ctx, source.Pool(), plan.Ranges, q.Options)
 	return plan, err
 }
 
@@ -65,7 +92,7 @@ func undecoded(q batch.Query) batch.Query {
 // checkOver refuses an end at a time or an offset that is yet to come, and returns the ends.
 // A plan would take such an offset for loss, which it is only once the window has been stored.
 func checkOver(ctx context.Context, source *batch.Source, q batch.Query) (map[offsetrange.TopicPartition]planning.Point, error) {
-	partitions, logs, err := clientOf(source).SelectLogs(ctx, q.Topics)
+	partitions, logs, err := session.Of(source.Pool()).Client.SelectLogs(ctx, q.Topics)
 	if err != nil {
 		return nil, err
 	}
@@ -94,22 +121,20 @@ func checkOver(ctx context.Context, source *batch.Source, q batch.Query) (map[of
 func awaitTransactions(
 	ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan, ends map[offsetrange.TopicPartition]planning.Point,
 ) (passed []batch.OpenTransaction, err error) {
-	var lastOffsets batch.Plan
+	var lastOffsets []offsetrange.Range
 	for _, open := range plan.OpenTransactions {
 		if ends[open.TopicPartition].Offset == offsetrange.Latest {
 			passed = append(passed, open)
 			continue
 		}
 		end := plan.End[open.TopicPartition]
-		lastOffsets.Ranges = append(lastOffsets.Ranges, offsetrange.Between(open.TopicPartition, offsetrange.Position{Offset: end.Offset - 1}, end))
+		lastOffsets = append(lastOffsets, offsetrange.Between(open.TopicPartition, offsetrange.Position{Offset: end.Offset - 1}, end))
 	}
-	rows, err := source.ReadPlan(ctx, lastOffsets, undecoded(q).Options)
+	waiting, err := pipeline.Start(ctx, source.Pool(), lastOffsets, undecoded(q).Options)
 	if err != nil {
 		return nil, err
 	}
-	for rows.Next() { // reading is what waits
-	}
-	return passed, rows.Err()
+	return passed, waiting.Drain()
 }
 
 // startsOf is where each partition stands before the plan is read.
@@ -126,7 +151,8 @@ func startsOf(plan batch.Plan) offsetrange.Positions {
 func remainder(ranges []offsetrange.Range, positions offsetrange.Positions) (rest []offsetrange.Range) {
 	for _, r := range ranges {
 		position := positions[r.TopicPartition]
-		if r.From, r.FromEpoch = position.Offset, position.Epoch; r.Size() > 0 {
+		r.From, r.FromEpoch = position.Offset, position.Epoch
+		if r.Size() > 0 {
 			rest = append(rest, r)
 		}
 	}
@@ -142,38 +168,10 @@ func checkLost(r offsetrange.Range, reached int64, gaps []offsetrange.Gap) error
 		if at < 0 {
 			return fmt.Errorf("the read of %v ended at offset %d, and no gap accounts for the rest", r, reached)
 		}
-		if reached = gaps[at].Until; reached == offsetrange.Latest {
+		reached = gaps[at].Until
+		if reached == offsetrange.Latest {
 			break
 		}
 	}
 	return nil
-}
-
-// checkPlanRead keeps a window from being completed anywhere but at its end.
-func (c commit) checkPlanRead() error {
-	for _, r := range c.Plan {
-		if offset := c.Positions[r.TopicPartition].Offset; offset != r.Until {
-			return fmt.Errorf("%w: the window has %v, but commit %d stands at offset %d", ErrDamaged, r, c.Number, offset)
-		}
-	}
-	return nil
-}
-
-func survey(ctx context.Context, source *batch.Source, q batch.Query, plan batch.Plan) (converter.Types, error) {
-	if !conversion.Learns(q.Convert) {
-		return q.Convert.Types, nil
-	}
-	options := q.Options
-	surveying, outcome := conversion.Survey(options.Convert)
-	options.Convert, options.ReuseBuffers = surveying, true
-	rows, err := source.ReadPlan(ctx, plan, options)
-	if err != nil {
-		return converter.Types{}, err
-	}
-	for rows.Next() { // reading is what surveys
-	}
-	if rows.Err() != nil {
-		return converter.Types{}, rows.Err()
-	}
-	return outcome(ctx)
 }

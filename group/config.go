@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

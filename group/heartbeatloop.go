@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
 // leavePatience bounds a farewell. Without one, the session timeout does the same.

@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/kclient"
-	"github.com/karrow-go/karrow/internal/running"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -27,7 +26,7 @@ type Member struct {
 	selection   offsetrange.Selection
 	client      *kclient.Client
 	coordinator *kclient.Coordinator
-	members     *running.Set[running.Member] // the pool's
+	members     *session.Set[session.Member] // the pool's
 	logger      *slog.Logger
 	stop        context.CancelFunc
 	running     sync.WaitGroup
@@ -71,13 +70,13 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 	if len(topics.Assigned()) > 0 {
 		return nil, invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	}
-	client := (*consumers.Pool)(pool).Client()
+	client := session.Of(pool).Client
 	if _, err := client.Select(ctx, topics); err != nil {
 		return nil, err
 	}
 	m := &Member{
 		config: config, selection: topics, client: client, coordinator: client.Coordinator(config.ID),
-		members: (*consumers.Pool)(pool).Members(),
+		members: &session.Of(pool).Members,
 		logger:  client.Logger().With("group", config.ID),
 		standing: standing{
 			self: kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration}, stamp: noGeneration, grantedIn: noGeneration,

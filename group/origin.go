@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karrow-go/karrow/internal/kclient"
-	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -2,7 +2,7 @@ package group
 
 import (
 	"github.com/karrow-go/karrow/cluster/properties"
-	"github.com/karrow-go/karrow/internal/clientconfig"
+	"github.com/karrow-go/karrow/internal/kafka/clientconfig"
 )
 
 // FromProperties takes a member's settings from a Kafka client's:

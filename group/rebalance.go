@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
 // rebalance joins whenever the standing gives a reason, until the member ends.

@@ -3,7 +3,7 @@ package group
 import (
 	"time"
 
-	"github.com/karrow-go/karrow/internal/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
 // announcePause is the least time from a rebalance to the next one that a

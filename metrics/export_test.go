@@ -12,7 +12,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/bounds"
+	"github.com/karrow-go/karrow/internal/base/bounds"
 )
 
 // Bound is one end of a read, for all its partitions. The zero value is the

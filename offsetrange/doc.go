@@ -6,7 +6,7 @@
 // [From, Until). Offsets of a range that can no longer be read are a [Gap].
 package offsetrange
 
-import "github.com/karrow-go/karrow/internal/invalid"
+import "github.com/karrow-go/karrow/internal/base/invalid"
 
 // ErrInvalid matches, with [errors.Is], every error of karrow that comes from
 // a mistake in settings or arguments. Trying again does not help.

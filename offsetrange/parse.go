@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/bounds"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/bounds"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // ParseBound reads a bound as people type it:

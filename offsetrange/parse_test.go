@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karrow-go/karrow/internal/planning"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Placeholders for a range's ends, which opening a reader resolves. They are

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Selection says which partitions to read. Make one with [Topics], [Pattern]

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 const maxTopicLength = 249

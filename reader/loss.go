@@ -13,7 +13,7 @@ import (
 func (r *Reader) resolve() error {
 	if r.rest.TopicID.IsZero() {
 		// Nothing says that the partition ever existed, so its absence is a mistake, not a loss.
-		if _, err := r.pool.Client().Select(r.ctx, offsetrange.Partitions(r.rest.TopicPartition)); err != nil {
+		if _, err := r.session.Client.Select(r.ctx, offsetrange.Partitions(r.rest.TopicPartition)); err != nil {
 			return err
 		}
 	}
@@ -26,7 +26,7 @@ func (r *Reader) resolve() error {
 
 // fit asks the leader what is left of the range.
 func (r *Reader) fit() (offsetrange.Range, []offsetrange.Gap, error) {
-	client := r.pool.Client()
+	client := r.session.Client
 	logs, err := client.Logs(r.ctx, []offsetrange.TopicPartition{r.rest.TopicPartition})
 	if err != nil {
 		return r.rest, nil, err
@@ -40,12 +40,8 @@ func (r *Reader) fit() (offsetrange.Range, []offsetrange.Gap, error) {
 
 // skip applies failOnDataLoss.
 func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
-	r.pool.CountGaps(gaps)
-	for _, gap := range gaps {
-		if !r.options.AllowDataLoss {
-			return &offsetrange.DataLossError{Gap: gap}
-		}
-		r.pool.Client().Logger().Warn("data loss", "gap", gap)
+	if err := r.session.Tolerate(gaps, r.options.AllowDataLoss); err != nil {
+		return err
 	}
 	r.rest, r.gaps = rest, append(r.gaps, gaps...)
 	return nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testrows"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )

@@ -7,7 +7,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/session"
 )
 
 // Options says how ranges are read. The zero value is the safe choice.
@@ -55,7 +56,7 @@ func (o Options) Validate() error {
 }
 
 func (o Options) withDefaults() Options {
-	o.PollTimeout = cmp.Or(o.PollTimeout, 2*time.Minute)
+	o.PollTimeout = cmp.Or(o.PollTimeout, session.DefaultPollTimeout)
 	o.BatchRows = cmp.Or(o.BatchRows, 8192)
 	o.BatchBytes = cmp.Or(o.BatchBytes, 1<<20)
 	return o

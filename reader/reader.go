@@ -9,7 +9,6 @@ package reader
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"sync/atomic"
 	"time"
@@ -20,27 +19,27 @@ import (
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/columns"
-	"github.com/karrow-go/karrow/internal/consumers"
-	"github.com/karrow-go/karrow/internal/conversion"
-	"github.com/karrow-go/karrow/internal/recycle"
+	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Reader reads one range. It belongs to one goroutine at a time; cancel its
 // context to interrupt it.
 type Reader struct {
-	ctx       context.Context
-	pool      *consumers.Pool
-	options   Options
-	converter *conversion.Converter
-	builder   *columns.Builder
-	refs      atomic.Int64
+	ctx     context.Context
+	session *session.Session
+	options Options
+	chain   *stages.Chain
+	builder *columns.Builder
+	refs    atomic.Int64
 
 	whole offsetrange.Range
 	// rest is what has not been delivered yet.
 	rest     offsetrange.Range
-	consumer *consumers.Consumer // nil once the reader has ended
+	consumer session.Consumer // nil once the reader has ended
 	record   arrow.Record
 	gaps     []offsetrange.Gap
 	skipped  int64
@@ -61,9 +60,9 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	if err := cmp.Or(offsets.Validate(), options.Validate()); err != nil {
 		return nil, err
 	}
-	r := &Reader{ctx: ctx, pool: (*consumers.Pool)(pool), options: options.withDefaults(), rest: offsets}
+	r := &Reader{ctx: ctx, session: session.Of(pool), options: options.withDefaults(), rest: offsets}
 	var err error
-	if r.converter, err = conversion.New(options.Convert); err != nil {
+	if r.chain, err = stages.New(options.Convert); err != nil {
 		return nil, err
 	}
 	if planned := offsets.Resolved() && !offsets.UntilEpoch.IsZero(); !planned {
@@ -72,8 +71,8 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 	r.whole = r.rest
-	if conversion.Learns(conversion.Unlearnt(options.Convert)) {
-		if err := r.survey(); err != nil {
+	if stages.Learns(stages.Unlearnt(options.Convert)) {
+		if err := r.survey(pool); err != nil {
 			return nil, err
 		}
 	}
@@ -81,33 +80,34 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	var mem memory.Allocator
 	mem, r.options.Allocator = recycle.Choose(options.Allocator, options.ReuseBuffers)
 	r.builder = columns.NewBuilder(columns.Config{
-		Schema: r.converter.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
+		Schema: r.chain.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
 		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem,
 	})
 	r.refs.Store(1)
 	if r.rest.Size() > 0 {
-		r.consumer = r.pool.Borrow(r.rest, !options.DisableConsumerReuse)
+		r.consumer = r.session.Consumers.Borrow(r.rest, !options.DisableConsumerReuse)
 	}
 	return r, nil
 }
 
 // survey reads the range once, to learn the types of its keys and values.
-func (r *Reader) survey() error {
-	options := r.options
-	surveying, outcome := conversion.Survey(conversion.Unlearnt(options.Convert))
-	options.Convert, options.ReuseBuffers = surveying, true
-	pass, err := Open(r.ctx, (*consumerpool.Pool)(r.pool), r.rest, options)
+func (r *Reader) survey(pool *consumerpool.Pool) error {
+	types, err := stages.Survey(r.ctx, stages.Unlearnt(r.options.Convert), func(surveying converter.Options) error {
+		options := r.options
+		options.Convert, options.ReuseBuffers = surveying, true
+		pass, err := Open(r.ctx, pool, r.rest, options)
+		if err != nil {
+			return err
+		}
+		for pass.Next() { // reading is what surveys
+		}
+		return pass.Err()
+	})
 	if err != nil {
 		return err
 	}
-	for pass.Next() { // reading is what surveys
-	}
-	if pass.Err() != nil {
-		return pass.Err()
-	}
-	if r.options.Convert.Types, err = outcome(r.ctx); err == nil {
-		r.converter, err = conversion.New(r.options.Convert)
-	}
+	r.options.Convert.Types = types
+	r.chain, err = stages.New(r.options.Convert)
 	return err
 }
 
@@ -127,39 +127,20 @@ func (r *Reader) Next() bool {
 // poll may set both a batch and an error: the rows before a fault are sound.
 func (r *Reader) poll() error {
 	pollErr := r.consumer.Poll(r.ctx, r.options.PollTimeout, r.builder)
-	if raw := r.builder.Flush(); raw != nil {
-		defer raw.Release()
-		if err := r.convert(raw); err != nil {
-			return err
-		}
+	step := r.chain.Run(r.ctx, r.options.Allocator, stages.Step{
+		Partition: r.rest.TopicPartition, From: r.rest.Start(), Until: r.consumer.Position(), Record: r.builder.Flush(),
+	})
+	r.record = step.Record
+	r.skipped += int64(len(step.Skipped))
+	step.Report(r.session, r.options.Convert.OnSkip)
+	if step.Until.Offset > r.rest.From {
+		r.rest.From, r.rest.FromEpoch = step.Until.Offset, step.Until.Epoch
+		r.doubtedSince = time.Time{}
 	}
-	if position := r.consumer.Position(); position.Offset > r.rest.From {
-		r.rest.From, r.rest.FromEpoch, r.doubtedSince = position.Offset, position.Epoch, time.Time{}
-	}
-	if _, lost := errors.AsType[*offsetrange.DataLossError](pollErr); lost || errors.Is(pollErr, consumers.ErrLogChanged) {
+	if step.Err == nil && session.DoubtsLog(pollErr) {
 		return r.recover(pollErr)
 	}
-	if stall, ok := errors.AsType[*consumers.StallError](pollErr); ok {
-		return &consumerpool.TimeoutError{
-			Topic: r.rest.Topic, Partition: r.rest.Partition, Offset: stall.Offset, Timeout: r.options.PollTimeout, Err: stall.Err,
-		}
-	}
-	return pollErr
-}
-
-func (r *Reader) convert(raw arrow.Record) error {
-	result, err := r.converter.Convert(r.ctx, r.options.Allocator, raw)
-	r.record, r.skipped = result.Record, r.skipped+int64(len(result.Skipped))
-	r.pool.CountBadRecords(r.rest.Topic, result.Bad)
-	for _, bad := range result.Skipped {
-		if onSkip := r.options.Convert.OnSkip; onSkip != nil {
-			onSkip(bad)
-		}
-	}
-	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok {
-		r.rest.From, r.rest.FromEpoch = bad.Offset, r.consumer.Position().Epoch
-	}
-	return err
+	return cmp.Or(step.Err, pollErr)
 }
 
 // Skipped counts the bad records that [converter.Skip] has left out so far.
@@ -170,7 +151,7 @@ func (r *Reader) Skipped() int64 { return r.skipped }
 func (r *Reader) Record() arrow.Record { return r.record }
 
 // Schema never changes.
-func (r *Reader) Schema() *arrow.Schema { return r.converter.Schema() }
+func (r *Reader) Schema() *arrow.Schema { return r.chain.Schema() }
 
 // Err says why Next returned false, and is nil at the range's end.
 func (r *Reader) Err() error {

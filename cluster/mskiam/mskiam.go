@@ -23,8 +23,8 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
-	"github.com/karrow-go/karrow/internal/iamhook"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/iamhook"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Config says whose credentials sign. The zero value finds them as the AWS SDK does.

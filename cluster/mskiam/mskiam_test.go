@@ -26,8 +26,8 @@ import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/mskiam"
 	"github.com/karrow-go/karrow/cluster/properties"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testsecure"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testsecure"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -16,8 +16,8 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/tokencache"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/tokencache"
 )
 
 // Config says where tokens come from. Only Token is required.

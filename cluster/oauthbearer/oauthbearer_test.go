@@ -17,9 +17,9 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/cluster/oauthbearer"
-	"github.com/karrow-go/karrow/internal/kclient"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testsecure"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testsecure"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

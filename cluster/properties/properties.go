@@ -19,7 +19,7 @@ import (
 	"io"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/clientconfig"
+	"github.com/karrow-go/karrow/internal/kafka/clientconfig"
 )
 
 // Property is one setting. Its key may be in any letter case, and may have

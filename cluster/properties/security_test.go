@@ -20,7 +20,7 @@ import (
 	"github.com/karrow-go/karrow/cluster/properties"
 	schemaregistry "github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/testsecure"
+	"github.com/karrow-go/karrow/internal/testkit/testsecure"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+	"github.com/karrow-go/karrow/internal/cli/safetext"
 )
 
 type demoCommand struct {

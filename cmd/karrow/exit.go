@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/internal/interrupt"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
+	"github.com/karrow-go/karrow/internal/cli/destination"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

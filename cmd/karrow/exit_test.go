@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

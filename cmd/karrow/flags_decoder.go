@@ -18,7 +18,7 @@ import (
 	"github.com/karrow-go/karrow/converter/fromjson"
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/internal/textfile"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 // decoderFlags are those of the key, or those of the value.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"path/filepath"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/internal/cli/destination"
+	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 type outputFlags struct {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/karrow-go/karrow/internal/testsecure"
+	"github.com/karrow-go/karrow/internal/testkit/testsecure"
 )
 
 // witness is a registry and a token endpoint, which notes the credentials that it is shown.

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
-	"github.com/karrow-go/karrow/internal/manual"
+	"github.com/karrow-go/karrow/internal/testkit/manual"
 )
 
 // cannotRun gives the reason for each of the manual's commands that no test can run.

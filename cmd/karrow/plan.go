@@ -14,11 +14,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/cli/destination"
+	"github.com/karrow-go/karrow/internal/cli/format"
+	"github.com/karrow-go/karrow/internal/cli/safetext"
 )
 
 type planCommand struct {

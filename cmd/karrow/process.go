@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/safetext"
+	"github.com/karrow-go/karrow/internal/cli/safetext"
 )
 
 // process is what a command touches outside itself.

@@ -12,9 +12,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/interrupt"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
+	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 // finishGrace is how long the micro-batch in hand may take after a signal. If

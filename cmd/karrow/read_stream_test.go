@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/destination"
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/internal/cli/destination"
+	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 func TestCheckpointReadsWhatIsNew(t *testing.T) {

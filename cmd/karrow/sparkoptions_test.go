@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/karrow-go/karrow/internal/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 )
 
 // spark runs read with Spark's options alone, but for the given flags.

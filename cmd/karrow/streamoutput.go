@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 // streamOutput is one output for micro-batches whose schema may widen.

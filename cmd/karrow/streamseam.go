@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/format"
+	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 // writeInFlight is how long another process may take over one write to the same file.

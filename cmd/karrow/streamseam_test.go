@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 func (u topicUnderTest) readInto(stdout io.Writer, flags ...string) int {

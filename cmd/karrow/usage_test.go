@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 func TestHelpAndVersion(t *testing.T) {

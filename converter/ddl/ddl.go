@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
 // The keys of the field metadata that holds what an Arrow type cannot say. Set

@@ -6,9 +6,9 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/karrow-go/karrow/internal/textfile"
-	"github.com/karrow-go/karrow/internal/timetext"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/timetext"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 const maxTextSize = 4 << 20

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/avro"
 
-	"github.com/karrow-go/karrow/internal/testdecode"
+	"github.com/karrow-go/karrow/internal/testkit/testdecode"
 )
 
 // A shape is a random schema, with a source of encoded values for it.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karrow-go/karrow/internal/testdecode"
+	"github.com/karrow-go/karrow/internal/testkit/testdecode"
 )
 
 func TestTheLastOfARepeatedKeyCounts(t *testing.T) {

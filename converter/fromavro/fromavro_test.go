@@ -19,7 +19,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
-	"github.com/karrow-go/karrow/internal/testdecode"
+	"github.com/karrow-go/karrow/internal/testkit/testdecode"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

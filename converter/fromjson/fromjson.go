@@ -12,10 +12,10 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/jsondecode"
-	"github.com/karrow-go/karrow/internal/jsoninfer"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/jsondecode"
+	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Options are a decoder's settings. The zero value is fine.

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/protobuf"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/protobuf"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Options adjusts the column types. The zero value loses nothing.

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/protobuf"
-	"github.com/karrow-go/karrow/internal/textfile"
+	"github.com/karrow-go/karrow/converter/internal/protobuf"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 // Load finds a message type in a file whose name ends in .proto, or else in a

@@ -17,7 +17,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
-	"github.com/karrow-go/karrow/internal/testdecode"
+	"github.com/karrow-go/karrow/internal/testkit/testdecode"
 )
 
 // A subject is a message type of the test schema, and its decoder.

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/invalid"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/internal/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/karrow-go/karrow/internal/pyenv"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/pyenv"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 // registerWithGUID answers a registration with the schema's GUID, which srfake

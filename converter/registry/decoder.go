@@ -8,9 +8,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/invalid"
-	"github.com/karrow-go/karrow/internal/jsondecode"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/jsondecode"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Decoder returns a decoder whose type is the merger of the schemas that the

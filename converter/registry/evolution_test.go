@@ -15,7 +15,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromavro"
-	"github.com/karrow-go/karrow/internal/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/karrow-go/karrow/internal/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/internal/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 )
 
 func logicalType(kind, name string) string {

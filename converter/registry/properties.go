@@ -2,7 +2,7 @@ package registry
 
 import (
 	"github.com/karrow-go/karrow/cluster/properties"
-	"github.com/karrow-go/karrow/internal/clientconfig"
+	"github.com/karrow-go/karrow/internal/kafka/clientconfig"
 )
 
 // FromProperties takes the registry's keys from a Kafka client's settings:

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karrow-go/karrow/internal/protobuf"
+	"github.com/karrow-go/karrow/converter/internal/protobuf"
 )
 
 // maxPaths bounds the message indexes that a route remembers, since one path has many spellings.

@@ -12,8 +12,8 @@ import (
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/registry"
-	"github.com/karrow-go/karrow/internal/testbatch"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

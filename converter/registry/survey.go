@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/evolve"
-	"github.com/karrow-go/karrow/internal/jsoninfer"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/evolve"
+	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
 // A survey collects the writers that have a good record, and merges them at the

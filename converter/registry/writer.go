@@ -14,11 +14,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/avro"
-	"github.com/karrow-go/karrow/internal/jsondecode"
-	"github.com/karrow-go/karrow/internal/jsonschema"
-	"github.com/karrow-go/karrow/internal/protobuf"
-	"github.com/karrow-go/karrow/internal/typed"
+	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/jsondecode"
+	"github.com/karrow-go/karrow/converter/internal/jsonschema"
+	"github.com/karrow-go/karrow/converter/internal/protobuf"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
 // A schema is what an ID stands for: one writer, or a Protobuf file with one for

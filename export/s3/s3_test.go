@@ -24,9 +24,9 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/export/s3"
-	"github.com/karrow-go/karrow/internal/seaweed"
-	"github.com/karrow-go/karrow/internal/testbroker"
-	"github.com/karrow-go/karrow/internal/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/seaweed"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testexport"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

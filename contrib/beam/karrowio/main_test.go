@@ -19,7 +19,7 @@ import (
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromjson"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -24,7 +24,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/contrib/beam/internal/prismtest"
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 

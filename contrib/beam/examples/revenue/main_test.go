@@ -10,7 +10,7 @@ import (
 
 	"github.com/karrow-go/karrow/contrib/beam/internal/prismtest"
 	"github.com/karrow-go/karrow/contrib/beam/karrowio"
-	"github.com/karrow-go/karrow/internal/testbroker"
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 func TestMain(m *testing.M) { prismtest.Main(m) }

@@ -1,0 +1,101 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/karrow-go/karrow/internal/follow"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// checkpointKeeper keeps a stream's positions outside a group: in its checkpoint, or
+// only in memory.
+type checkpointKeeper struct {
+	// unclaimed is where the follower starts, until it has been told.
+	unclaimed *follow.Claim
+}
+
+func (k *checkpointKeeper) Claim(context.Context, follow.Assignment) (claim follow.Claim, _ error) {
+	if k.unclaimed != nil {
+		claim, k.unclaimed = *k.unclaimed, nil
+	}
+	return claim, nil
+}
+
+func (*checkpointKeeper) Release([]offsetrange.TopicPartition, offsetrange.Positions) error {
+	return nil
+}
+
+// openAlone opens a stream outside a group.
+func (s *Stream) openAlone(ctx context.Context, keeper *checkpointKeeper) error {
+	clusterID, err := s.restore(ctx)
+	if err != nil {
+		return err
+	}
+	// What follows a batch that is to be replayed is looked up now as well: the
+	// goal is the end as it stands at the start.
+	starts := s.state.Positions
+	if s.state.Pending != nil {
+		starts = s.state.Pending.End
+	}
+	if err := checkNewNames(ctx, s.source.session.Client, s.query.Topics, starts); err != nil {
+		return err
+	}
+	keeper.unclaimed = &follow.Claim{Afresh: true, Starts: starts}
+	err = s.follower.Open(ctx)
+	s.follower.Meter.Reach(s.state.Positions)
+	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost && s.state.Pending != nil {
+		return nil // A batch that can be replayed is, even if the stream cannot go on after it.
+	}
+	if err != nil {
+		return err
+	}
+	return s.adoptCluster(ctx, clusterID)
+}
+
+// restore finds the positions to start from, and gives the cluster's ID.
+func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
+	s.state, s.resumed, err = loadCheckpoint(ctx, s.options.Checkpoint)
+	if err == nil && s.options.Checkpoint != nil {
+		clusterID, err = s.source.session.Client.ConfirmCluster(ctx, s.state.ClusterID)
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case s.state.PlannedBySpark:
+		return clusterID, s.adoptSparkPlan()
+	case s.resumed:
+		return clusterID, nil
+	case len(s.options.Resume) > 0:
+		s.resumed = true
+		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.options.Resume)})
+	}
+	positions, expired, err := s.source.startPositions(ctx, s.query)
+	if err != nil {
+		return "", err
+	}
+	s.expired = expired
+	return clusterID, s.save(ctx, checkpoint{Positions: positions, ClusterID: clusterID})
+}
+
+// adoptCluster gives the ID to a checkpoint that lacks one. Call it only once the
+// positions are known to fit, or one run at a wrong address would lock the right one out.
+func (s *Stream) adoptCluster(ctx context.Context, id string) error {
+	if s.state.ClusterID != "" || id == "" {
+		return nil
+	}
+	s.state.ClusterID = id
+	if dir, ok := s.options.Checkpoint.(*CheckpointDir); ok && dir.holdsOnlySpark {
+		return nil // Until karrow has made a micro-batch, Spark may still go on.
+	}
+	return s.save(ctx, s.state)
+}
+
+func (s *Stream) save(ctx context.Context, state checkpoint) error {
+	if err := saveCheckpoint(ctx, s.options.Checkpoint, state); err != nil {
+		return err
+	}
+	s.state = state
+	return nil
+}

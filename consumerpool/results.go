@@ -1,0 +1,137 @@
+package consumerpool
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// fetchState is a consumer as the scheduler sees it.
+type fetchState struct {
+	fetchFrom offsetrange.Position
+	leader    kclient.Leader // no address: look it up
+	// checkedUnder is the last leader epoch whose log was seen to lead up to fetchFrom.
+	checkedUnder offsetrange.Epoch
+
+	queued   bool
+	inFlight *request
+	asked    int
+	// largestBatch remembers a batch that was larger than what was asked for.
+	largestBatch int
+	lastServed   time.Time
+
+	// The log's ends as of the last fetch; caughtUp if that found nothing to read.
+	end, highWatermark int64
+	caughtUp           bool
+
+	lastFailure error
+	pauses      *backoff.ExponentialBackOff
+	retryAt     time.Time
+}
+
+// complete hands a response to its consumers.
+func (p *Pool) complete(r *request, err error) {
+	now := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer p.signal()
+	p.budget.reserved -= r.reserved
+	if r.MaxWait > 0 {
+		r.load.longPolls--
+	} else {
+		r.load.fetches--
+		if r.Latency > 0 && (r.load.roundTrip == 0 || r.Latency < r.load.roundTrip) {
+			r.load.roundTrip = r.Latency
+		}
+	}
+	anyData := slices.ContainsFunc(r.Partitions, func(result kclient.PartitionFetch) bool { return result.Batches != nil })
+	for i, c := range r.consumers {
+		result := &r.Partitions[i]
+		if c.inFlight != r { // it has moved on since
+			recycle.Put(result.Batches)
+			continue
+		}
+		c.inFlight = nil
+		if err != nil {
+			c.fail(err, now)
+		} else {
+			c.absorb(result, r.MaxWait > 0, anyData, now)
+		}
+		if c.held > 0 || c.err != nil {
+			notify(c.ready)
+		}
+		p.want(c)
+	}
+	p.reclaim(p.budget.held-p.budget.limit, true)
+}
+
+func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool, now time.Time) {
+	if result.Batches != nil {
+		c.chunks = append(c.chunks, chunk{result.Batches, result.Aborted})
+		c.queuedBytes += len(result.Batches)
+		c.charge(cap(result.Batches))
+		c.fetchFrom, c.lastServed, c.checkedUnder = result.Next, now, result.LeaderEpoch
+		if len(result.Batches) > c.asked {
+			c.largestBatch = len(result.Batches)
+		} else if len(result.Batches) < c.largestBatch/2 {
+			c.largestBatch = 0
+		}
+	}
+	if result.Err != nil {
+		c.fail(result.Err, now)
+		return
+	}
+	if !result.Answered {
+		if !anyData { // throttled, rather than crowded out of a full response
+			c.pause(now)
+		}
+		return
+	}
+	wasCaughtUp := c.caughtUp
+	c.checkedUnder, c.end, c.highWatermark, c.lastFailure = result.LeaderEpoch, result.End, result.HighWatermark, nil
+	c.caughtUp = result.Batches == nil && c.fetchFrom.Offset >= c.end
+	switch {
+	case result.Batches != nil:
+		c.pauses = nil
+	case !c.caughtUp && !anyData: // not merely crowded out of a full response
+		c.pause(now)
+	case c.caughtUp && c.highWatermark < c.until:
+		c.fail(planning.ErrLogChanged, now)
+	case c.caughtUp && wasCaughtUp && !longPoll:
+		c.retryAt = now.Add(shortPollPause)
+	}
+}
+
+// fail either arranges another try, with fresh metadata, or ends the consumer.
+func (c *consumer) fail(err error, now time.Time) {
+	c.pause(now)
+	switch {
+	case cluster.Retriable(err):
+		c.lastFailure, c.leader = err, kclient.Leader{}
+		c.pool.session.Logger.Debug("fetch will be retried", "partition", c.partition, "error", err)
+	case cluster.CodeOf(err) == cluster.OffsetOutOfRange:
+		c.err = fmt.Errorf("%w: %w", planning.ErrLogChanged, err)
+	default:
+		c.err = fmt.Errorf("%v: %w", c.partition, err)
+	}
+	if c.err != nil {
+		notify(c.ready)
+	}
+}
+
+// pause delays the next fetch, for longer each time until one brings data.
+func (c *consumer) pause(now time.Time) {
+	if c.pauses == nil {
+		// No jitter: consumers that failed together should share their next request too.
+		c.pauses = &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2}
+	}
+	c.retryAt = now.Add(c.pauses.NextBackOff())
+}

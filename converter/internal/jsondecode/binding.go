@@ -1,0 +1,193 @@
+// Package jsondecode decodes JSON records straight into typed columns, led by
+// the columns' types. docs/json.md lists what each type accepts.
+package jsondecode
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+	"github.com/karrow-go/karrow/converter/internal/timetext"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+)
+
+var errBareNull = errors.New("the record is a bare null, which would look like a tombstone")
+
+// Options say what happens to the fields that the target lacks.
+type Options struct {
+	// Strict makes such a field a converter.NewFieldError, unless it holds
+	// nothing but nulls and empty containers. Otherwise it is skipped.
+	Strict bool
+	// Warnings hears of fields left out that the user may have wanted. It may be nil.
+	Warnings *Warnings
+}
+
+// Binding appends JSON records to one column. It serves one goroutine at a time.
+type Binding struct {
+	jsonscan.Scanner
+	root              *node
+	options           Options
+	allowance, budget typed.Budget
+	// hashes is a stack of the keys of the maps being read.
+	hashes []uint64
+	// repeats says that the record is known to repeat a key of a map.
+	repeats bool
+	bytes   []byte
+}
+
+// kind selects the fast path of a node.
+type kind uint8
+
+const (
+	otherKind kind = iota
+	stringKind
+	int64Kind
+	smallIntKind
+	float64Kind
+	boolKind
+	timeKind
+	structKind
+	listKind
+	mapKind
+	jsonKind
+)
+
+// A node is a column with what decoding into it needs.
+type node struct {
+	kind   kind
+	column *typed.Column
+	// depth is the number of objects and arrays around its values.
+	depth    int
+	path     string
+	children []*node
+
+	least int64 // of an integer
+	most  uint64
+	time  *timetext.Reader
+
+	keys   keyTable // of a struct
+	others *node
+}
+
+// Bind prepares to decode records into target.
+func Bind(target *typed.Column, options Options) (*Binding, error) {
+	root, err := newNode(target, "", 0)
+	if err != nil {
+		return nil, err
+	}
+	return &Binding{root: root, options: options, allowance: target.Allowance()}, nil
+}
+
+func newNode(column *typed.Column, path string, depth int) (n *node, err error) {
+	n = &node{column: column, depth: depth, path: path}
+	n.kind, err = n.classify()
+	if err != nil {
+		return nil, err
+	}
+	for _, child := range column.Children {
+		childPath := path + "[]"
+		if n.kind == structKind {
+			childPath = typed.Source(child.Field)
+			if path != "" {
+				childPath = path + "." + childPath
+			}
+		}
+		childDepth := depth + 1
+		if typed.Format(child.Field) == typed.OthersFormat {
+			childDepth = depth // it shares the struct's object
+		}
+		childNode, err := newNode(child, childPath, childDepth)
+		if err != nil {
+			return nil, typed.InField(err, child.Field.Name)
+		}
+		n.children = append(n.children, childNode)
+	}
+	if n.kind == structKind {
+		return n, n.indexFields()
+	}
+	return n, nil
+}
+
+func (n *node) classify() (_ kind, err error) {
+	column, format := n.column, typed.Format(n.column.Field)
+	switch {
+	case timetext.IsTemporal(column.ID):
+		n.time, err = timetext.New(column.Field)
+		return timeKind, err
+	case format == typed.JSONFormat && column.ID == arrow.STRING:
+		return jsonKind, nil
+	case format == typed.OthersFormat && column.ID == arrow.MAP:
+		return mapKind, nil
+	case format != "":
+		return 0, fmt.Errorf("the format %q does not apply to %s", format, column.Type)
+	case arrow.IsInteger(column.ID):
+		n.most = math.MaxUint64 >> (64 - 8*column.Width)
+		if arrow.IsSignedInteger(column.ID) {
+			n.most >>= 1
+			n.least = -int64(n.most) - 1
+		}
+		if column.ID == arrow.INT64 {
+			return int64Kind, nil
+		}
+		return smallIntKind, nil
+	}
+	return kinds[column.ID], nil
+}
+
+var kinds = map[arrow.Type]kind{
+	arrow.STRING: stringKind, arrow.FLOAT64: float64Kind, arrow.BOOL: boolKind,
+	arrow.STRUCT: structKind, arrow.LIST: listKind, arrow.MAP: mapKind,
+}
+
+func (n *node) indexFields() error {
+	n.keys.init(len(n.children))
+	for _, child := range n.children {
+		if typed.Format(child.column.Field) == typed.OthersFormat {
+			if n.others != nil {
+				return errors.New("two fields collect the others")
+			}
+			n.others = child
+		} else if name := typed.Source(child.column.Field); !n.keys.addField(name, child) {
+			return fmt.Errorf("two fields are read from %q", name)
+		}
+	}
+	return nil
+}
+
+// Append appends one record to the target. After an error, the caller truncates it.
+func (b *Binding) Append(payload []byte) error {
+	start, err := b.Load(payload)
+	if err != nil {
+		return err
+	}
+	row := b.root.column.Len()
+	b.repeats = false
+	err = b.record(start)
+	if err != nil && errors.Is(err, errRepeatedKey) {
+		b.root.column.Truncate(row)
+		b.repeats = true
+		return b.record(start)
+	}
+	return err
+}
+
+func (b *Binding) record(start int) error {
+	b.budget, b.hashes = b.allowance.For(len(b.Text)-jsonscan.Padding), b.hashes[:0]
+	if jsonscan.IsNull(b.Text, start) {
+		// Only a tombstone may be a null row.
+		if b.root.kind != structKind {
+			return errBareNull
+		}
+		b.root.fillAbsent()
+		b.root.column.EndStruct()
+		return b.End(start + len("null"))
+	}
+	end, err := b.value(b.root, start)
+	if err != nil {
+		return err
+	}
+	return b.End(end)
+}

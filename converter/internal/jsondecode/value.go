@@ -1,0 +1,278 @@
+package jsondecode
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+)
+
+const (
+	// fastIntDigits always fit an int64, and fastFloatDigits a float64's mantissa.
+	fastIntDigits   = 18
+	fastFloatDigits = 15
+
+	maxQuoted = 60
+)
+
+var (
+	errWrongKind = errors.New("a value of another kind")
+	errNotBase64 = errors.New("it is not base64")
+	errWrongSize = errors.New("it has another length")
+
+	powersOfTen = [fastFloatDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+	// continuesNumber has the bytes that send a number on to the general path.
+	continuesNumber = [256]bool{'.': true, 'e': true, 'E': true}
+)
+
+// value appends the value at i to n. It takes each type's usual spelling itself,
+// and leaves the rest, errors included, to anyValue.
+func (b *Binding) value(n *node, i int) (int, error) {
+	text := b.Text
+	switch first := text[i]; n.kind {
+	case stringKind:
+		if first == '"' {
+			if end := jsonscan.PlainEnd(text, i+1); text[end] == '"' {
+				n.column.AppendBytes(text[i+1 : end])
+				return end + 1, nil
+			}
+			extended, end, err := b.AppendString(n.column.Bytes(), i)
+			n.column.EndBytes(extended)
+			return end, err
+		}
+	case int64Kind, smallIntKind:
+		start := afterSign(first, i)
+		v, end := digits(text, start, 0)
+		if uint(end-start-1) >= fastIntDigits || continuesNumber[text[end]] || text[start] == '0' && end-start > 1 {
+			break
+		}
+		if start > i {
+			v = -v
+		}
+		if n.kind == int64Kind {
+			n.column.AppendInt64(v)
+			return end, nil
+		}
+		if v >= n.least && (v < 0 || uint64(v) <= n.most) {
+			n.column.AppendInt(v)
+			return end, nil
+		}
+	case float64Kind:
+		start := afterSign(first, i)
+		v, end := digits(text, start, 0)
+		whole, places := end-start, 0
+		if text[end] == '.' && text[end+1]-'0' <= 9 {
+			v, end = digits(text, end+1, v)
+			places = end - start - whole - 1
+		}
+		if whole == 0 || whole+places > fastFloatDigits || continuesNumber[text[end]] || text[start] == '0' && whole > 1 {
+			break
+		}
+		// Both operands are exact, so the quotient is correctly rounded.
+		f := float64(v) / powersOfTen[places]
+		if start > i {
+			f = -f
+		}
+		n.column.AppendFloat64(f)
+		return end, nil
+	case boolKind:
+		if word := text[i : i+5]; string(word[:4]) == "true" {
+			n.column.AppendBool(true)
+			return i + 4, nil
+		} else if string(word) == "false" {
+			n.column.AppendBool(false)
+			return i + 5, nil
+		}
+	case timeKind:
+		if first != '"' {
+			break
+		}
+		if end := jsonscan.PlainEnd(text, i+1); text[end] == '"' {
+			if v, err := n.time.Read(text[i+1 : end]); err == nil {
+				n.column.AppendInt(v)
+				return end + 1, nil
+			}
+		}
+	case structKind:
+		if first == '{' {
+			return b.object(n, i)
+		}
+	case listKind:
+		if first == '[' {
+			return b.list(n, i)
+		}
+	case mapKind:
+		if first == '{' {
+			return b.mapObject(n, i)
+		}
+	}
+	return b.anyValue(n, i)
+}
+
+func afterSign(first byte, i int) int {
+	if first == '-' {
+		return i + 1
+	}
+	return i
+}
+
+// digits adds the digits at i to v, which may wrap.
+func digits(text []byte, i int, v int64) (_ int64, end int) {
+	for ; text[i]-'0' <= 9; i++ {
+		v = v*10 + int64(text[i]-'0')
+	}
+	return v, i
+}
+
+func (b *Binding) anyValue(n *node, i int) (end int, err error) {
+	if jsonscan.IsNull(b.Text, i) {
+		n.column.AppendNull()
+		return i + len("null"), nil
+	}
+	var content []byte
+	quoted := b.Text[i] == '"' && n.kind != jsonKind
+	if quoted {
+		content, end, err = b.String(i)
+	} else {
+		end, err = b.Skip(i, n.depth)
+		if err == nil {
+			content = b.Text[i:end]
+		}
+	}
+	if err != nil {
+		return end, err
+	}
+	if n.kind == stringKind || n.kind == jsonKind {
+		if !utf8.Valid(content) {
+			return end, jsonscan.ErrNotUTF8
+		}
+		n.column.AppendBytes(content)
+		return end, nil
+	}
+	if err := b.convert(n, content, quoted); err != nil {
+		return end, misfit(n, b.Text[i:end], err)
+	}
+	return end, nil
+}
+
+// convert appends a scalar, given without its quotes.
+func (b *Binding) convert(n *node, content []byte, quoted bool) error {
+	column := n.column
+	switch id := column.ID; {
+	case n.kind == timeKind:
+		v, err := n.time.Read(content)
+		column.AppendInt(v)
+		return err
+	case n.kind == boolKind:
+		isTrue := bytes.EqualFold(content, []byte("true"))
+		if !isTrue && !bytes.EqualFold(content, []byte("false")) {
+			return errWrongKind
+		}
+		column.AppendBool(isTrue)
+		return nil
+	case quoted && (id == arrow.BINARY || id == arrow.FIXED_SIZE_BINARY):
+		return b.convertBase64(n, content)
+	case arrow.IsFloating(id):
+		return convertFloat(n, content)
+	}
+	number, ok := jsonscan.ParseNumber(content)
+	switch {
+	case ok && arrow.IsInteger(column.ID):
+		v, err := number.Int(0, n.least, n.most)
+		column.AppendInt(v)
+		return err
+	case ok && arrow.IsDecimal(column.ID):
+		return convertDecimal(n, &number)
+	}
+	return errWrongKind
+}
+
+func convertFloat(n *node, content []byte) (err error) {
+	var f float64
+	if number, ok := jsonscan.ParseNumber(content); ok {
+		f, err = number.Float(8 * n.column.Width)
+	} else if word, ok := jsonscan.NonFinite(content); ok {
+		f = word
+	} else {
+		return errWrongKind
+	}
+	if n.kind == float64Kind {
+		n.column.AppendFloat64(f)
+	} else {
+		n.column.AppendFloat32(float32(f))
+	}
+	return err
+}
+
+func convertDecimal(n *node, number *jsonscan.Number) error {
+	t := n.column.Type.(arrow.DecimalType)
+	v, err := number.Decimal(int(t.GetPrecision()), int(t.GetScale()))
+	if words := v.Array(); n.column.ID == arrow.DECIMAL128 {
+		n.column.AppendDecimal128(decimal128.New(int64(words[1]), words[0]))
+	} else {
+		n.column.AppendDecimal256(v)
+	}
+	return err
+}
+
+func (b *Binding) convertBase64(n *node, content []byte) (err error) {
+	encoding := base64.RawStdEncoding
+	if bytes.IndexByte(content, '-') >= 0 || bytes.IndexByte(content, '_') >= 0 {
+		encoding = base64.RawURLEncoding
+	}
+	b.bytes, err = encoding.AppendDecode(b.bytes[:0], bytes.TrimRight(content, "=\r\n"))
+	if err != nil {
+		return errNotBase64
+	}
+	switch {
+	case n.column.ID == arrow.BINARY:
+		n.column.AppendBytes(b.bytes)
+	case len(b.bytes) == n.column.Width:
+		n.column.AppendFixed(b.bytes)
+	default:
+		return errWrongSize
+	}
+	return nil
+}
+
+// misfit explains why a value, as it was written, cannot go into n.
+func misfit(n *node, written []byte, cause error) error {
+	var what string
+	switch written[0] {
+	case '{':
+		what, cause = "an object", errWrongKind
+	case '[':
+		what, cause = "an array", errWrongKind
+	case '"':
+		what = fmt.Sprintf("%.*q", maxQuoted, written[1:len(written)-1])
+	default:
+		what = fmt.Sprintf("%.*s", maxQuoted, written)
+	}
+	if len(written) > maxQuoted+len(`""`) && written[0] != '{' && written[0] != '[' {
+		what += "..."
+	}
+	if errors.Is(cause, errWrongKind) {
+		return fmt.Errorf("cannot read %s as %s", what, n.typeName())
+	}
+	return fmt.Errorf("cannot read %s as %s: %w", what, n.typeName(), cause)
+}
+
+func (n *node) typeName() string {
+	switch n.kind {
+	case structKind:
+		return "STRUCT"
+	case listKind:
+		return "ARRAY"
+	case mapKind:
+		return "MAP"
+	}
+	return ddl.Format(n.column.Type)
+}

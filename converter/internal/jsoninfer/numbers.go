@@ -1,0 +1,56 @@
+package jsoninfer
+
+import (
+	"math"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
+
+	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+)
+
+// numbers says which types have been ruled out, and how many digits a decimal would need.
+type numbers struct {
+	notInt64, notFloat64, notDecimal bool
+	// notInteger says that some number had a point or an exponent.
+	notInteger   bool
+	whole, scale int
+}
+
+func (n *numbers) observe(text []byte) {
+	number, finite := jsonscan.ParseNumber(text)
+	if !finite {
+		n.notInteger, n.notDecimal = true, true
+		return
+	}
+	n.whole, n.scale = max(n.whole, number.Digits+number.Exponent), max(n.scale, -number.Exponent)
+	n.notFloat64 = n.notFloat64 || !number.FitsFloat64()
+	const alwaysInt64 = 18
+	if !number.Integer {
+		n.notInteger = true
+	} else if len(text) > alwaysInt64 {
+		_, err := number.Int(0, math.MinInt64, math.MaxInt64)
+		n.notInt64 = n.notInt64 || err != nil
+	}
+}
+
+func (n *numbers) merge(other numbers) {
+	*n = numbers{
+		notInt64: n.notInt64 || other.notInt64, notFloat64: n.notFloat64 || other.notFloat64,
+		notDecimal: n.notDecimal || other.notDecimal, notInteger: n.notInteger || other.notInteger,
+		whole: max(n.whole, other.whole), scale: max(n.scale, other.scale),
+	}
+}
+
+func (n *numbers) field() arrow.Field {
+	switch {
+	case !n.notInteger && !n.notInt64:
+		return typed.Of(arrow.PrimitiveTypes.Int64)
+	case n.notInteger && !n.notFloat64:
+		return typed.Of(arrow.PrimitiveTypes.Float64)
+	case !n.notDecimal && n.whole+n.scale <= decimal128.MaxPrecision:
+		return typed.Of(&arrow.Decimal128Type{Precision: decimal128.MaxPrecision, Scale: int32(n.scale)})
+	}
+	return typed.JSONText()
+}

@@ -1,0 +1,174 @@
+package jsoninfer
+
+import (
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter/internal/typed"
+)
+
+// maxFields is the most names that an object may show and still be a struct.
+const maxFields = 1000
+
+// kinds is a set of JSON types.
+type kinds uint8
+
+const (
+	boolKind kinds = 1 << iota
+	numberKind
+	textKind
+	arrayKind
+	objectKind
+)
+
+// A shape sums up the values seen at one place in the records.
+type shape struct {
+	// known is the field that an earlier survey fixed, if any.
+	known *arrow.Field
+
+	kinds                    kinds
+	scalars, arrays, objects int64
+	nulls                    int64 // only counted at the root
+	numbers                  numbers
+	element                  *shape
+
+	members map[string]*member
+	// first is the member that the last object began with.
+	first *member
+	// pooled stands for all the members that are not known, once there are too many.
+	pooled *member
+}
+
+type member struct {
+	shape
+	name  string
+	count int64
+	// position is the latest place among its siblings, which optional ones cannot disturb.
+	position int
+	// next last came after it, and probably will again.
+	next *member
+}
+
+func knownShape(field arrow.Field) *shape {
+	s := &shape{known: &field}
+	switch t := field.Type.(type) {
+	case *arrow.MapType:
+		s.pooled = &member{shape: *knownShape(t.ItemField())}
+	case *arrow.ListType:
+		s.element = knownShape(t.ElemField())
+	case *arrow.StructType:
+		s.members = make(map[string]*member, t.NumFields())
+		for _, child := range t.Fields() {
+			if typed.Format(child) == typed.OthersFormat {
+				s.pooled = &member{shape: *knownShape(typed.JSONText())}
+			} else {
+				s.members[typed.Source(child)] = &member{shape: *knownShape(child), name: typed.Source(child)}
+			}
+		}
+	}
+	return s
+}
+
+// takes reports whether the members of an object (STRUCT) or array (LIST) are of interest.
+func (s *shape) takes(container arrow.Type) bool {
+	if s.known == nil {
+		return true
+	}
+	id := s.known.Type.ID()
+	return id == container || id == arrow.MAP && container == arrow.STRUCT
+}
+
+// member returns where to note the values of a name that members lacks.
+func (s *shape) member(name []byte) *member {
+	if s.pooled == nil && len(s.members) >= maxFields {
+		s.pool()
+	}
+	if s.pooled != nil {
+		return s.pooled
+	}
+	if s.members == nil {
+		s.members = map[string]*member{}
+	}
+	m := &member{name: string(name)}
+	s.members[m.name] = m
+	return m
+}
+
+// pool stops telling apart the members that are not known.
+func (s *shape) pool() {
+	if s.pooled != nil {
+		return
+	}
+	s.pooled = &member{}
+	for name, m := range s.members {
+		if m.known == nil {
+			s.pooled.merge(&m.shape)
+			delete(s.members, name)
+		}
+	}
+}
+
+// merge adds what other has seen, and shares nothing with it.
+func (s *shape) merge(other *shape) {
+	s.kinds |= other.kinds
+	s.scalars, s.arrays, s.objects = s.scalars+other.scalars, s.arrays+other.arrays, s.objects+other.objects
+	s.nulls += other.nulls
+	s.numbers.merge(other.numbers)
+	if other.element != nil {
+		if s.element == nil {
+			s.element = &shape{}
+		}
+		s.element.merge(other.element)
+	}
+	if other.pooled != nil {
+		s.pool()
+		s.pooled.merge(&other.pooled.shape)
+	}
+	for name, theirs := range other.members {
+		ours := s.members[name]
+		if ours == nil {
+			ours = s.member([]byte(name))
+		}
+		ours.count, ours.position = ours.count+theirs.count, max(ours.position, theirs.position)
+		ours.merge(&theirs.shape)
+	}
+}
+
+func (s *shape) children(yield func(*shape) bool) {
+	if s.element != nil && !yield(s.element) || s.pooled != nil && !yield(&s.pooled.shape) {
+		return
+	}
+	for _, m := range s.members {
+		if !yield(&m.shape) {
+			return
+		}
+	}
+}
+
+func (s *shape) size() int {
+	size := 1
+	for child := range s.children {
+		size += child.size()
+	}
+	return size
+}
+
+// showsNewField reports whether a member that is not known needs a column. If none
+// does the type stays, so that surveying the same records again changes nothing.
+func (s *shape) showsNewField() bool {
+	for child := range s.children {
+		if child.known == nil && !child.blank() {
+			return true
+		}
+	}
+	return s.pooled != nil
+}
+
+// blank reports whether it has held nothing but nulls, objects and arrays.
+func (s *shape) blank() bool {
+	for child := range s.children {
+		if !child.blank() {
+			return false
+		}
+	}
+	return s.kinds&^(arrayKind|objectKind) == 0
+}

@@ -1,0 +1,138 @@
+// Package jsonschema gives the Arrow type of the records that a JSON Schema
+// describes. Package jsondecode decodes them into it.
+package jsonschema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	compiler "github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/textfile"
+)
+
+const (
+	rootURL = "registry:///schema"
+
+	maxTextSize = 4 << 20
+	// A level of the records takes at least two of their schema.
+	maxTextDepth = 4 * typed.MaxDepth
+)
+
+// Type returns the type for a schema. references holds the schemas that it
+// refers to, directly or not, by the names that $ref uses. Nothing is fetched.
+//
+// Most schemas allow fields that they do not declare. To find those, start a
+// survey of package jsoninfer from this type.
+func Type(schema string, references map[string]string) (arrow.DataType, error) {
+	documents := &documents{references: references, positions: map[string]int64{}}
+	c := compiler.NewCompiler()
+	c.DefaultDraft(compiler.Draft7) // the registry's
+	c.AssertFormat()
+	c.AssertContent()
+	c.UseLoader(documents)
+	c.UseRegexpEngine(unchecked)
+
+	root, err := documents.parse(rootURL, schema)
+	if err == nil {
+		err = c.AddResource(rootURL, root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("JSON Schema: %w", err)
+	}
+	compiled, err := c.Compile(rootURL)
+	if err != nil {
+		return nil, fmt.Errorf("JSON Schema: %w", err)
+	}
+	m := &mapper{documents: documents, open: map[*compiler.Schema]bool{}, kinds: map[*compiler.Schema]kinds{}}
+	field, err := m.field([]*compiler.Schema{compiled}, 0)
+	if err != nil {
+		return nil, fmt.Errorf("JSON Schema: %w", err)
+	}
+	return field.Type, nil
+}
+
+var anything = regexp.MustCompile("")
+
+// unchecked lets through the patterns that Go cannot compile; none affects a type.
+func unchecked(string) (compiler.Regexp, error) { return new(*anything), nil }
+
+// documents loads references, and notes the order of their members, which the compiler forgets.
+type documents struct {
+	references map[string]string
+	// positions has the offset of every value, by document and JSON pointer.
+	positions map[string]int64
+}
+
+// Load implements the compiler's loader. The address is a name resolved against some $id.
+func (d *documents) Load(address string) (any, error) {
+	unescaped, _ := url.PathUnescape(address)
+	var best string
+	for name := range d.references {
+		bare := strings.TrimSuffix(strings.TrimLeft(name, "./"), "#")
+		matches := unescaped == bare || strings.HasSuffix(unescaped, "/"+bare)
+		isBetter := len(name) > len(best) || len(name) == len(best) && name < best
+		if matches && isBetter {
+			best = name
+		}
+	}
+	if best == "" {
+		return nil, errors.New("it is not among the schema's references")
+	}
+	return d.parse(address, d.references[best])
+}
+
+func (d *documents) parse(address, text string) (any, error) {
+	if len(text) > maxTextSize {
+		return nil, fmt.Errorf("longer than %d MiB", maxTextSize>>20)
+	}
+	text = textfile.Decode(text)
+	document, err := compiler.UnmarshalJSON(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	tokens := json.NewDecoder(strings.NewReader(text))
+	tokens.UseNumber()
+	return document, d.notePositions(tokens, address+"#", 0)
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+func (d *documents) notePositions(tokens *json.Decoder, location string, depth int) error {
+	if depth > maxTextDepth {
+		return typed.ErrTooDeep
+	}
+	d.positions[location] = tokens.InputOffset()
+	opener, err := tokens.Token()
+	if opener != json.Delim('{') && opener != json.Delim('[') {
+		return err
+	}
+	for index := 0; tokens.More(); index++ {
+		step := strconv.Itoa(index)
+		if opener == json.Delim('{') {
+			name, err := tokens.Token()
+			if err != nil {
+				return err
+			}
+			step = pointerEscapes.Replace(fmt.Sprint(name))
+		}
+		if err := d.notePositions(tokens, location+"/"+step, depth+1); err != nil {
+			return err
+		}
+	}
+	_, err = tokens.Token()
+	return err
+}
+
+func (d *documents) position(schema *compiler.Schema) int64 {
+	address, pointer, _ := strings.Cut(schema.Location, "#")
+	pointer, _ = url.PathUnescape(pointer)
+	return d.positions[address+"#"+pointer]
+}

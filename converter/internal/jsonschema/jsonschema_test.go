@@ -1,0 +1,76 @@
+package jsonschema_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/converter/internal/jsonschema"
+)
+
+func TestTypeOfOneProperty(t *testing.T) {
+	for property, want := range map[string]string{
+		`{"type":["null","integer"]}`:                                                "BIGINT",
+		`{"oneOf":[{"type":"null"},{"type":"integer"},{"type":"number"}]}`:           "DOUBLE",
+		`{"type":"string","pattern":"(?!x)"}`:                                        "STRING",
+		`{"type":"string","format":"date-time"}`:                                     "TIMESTAMP",
+		`{"anyOf":[{"type":"string","format":"date"},{"type":"null"}]}`:              "DATE",
+		`{"anyOf":[{"type":"string","format":"date"},{"type":"string"}]}`:            "STRING",
+		`{"type":"string","contentEncoding":"base64"}`:                               "BINARY",
+		`{"type":"integer","title":"org.apache.kafka.connect.data.Timestamp"}`:       "TIMESTAMP(3) FORMAT 'epoch_millis'",
+		`{"enum":["a","b",null]}`:                                                    "STRING",
+		`{"const":true}`:                                                             "BOOLEAN",
+		`{"type":["string","integer"]}`:                                              "JSON",
+		`{"anyOf":[{"type":"string"},{}]}`:                                           "JSON",
+		`true`:                                                                       "JSON",
+		`{"type":"array"}`:                                                           "ARRAY<JSON>",
+		`{"items":[{"type":"integer"},{"type":"number"}]}`:                           "ARRAY<DOUBLE>",
+		`{"type":"object"}`:                                                          "MAP<STRING, JSON>",
+		`{"type":"object","additionalProperties":{"type":"integer"}}`:                "MAP<STRING, BIGINT>",
+		`{"properties":{"a":{"type":"integer"}},"patternProperties":{"^x":{}}}`:      "STRUCT<a: BIGINT, _others: MAP<STRING, JSON> OTHERS>",
+		`{"properties":{"z/ %é":{"const":1},"b":{"const":1},"B":{"const":1}}}`:       "STRUCT<`z/ %é`: BIGINT, b: BIGINT, B_2: BIGINT FROM 'B'>",
+		`{"oneOf":[{"$ref":"#/definitions/base"},{"properties":{"b":{"const":1}}}]}`: "STRUCT<id: BIGINT, b: BIGINT>",
+		`{"allOf":[{"$ref":"#/definitions/base"}],"properties":{"of":{"allOf":[{"$ref":"#/definitions/base"}],"properties":{"c":{"const":1}}}}}`: "STRUCT<id: BIGINT, of: STRUCT<id: BIGINT, c: BIGINT>>",
+		`{"items":{"$ref":"#"}}`:    "ARRAY<JSON>",
+		`{"$ref":"#/properties/x"}`: "JSON",
+	} {
+		dataType, err := jsonschema.Type(`{"definitions":{"base":{"properties":{"id":{"type":"integer"}}}},"properties":{"x":`+property+`}}`, nil)
+		require.NoError(t, err, property)
+		assert.Equal(t, "x "+want, ddl.Format(dataType), property)
+	}
+}
+
+func TestReferences(t *testing.T) {
+	references := map[string]string{
+		"user.json":                      `{"properties":{"name":{"type":"string"},"home":{"$ref":"https://example.com/place.json#/$defs/city"}}}`,
+		"https://example.com/place.json": `{"$schema":"https://json-schema.org/draft/2020-12/schema","$defs":{"city":{"type":"string"}}}`,
+	}
+	for _, id := range []string{"", `"$id":"https://example.org/schemas/order.json",`} {
+		dataType, err := jsonschema.Type(`{`+id+`"properties":{"buyer":{"$ref":"user.json"}}}`, references)
+		require.NoError(t, err)
+		assert.Equal(t, "buyer STRUCT<name: STRING, home: STRING>", ddl.Format(dataType))
+	}
+	_, err := jsonschema.Type(`{"$ref":"other.json"}`, references)
+	assert.ErrorContains(t, err, "other.json")
+	assert.ErrorContains(t, err, "not among the schema's references")
+}
+
+func TestRefusals(t *testing.T) {
+	doubling := `"d25":{"type":"integer"}`
+	for i := range 25 {
+		doubling += fmt.Sprintf(`,"d%d":{"properties":{"a":{"$ref":"#/definitions/d%d"},"b":{"$ref":"#/definitions/d%[2]d"}}}`, i, i+1)
+	}
+	for schema, want := range map[string]string{
+		`{"type":`:        "unexpected EOF",
+		`{"type":"long"}`: "/type",
+		strings.Repeat(`{"items":`, 1000) + "{}" + strings.Repeat("}", 1000): "levels deep",
+		`{"$ref":"#/definitions/d0","definitions":{` + doubling + `}}`:       "more than 10000 columns",
+	} {
+		_, err := jsonschema.Type(schema, nil)
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -1,0 +1,226 @@
+package protobuf
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/typed"
+)
+
+// Binding decodes messages of one type into one column. Like the column, it
+// serves one call at a time.
+type Binding struct {
+	root *message
+	// mismatch is set instead of root if the column cannot hold such messages.
+	mismatch          error
+	strict            bool
+	allowance, budget typed.Budget
+	json              jsonWriter
+}
+
+// Bind matches a message's fields to the target's by name. Fields that only the
+// target has are null. Fields that it lacks are skipped or, if strict, fail with
+// a [converter.NewFieldError] once a record has one. A value that its column
+// cannot hold is a bad record.
+func Bind(descriptor protoreflect.MessageDescriptor, target *typed.Column, strict bool) *Binding {
+	b := &Binding{strict: strict, allowance: target.Allowance()}
+	b.root = b.message(descriptor, target)
+	if b.root == nil {
+		b.mismatch = mismatch("message "+string(descriptor.FullName()), target)
+	}
+	return b
+}
+
+// Append decodes an unframed message as one row. After an error, the caller
+// truncates the column.
+func (b *Binding) Append(payload []byte) error {
+	if b.root == nil {
+		return b.mismatch
+	}
+	b.budget = b.allowance.For(len(payload))
+	err := b.root.merge(payload, 0)
+	if err == nil {
+		err = b.root.finish()
+	}
+	if err != nil {
+		b.root.forget()
+	}
+	return err
+}
+
+func mismatch(what string, target *typed.Column) error {
+	return fmt.Errorf("%s does not fit a column of type %s", what, target.Type)
+}
+
+// message returns nil if the column cannot hold the message.
+func (b *Binding) message(descriptor protoreflect.MessageDescriptor, column *typed.Column) *message {
+	m := &message{binding: b, column: column, shape: shapeOf(descriptor)}
+	switch {
+	case column.ID == arrow.STRUCT:
+		m.shape = structShape
+		m.bindStruct(descriptor)
+	case m.shape == wrapperShape:
+		m.add(b.field(descriptor.Fields().Get(0), column))
+	case column.ID == arrow.BINARY:
+		m.shape = encodedShape
+	case m.shape == timestampShape && column.ID == arrow.TIMESTAMP:
+		m.nanosPerTick = int64(column.Type.(*arrow.TimestampType).Unit.Multiplier())
+		m.ticksPerSecond = nanosPerSecond / m.nanosPerTick
+	case m.shape == durationShape && arrow.TypeEqual(column.Type, durationType):
+	case m.shape >= jsonObjectShape && column.ID == arrow.STRING:
+	default:
+		return nil
+	}
+	return m
+}
+
+func (m *message) bindStruct(descriptor protoreflect.MessageDescriptor) {
+	unbound := make(map[string]*typed.Column, len(m.column.Children))
+	for _, child := range m.column.Children {
+		unbound[child.Field.Name] = child
+	}
+	choices := make([]oneof, descriptor.Oneofs().Len())
+	for i := range descriptor.Fields().Len() {
+		fieldDescriptor := descriptor.Fields().Get(i)
+		name := string(fieldDescriptor.Name())
+		f := m.binding.field(fieldDescriptor, unbound[name])
+		delete(unbound, name)
+		f.name = name
+		if group := fieldDescriptor.ContainingOneof(); group != nil && group.Fields().Len() > 1 {
+			f.oneof = &choices[group.Index()]
+		}
+		m.add(f)
+	}
+	for name, column := range unbound {
+		f := &field{column: column, ending: endNull}
+		if name == presentField && column.ID == arrow.BOOL {
+			f.ending, f.scalar.op, f.defaultBits = endDefault, opBool, 1
+		}
+		m.fields = append(m.fields, f)
+	}
+	m.oneofs = choices
+}
+
+// field binds a field to a column, which is nil if the target lacks it.
+func (b *Binding) field(descriptor protoreflect.FieldDescriptor, column *typed.Column) *field {
+	f := &field{number: descriptor.Number(), wireType: wireTypeOf(descriptor.Kind()), column: column, element: column}
+	switch {
+	case column == nil:
+		if b.strict {
+			f.refusal = &converter.NewFieldError{}
+		}
+		return f
+	case descriptor.IsMap() && column.ID == arrow.MAP:
+		f.repeated, f.ending, f.op, f.element = true, endMap, opMessage, column.Children[0]
+		f.message = b.entry(descriptor, column)
+		return f
+	case descriptor.IsList() && column.ID == arrow.LIST:
+		f.repeated, f.ending, f.element = true, endList, column.Children[0]
+	case descriptor.Cardinality() == protoreflect.Repeated:
+		f.refusal = mismatch("a repeated field", column)
+		return f
+	}
+
+	if descriptor.Message() != nil {
+		f.message = b.message(descriptor.Message(), f.element)
+		if f.message != nil {
+			f.op = opMessage
+		}
+	} else {
+		f.scalar = newScalar(descriptor, f.element)
+		f.op = f.scalar.op
+	}
+	switch {
+	case f.op == opNone:
+		f.refusal = mismatch("a value of type "+descriptor.Kind().String(), f.element)
+	case f.repeated:
+	case descriptor.Cardinality() == protoreflect.Required:
+		f.ending = endRequired
+	case descriptor.ContainingMessage().IsMapEntry(), !descriptor.HasPresence(),
+		descriptor.HasDefault() && descriptor.ContainingOneof() == nil:
+		f.setDefault(descriptor)
+	}
+	return f
+}
+
+func (b *Binding) entry(descriptor protoreflect.FieldDescriptor, column *typed.Column) *message {
+	m := &message{binding: b, column: column.Children[0], shape: wrapperShape}
+	key := b.field(descriptor.MapKey(), column.Children[0])
+	if key.refusal != nil {
+		key.ending = endRequired // A map's key cannot be null.
+	}
+	m.add(key)
+	m.add(b.field(descriptor.MapValue(), column.Children[1]))
+	return m
+}
+
+// setDefault keeps the value of an absent field as it would be on the wire.
+func (f *field) setDefault(descriptor protoreflect.FieldDescriptor) {
+	f.ending = endDefault
+	if f.message != nil {
+		return
+	}
+	switch value := descriptor.Default(); descriptor.Kind() {
+	case protoreflect.StringKind:
+		f.defaultBytes = []byte(value.String())
+	case protoreflect.BytesKind:
+		f.defaultBytes = value.Bytes()
+	case protoreflect.BoolKind:
+		f.defaultBits = protowire.EncodeBool(value.Bool())
+	case protoreflect.EnumKind:
+		f.defaultBits = uint64(value.Enum())
+	case protoreflect.FloatKind:
+		f.defaultBits = uint64(math.Float32bits(float32(value.Float())))
+	case protoreflect.DoubleKind:
+		f.defaultBits = math.Float64bits(value.Float())
+	case protoreflect.Sint32Kind, protoreflect.Sint64Kind:
+		f.defaultBits = protowire.EncodeZigZag(value.Int())
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		f.defaultBits = value.Uint()
+	default:
+		f.defaultBits = uint64(value.Int())
+	}
+}
+
+// maxListedNumber bounds the tables that are indexed by a field's or an enum's number.
+const maxListedNumber = 255
+
+func (m *message) add(f *field) {
+	if f.op != opNone {
+		f.tag = protowire.EncodeTag(f.number, f.wireType)
+	}
+	if f.column != nil {
+		m.fields = append(m.fields, f)
+	}
+	if f.number > maxListedNumber {
+		if m.highNumbered == nil {
+			m.highNumbered = map[protowire.Number]*field{}
+		}
+		m.highNumbered[f.number] = f
+		return
+	}
+	if missing := int(f.number) + 1 - len(m.numbered); missing > 0 {
+		m.numbered = slices.Concat(m.numbered, make([]*field, missing))
+	}
+	m.numbered[f.number] = f
+}
+
+func wireTypeOf(kind protoreflect.Kind) protowire.Type {
+	switch kind {
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:
+		return protowire.Fixed32Type
+	case protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind, protoreflect.DoubleKind:
+		return protowire.Fixed64Type
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		return protowire.BytesType
+	case protoreflect.GroupKind:
+		return protowire.StartGroupType
+	}
+	return protowire.VarintType
+}

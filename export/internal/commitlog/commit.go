@@ -1,0 +1,81 @@
+package commitlog
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/karrow-go/karrow/internal/lake"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// formatVersion rises with any change that an older karrow must not ignore.
+const formatVersion = 1
+
+// commit is an entry of the log: the whole state, and what was added to reach it.
+type commit struct {
+	Number int64 `json:"number"`
+	// Token is random, and tells a writer whether a write that seemed to fail was its own.
+	Token string `json:"token"`
+	// Parent is the token of the commit before.
+	Parent string `json:"parent,omitempty"`
+	lake.State
+
+	Ranges      []lake.Advance    `json:"ranges,omitempty"`
+	Files       []lake.File       `json:"files,omitempty"`
+	DeadLetters []lake.File       `json:"deadLetters,omitempty"`
+	Gaps        []offsetrange.Gap `json:"gaps,omitempty"`
+	// Revoked is the writers that may commit no more, so that their files can be deleted.
+	Revoked []string `json:"revoked,omitempty"`
+}
+
+func (c commit) allFiles() []lake.File { return slices.Concat(c.Files, c.DeadLetters) }
+
+// checkParent notices a commit that was deleted and made anew. It can tell only for neighbours.
+func (c commit) checkParent(earlier commit) error {
+	if c.Number == earlier.Number+1 && c.Parent != earlier.Token {
+		return fmt.Errorf("%w: %s does not follow from the commit before it", lake.ErrDamaged, commitName(c.Number))
+	}
+	return nil
+}
+
+// envelope is the stored form. Every version keeps its first field.
+type envelope struct {
+	Version  int             `json:"karrowExport"`
+	Checksum uint32          `json:"crc32"`
+	Commit   json.RawMessage `json:"commit"`
+}
+
+func (c commit) encode() ([]byte, error) {
+	body, err := json.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
+	return append(data, '\n'), err
+}
+
+func decodeCommit(number int64, data []byte) (c commit, err error) {
+	damaged := func(cause string) (commit, error) {
+		return commit{}, fmt.Errorf("%w: %s: %s", lake.ErrDamaged, commitName(number), cause)
+	}
+	var stored envelope
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Version > formatVersion: // whatever has become of the other fields
+		return c, fmt.Errorf("%w: its format is %d, and this one reads up to %d", lake.ErrTooNew, stored.Version, formatVersion)
+	case err != nil:
+		return damaged(err.Error())
+	case stored.Version < 1:
+		return damaged("it has no format version")
+	case stored.Checksum != crc32.ChecksumIEEE(stored.Commit):
+		return damaged("its checksum does not match")
+	}
+	if err := json.Unmarshal(stored.Commit, &c); err != nil {
+		return damaged(err.Error())
+	}
+	if c.Number != number {
+		return damaged(fmt.Sprint("it holds commit ", c.Number))
+	}
+	return c, nil
+}

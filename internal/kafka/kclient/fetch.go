@@ -1,0 +1,210 @@
+package kclient
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
+	"github.com/karrow-go/karrow/offsetrange"
+)
+
+// Fetch is one fetch request and, afterwards, its results. It serves package
+// consumerpool; read through that.
+type Fetch struct {
+	// Addr is the leader of all the partitions.
+	Addr string
+	// MaxWait is how long the broker may wait for a first record.
+	MaxWait time.Duration
+	// MaxBytes limits the response. Only the first batch of the first partition
+	// that has any is exempt from this and from the partition's limit.
+	MaxBytes int
+	// MaxBatchBytes is the most that such a batch may have.
+	MaxBatchBytes int
+	// Uncommitted reads past open transactions, whatever the client's isolation level.
+	Uncommitted bool
+	// Partitions must differ: a broker answers only once for each.
+	Partitions []PartitionFetch
+
+	// Latency is how long the response took to begin.
+	Latency time.Duration
+}
+
+// PartitionFetch is one partition of a [Fetch].
+type PartitionFetch struct {
+	offsetrange.TopicPartition
+	From        offsetrange.Position
+	LeaderEpoch offsetrange.Epoch
+	// Checked says that this leader is known to have the log up to From.
+	// Otherwise a position from an older epoch is checked for truncation first.
+	Checked  bool
+	MaxBytes int
+
+	// Answered is false if the broker left the partition out, as it does when throttling.
+	Answered bool
+	// Err is an [cluster.ErrorCode], an [offsetrange.DataLossError] for a truncated log,
+	// or a fault in the bytes after Batches.
+	Err error
+	// Batches is whole record batches, in a recycled buffer that the caller owns.
+	Batches []byte
+	// Next is the position after Batches.
+	Next    offsetrange.Position
+	Aborted []recordbatch.AbortedTransaction
+	// End and HighWatermark are as in [offsetrange.Log].
+	End, HighWatermark int64
+
+	records int64
+}
+
+// Fetch sends f once. After an error no partition has Batches.
+func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
+	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error { return c.fetch(ctx, f) })
+	if err != nil && ctx.Err() == nil {
+		c.counters.update(f.countFailure)
+	}
+	return err
+}
+
+// targets reads only what a response leaves alone.
+func (f *Fetch) targets() []target {
+	targets := make([]target, len(f.Partitions))
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		targets[i] = target{p.TopicPartition, p.From.TopicID, p.LeaderEpoch}
+	}
+	return targets
+}
+
+func (c *Client) fetch(ctx context.Context, f *Fetch) error {
+	b := c.broker(f.Addr)
+	version, err := b.negotiate(ctx, kmsg.Fetch)
+	if err != nil {
+		return err
+	}
+	if err := f.checkEpochs(ctx, b); err != nil {
+		return err
+	}
+	isolation := c.config.Isolation
+	if f.Uncommitted {
+		isolation = cluster.ReadUncommitted
+	}
+	request := f.request(version, isolation)
+	if len(request.Topics) == 0 {
+		return nil
+	}
+	response := fetchResponse{Fetch: f, version: request.Version, isolation: isolation, sent: time.Now()}
+	err = b.exchange(ctx, request, f.MaxWait, response.read)
+	if err == nil && response.code != 0 {
+		err = fmt.Errorf("broker %s: %w", f.Addr, response.code)
+	}
+	if err != nil {
+		for i := range f.Partitions {
+			recycle.Put(f.Partitions[i].Batches)
+			f.Partitions[i].Batches = nil
+		}
+		return err
+	}
+	b.throttle(response.throttleMillis)
+	took := time.Since(response.sent)
+	c.counters.update(func(*cluster.Stats) { f.count(&c.counters, took) })
+	return nil
+}
+
+// checkEpochs makes sure that a new leader's log still leads up to each position.
+func (f *Fetch) checkEpochs(ctx context.Context, b *broker) error {
+	var targets []target
+	unchecked := offsetrange.Positions{}
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		if !p.Checked && p.From.Epoch.Before(p.LeaderEpoch) {
+			targets = append(targets, target{p.TopicPartition, p.From.TopicID, p.LeaderEpoch})
+			unchecked[p.TopicPartition] = p.From
+		}
+	}
+	if len(targets) == 0 {
+		return nil
+	}
+	cuts, err := findCuts(ctx, b, targets, unchecked)
+	if err != nil {
+		return err
+	}
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		if _, asked := unchecked[p.TopicPartition]; !asked {
+			continue
+		}
+		cut, err := cuts.of(p.TopicPartition)
+		if err == nil && cut != noCut {
+			gap := offsetrange.Gap{TopicPartition: p.TopicPartition, From: max(cut, 0), Until: p.From.Offset, Cause: offsetrange.LogTruncated}
+			err = &offsetrange.DataLossError{Gap: gap}
+		}
+		p.Answered, p.Err = err != nil, err
+	}
+	return nil
+}
+
+func (f *Fetch) request(version int16, isolation cluster.Isolation) *kmsg.FetchRequest {
+	const lastByName = 12
+	if slices.ContainsFunc(f.Partitions, func(p PartitionFetch) bool { return p.From.TopicID.IsZero() }) {
+		version = min(version, lastByName)
+	}
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.ReplicaID, request.IsolationLevel = version, -1, isolationLevel(isolation)
+	request.SessionEpoch = -1 // no fetch session: the partitions differ from one request to the next
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(f.MaxWait.Milliseconds()), 1, int32(f.MaxBytes)
+
+	// The order of partitions matters, so a topic may appear more than once.
+	partitions := make([]kmsg.FetchRequestTopicPartition, 0, len(f.Partitions))
+	topicStart := 0
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		if p.Err != nil {
+			continue
+		}
+		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic || request.Topics[last].TopicID != p.From.TopicID {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: p.From.TopicID})
+			topicStart = len(partitions)
+		}
+		partition := kmsg.NewFetchRequestTopicPartition()
+		partition.Partition, partition.FetchOffset = p.Partition, p.From.Offset
+		partition.CurrentLeaderEpoch, partition.PartitionMaxBytes = p.LeaderEpoch.Int32(), int32(p.MaxBytes)
+		partitions = append(partitions, partition)
+		request.Topics[len(request.Topics)-1].Partitions = partitions[topicStart:]
+	}
+	return request
+}
+
+func (f *Fetch) countFailure(stats *cluster.Stats) {
+	fetches := stats.Fetches[f.Addr]
+	fetches.Failures++
+	stats.Fetches[f.Addr] = fetches
+}
+
+func (f *Fetch) count(c *counters, took time.Duration) {
+	stats, fetches := &c.stats, c.stats.Fetches[f.Addr]
+	if f.MaxWait == 0 {
+		times := c.fetchTimes[f.Addr]
+		times.Add(took)
+		c.fetchTimes[f.Addr] = times
+	}
+	stats.Fetches[f.Addr] = fetches
+
+	total := cluster.Traffic{Fetches: 1}
+	counted := map[string]bool{}
+	for i := range f.Partitions {
+		p := &f.Partitions[i]
+		traffic := cluster.Traffic{Bytes: int64(len(p.Batches)), Records: p.records}
+		total = plus(total, traffic)
+		if !counted[p.Topic] {
+			traffic.Fetches, counted[p.Topic] = 1, true
+		}
+		stats.Topics[p.Topic] = plus(stats.Topics[p.Topic], traffic)
+	}
+	stats.Brokers[f.Addr] = plus(stats.Brokers[f.Addr], total)
+	stats.Total = plus(stats.Total, total)
+}

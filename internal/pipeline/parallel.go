@@ -1,0 +1,76 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
+)
+
+// parallel runs the stages on several of a fanIn's batches at once, also of one
+// partition, and keeps their order.
+type parallel struct {
+	fan   *fanIn
+	chain *stages.Chain
+	mem   memory.Allocator
+	// width is one more than the cores, so that none idles while the caller works.
+	width   int
+	jobs    Queue[stages.Step]
+	drained bool
+}
+
+// next returns false once the fanIn has ended and all its steps have been given.
+func (p *parallel) next() (stages.Step, bool) {
+	if p.chain.Empty() {
+		step, ok := <-p.fan.steps
+		return step, ok
+	}
+	for !p.drained || p.jobs.Len() > 0 {
+		incoming := p.fan.steps
+		if p.drained || p.jobs.Len() >= p.width {
+			incoming = nil
+		}
+		// Starting a job comes before finishing one, or the queue would run dry.
+		select {
+		case step, ok := <-incoming:
+			p.start(step, ok)
+			continue
+		default:
+		}
+		select {
+		case step, ok := <-incoming:
+			p.start(step, ok)
+		case step := <-p.jobs.Oldest():
+			p.jobs.Pop()
+			return step, true
+		}
+	}
+	return stages.Step{}, false
+}
+
+func (p *parallel) start(step stages.Step, ok bool) {
+	if !ok {
+		p.drained = true
+		return
+	}
+	p.jobs.Go(func() stages.Step {
+		step := p.chain.Run(p.fan.ctx, p.mem, step)
+		_, badRecord := errors.AsType[*converter.BadRecordError](step.Err)
+		if step.Err != nil && !badRecord && p.fan.ctx.Err() != nil {
+			step.Err = context.Cause(p.fan.ctx) // whatever ended the read also interrupted the stage
+		}
+		return step
+	})
+}
+
+func (p *parallel) stop() {
+	p.fan.stop()
+	for p.jobs.Len() > 0 {
+		step := <-p.jobs.Oldest()
+		p.jobs.Pop()
+		step.Release()
+	}
+}

@@ -1,0 +1,143 @@
+// Package pipeline reads ranges on all cores. A reader for each partition gives
+// Kafka's columns (fanin.go), the stages work on those batches (parallel.go), and
+// a [Run] delivers them in each partition's order. Bounded reads, streams, exports
+// and surveys differ only in where their ranges come from and where batches go.
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
+)
+
+// Run is one reading of some ranges. It belongs to one goroutine at a time;
+// cancel its context to interrupt it. Its fields must not be changed.
+type Run struct {
+	// Step is the current step. Its batch is borrowed until the next call of Next or Close.
+	Step stages.Step
+	// Positions is where to go on after it, for each partition of the ranges.
+	Positions offsetrange.Positions
+	// Gaps and Skipped sum up the steps so far, as does Done, which any goroutine may load.
+	Gaps    []offsetrange.Gap
+	Skipped int64
+	Done    atomic.Int64
+	// Err is why there are no more steps, and Complete says that they reached the end.
+	Err      error
+	Complete bool
+	Schema   *arrow.Schema
+
+	session *session.Session
+	onSkip  func(*converter.BadRecordError)
+	steps   *parallel // nil once the run has ended
+	// meter is nil for a pass of our own, which is neither lag nor a batch.
+	meter   *session.LagMeter
+	started time.Time
+}
+
+// Start begins to read. The options must hold the types of any learning decoders.
+func Start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (*Run, error) {
+	chain, err := stages.New(options.Convert)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{Positions: offsetrange.Positions{}, Schema: chain.Schema(), session: session.Of(pool), onSkip: options.Convert.OnSkip}
+	for _, r := range slices.Backward(ranges) {
+		if err := r.Validate(); err != nil {
+			return nil, err
+		}
+		run.Positions[r.TopicPartition] = r.Start()
+	}
+	options.Convert = converter.Options{} // The readers stop at Kafka's columns.
+	for _, field := range chain.InputSchema().Fields() {
+		options.Convert.Columns = append(options.Convert.Columns, field.Name)
+	}
+	_, mem := recycle.Choose(options.Allocator, options.ReuseBuffers)
+	run.steps = &parallel{fan: startFanIn(ctx, pool, ranges, options), chain: chain, mem: mem, width: run.session.Consumers.Parallelism() + 1}
+	return run, nil
+}
+
+// StartWatched is Start for a read that the source's statistics include.
+func StartWatched(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (*Run, error) {
+	run, err := Start(ctx, pool, ranges, options)
+	if err != nil {
+		return nil, err
+	}
+	sizes := offsetrange.Positions{}
+	for _, r := range ranges {
+		sizes[r.TopicPartition] = offsetrange.Position{Offset: sizes[r.TopicPartition].Offset + r.Size()}
+	}
+	run.meter, run.started = &session.LagMeter{}, time.Now()
+	run.meter.SetEnds(sizes)
+	run.session.Meters.Add(run.meter)
+	return run, nil
+}
+
+// Next takes a step, which may have no batch. After the last, it closes the run and returns false.
+func (r *Run) Next() bool {
+	r.Step.Release()
+	if r.steps == nil || r.Err != nil {
+		r.Close()
+		return false
+	}
+	step, ok := r.steps.next()
+	if !ok {
+		r.Err = r.steps.fan.err()
+		r.Complete = r.Err == nil
+		r.Close()
+		return false
+	}
+	r.Step, r.Err = step, step.Err
+	r.Positions[step.Partition] = step.Until
+	r.Gaps = append(r.Gaps, step.Gaps...)
+	r.Skipped += int64(len(step.Skipped))
+	r.Done.Add(step.Offsets)
+	if r.meter != nil {
+		r.meter.Advance(step.Partition, step.Offsets)
+	}
+	step.Report(r.session, r.onSkip)
+	return true
+}
+
+// Drain takes all steps, for a run whose batches nobody wants.
+func (r *Run) Drain() error {
+	for r.Next() {
+	}
+	return r.Err
+}
+
+// Close stops the run, and waits until its consumers are back in the pool. It can be repeated.
+func (r *Run) Close() {
+	r.Step.Release()
+	if r.steps == nil {
+		return
+	}
+	r.steps.stop()
+	r.steps = nil
+	r.session.Meters.Remove(r.meter)
+	if r.meter != nil && r.Complete {
+		r.session.CountRead(time.Since(r.started))
+	}
+}
+
+// Survey reads ranges to learn their types, starting from those in the options.
+func Survey(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (converter.Types, error) {
+	return stages.Survey(ctx, options.Convert, func(surveying converter.Options) error {
+		options.Convert, options.ReuseBuffers = surveying, true
+		run, err := Start(ctx, pool, ranges, options)
+		if err != nil {
+			return err
+		}
+		return run.Drain()
+	})
+}

@@ -1,0 +1,81 @@
+// Package stages is what happens to a batch between Kafka's columns and its
+// delivery. It does no I/O of its own. A reader runs the stages in line, and
+// package pipeline on all cores.
+package stages
+
+import (
+	"context"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/converter"
+)
+
+// stage is one link of a [Chain]. It is safe for concurrent use.
+type stage interface {
+	schema() *arrow.Schema
+	// run borrows a batch of the stage before. With a [converter.BadRecordError],
+	// the result holds the rows before that record.
+	run(ctx context.Context, mem memory.Allocator, in arrow.Record) (result, error)
+}
+
+type result struct {
+	record  arrow.Record // owned; nil if it would have no rows
+	skipped []*converter.BadRecordError
+	bad     int
+}
+
+// Chain is the stages that a set of options asks for. It is safe for concurrent use.
+type Chain struct {
+	input  *arrow.Schema
+	stages []stage
+}
+
+// New checks the options. The column of a [converter.Learner] has Arrow's null type until
+// [converter.Options.Types] has one for it.
+func New(options converter.Options) (*Chain, error) {
+	decode, err := newDecode(options)
+	if err != nil {
+		return nil, err
+	}
+	chain := &Chain{input: decode.input}
+	if decode.output != decode.input {
+		chain.stages = append(chain.stages, decode)
+	}
+	// Stages that shape rows follow here, each made from chain.Schema().
+	return chain, nil
+}
+
+// InputSchema is the columns of Kafka's that the chain needs.
+func (c *Chain) InputSchema() *arrow.Schema { return c.input }
+
+// Schema describes the batches that leave the chain.
+func (c *Chain) Schema() *arrow.Schema {
+	if c.Empty() {
+		return c.input
+	}
+	return c.stages[len(c.stages)-1].schema()
+}
+
+// Empty reports whether batches leave as they came.
+func (c *Chain) Empty() bool { return len(c.stages) == 0 }
+
+// Run takes a step through the stages, and replaces its batch. The rows before a
+// bad record are sound, and go on to the next stage.
+func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
+	for _, stage := range c.stages {
+		if step.Record == nil {
+			break
+		}
+		out, err := stage.run(ctx, mem, step.Record)
+		step.Record.Release()
+		step.Record = out.record
+		step.Skipped = append(step.Skipped, out.skipped...)
+		step.Bad += out.bad
+		if err != nil {
+			step.fail(err)
+		}
+	}
+	return step
+}

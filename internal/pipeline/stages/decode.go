@@ -1,0 +1,115 @@
+package stages
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+)
+
+// decode is the first stage. It turns Kafka's own columns into the chosen ones.
+type decode struct {
+	// They are the same pointer if there is nothing to do.
+	input, output *arrow.Schema
+	outputs       []output
+	key, value    columnDecoder
+	policy        converter.Policy
+}
+
+func newDecode(options converter.Options) (c *decode, err error) {
+	if options.OnBadRecord < converter.Fail || options.OnBadRecord > converter.Skip {
+		return nil, invalid.Errorf("unknown bad-record policy %d", options.OnBadRecord)
+	}
+	c = &decode{policy: options.OnBadRecord}
+	key, value := decoders(options)
+	if c.key, err = newColumnDecoder(columns.Key, key, options.Types.Key); err != nil {
+		return nil, err
+	}
+	if c.value, err = newColumnDecoder(columns.Value, value, options.Types.Value); err != nil {
+		return nil, err
+	}
+	if c.outputs, err = c.layOut(options); err != nil {
+		return nil, err
+	}
+	c.input = kafkaSchema(c.inputsOf(options, c.outputs))
+	c.output = c.input
+	if key != nil || value != nil || c.policy == converter.Keep {
+		fields := make([]arrow.Field, len(c.outputs))
+		for i, column := range c.outputs {
+			fields[i] = column.field
+		}
+		c.output = arrow.NewSchema(fields, nil)
+	}
+	return c, nil
+}
+
+func (c *decode) schema() *arrow.Schema { return c.output }
+
+func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record) (result, error) {
+	work := decodeBatch{mem: mem, raw: raw}
+	defer work.release()
+	var err error
+	if work.key, err = work.decode(ctx, c.key); err != nil {
+		return result{}, err
+	}
+	if work.value, err = work.decode(ctx, c.value); err != nil {
+		return result{}, err
+	}
+	work.sortFaults()
+
+	arrays := make([]arrow.Array, len(c.outputs))
+	for i, column := range c.outputs {
+		arrays[i] = work.column(column)
+	}
+	whole := array.NewRecord(c.output, arrays, raw.NumRows())
+	if len(work.faults) == 0 || c.policy == converter.Keep {
+		return result{record: whole, bad: len(work.faults)}, nil
+	}
+	defer whole.Release()
+	if c.policy == converter.Skip {
+		return work.skip(whole)
+	}
+	before := result{bad: 1}
+	if row := work.faults[0].Row; row > 0 {
+		before.record = whole.NewSlice(0, int64(row))
+	}
+	return before, work.faults[0].describe(rowsOf(raw))
+}
+
+// columnDecoder decodes the key or the value, if it has a decoder.
+type columnDecoder struct {
+	column  string
+	decoder converter.Decoder
+	// untyped says that a Learner has seen no record that shows a type.
+	untyped bool
+}
+
+func newColumnDecoder(column string, decoder converter.Decoder, learnt arrow.DataType) (s columnDecoder, err error) {
+	s = columnDecoder{column: column, decoder: decoder}
+	if learner, ok := decoder.(converter.Learner); ok {
+		s.untyped = learnt == nil
+		if s.untyped {
+			learnt = arrow.StructOf()
+		}
+		if s.decoder, err = learner.WithType(learnt); err != nil {
+			return s, fmt.Errorf("%s: %w", column, err)
+		}
+	}
+	return s, nil
+}
+
+func (s columnDecoder) dataType(undecoded arrow.DataType) arrow.DataType {
+	switch {
+	case s.decoder == nil:
+		return undecoded
+	case s.untyped:
+		return arrow.Null
+	}
+	return s.decoder.Type()
+}

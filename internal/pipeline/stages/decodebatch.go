@@ -1,0 +1,194 @@
+package stages
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+)
+
+// decodeBatch is the work on one batch.
+type decodeBatch struct {
+	mem        memory.Allocator
+	raw        arrow.Record
+	key, value arrow.Array // decoded, or nil
+	faults     []fault
+	made       []arrow.Array
+}
+
+func (w *decodeBatch) own(made arrow.Array) arrow.Array {
+	w.made = append(w.made, made)
+	return made
+}
+
+func (w *decodeBatch) release() {
+	for _, made := range w.made {
+		made.Release()
+	}
+}
+
+func (w *decodeBatch) rows() int { return int(w.raw.NumRows()) }
+
+func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array, error) {
+	if s.decoder == nil {
+		return nil, nil
+	}
+	input := converter.Input{Data: columns.Named[*array.Binary](w.raw, s.column), IsKey: s.column == columns.Key, Allocator: w.mem}
+	if _, ok := s.decoder.(converter.HeaderReader); ok {
+		input.Headers = columns.Named[*array.List](w.raw, columns.Headers)
+	}
+	decoded, rejects, err := s.decoder.Decode(ctx, input)
+	if err != nil {
+		return nil, fmt.Errorf("decoding the %s: %w", s.column, err)
+	}
+	w.own(decoded)
+	if decoded.Len() != w.rows() || !arrow.TypeEqual(decoded.DataType(), s.decoder.Type()) {
+		return nil, fmt.Errorf("the %s's decoder gave %d rows of %v, not %d of %v",
+			s.column, decoded.Len(), decoded.DataType(), w.rows(), s.decoder.Type())
+	}
+	for _, reject := range rejects {
+		if reject.Row < 0 || reject.Row >= w.rows() {
+			return nil, fmt.Errorf("the %s's decoder rejected row %d of %d", s.column, reject.Row, w.rows())
+		}
+		w.faults = append(w.faults, fault{s.column, reject})
+	}
+	if s.untyped {
+		return w.own(array.NewNull(w.rows())), nil
+	}
+	return decoded, nil
+}
+
+// sortFaults leaves one fault a row: the key's, if both are bad.
+func (w *decodeBatch) sortFaults() {
+	slices.SortStableFunc(w.faults, func(a, b fault) int { return a.Row - b.Row })
+	w.faults = slices.CompactFunc(w.faults, func(a, b fault) bool { return a.Row == b.Row })
+}
+
+// column returns an array that is borrowed until release.
+func (w *decodeBatch) column(c output) arrow.Array {
+	switch {
+	case c.source == columns.Key && w.key != nil:
+		return w.key
+	case c.source == columns.Value && w.value != nil:
+		return w.value
+	case c.source == "" && c.child < 0:
+		return w.value
+	case c.source == "":
+		return w.field(c.child)
+	case c.source == tombstoneColumn:
+		return w.tombstones()
+	case c.source == errorColumn:
+		return w.ofFaults(arrow.BinaryTypes.String, func(f fault) []byte { return []byte(f.reason()) })
+	case c.source == rawKeyColumn:
+		return w.rawOfFaults(columns.Key)
+	case c.source == rawValueColumn:
+		return w.rawOfFaults(columns.Value)
+	}
+	return columns.Named[arrow.Array](w.raw, c.source)
+}
+
+// field lifts a field out of the value. Arrow lets a null struct's fields hold
+// anything, so a decoder may not have made them null.
+func (w *decodeBatch) field(index int) arrow.Array {
+	value, _ := w.value.(*array.Struct)
+	child := value.Field(index)
+	if value.NullN() == 0 || child.DataType().ID() == arrow.NULL {
+		return child
+	}
+	data := child.Data()
+	validity := memory.NewResizableBuffer(w.mem)
+	defer validity.Release()
+	validity.Resize(int(bitutil.BytesForBits(int64(data.Offset() + data.Len()))))
+	nulls := 0
+	for row := range data.Len() {
+		valid := value.IsValid(row) && child.IsValid(row)
+		bitutil.SetBitTo(validity.Bytes(), data.Offset()+row, valid)
+		if !valid {
+			nulls++
+		}
+	}
+	if nulls == child.NullN() {
+		return child
+	}
+	buffers := append([]*memory.Buffer{validity}, data.Buffers()[1:]...)
+	masked := array.NewData(data.DataType(), data.Len(), buffers, data.Children(), nulls, data.Offset())
+	defer masked.Release()
+	return w.own(array.MakeFromData(masked))
+}
+
+func (w *decodeBatch) tombstones() arrow.Array {
+	values := columns.Named[*array.Binary](w.raw, columns.Value)
+	builder := array.NewBooleanBuilder(w.mem)
+	defer builder.Release()
+	builder.Reserve(w.rows())
+	for row := range w.rows() {
+		builder.UnsafeAppend(values.IsNull(row))
+	}
+	return w.own(builder.NewArray())
+}
+
+func (w *decodeBatch) rawOfFaults(name string) arrow.Array {
+	raw := columns.Named[arrow.Array](w.raw, name)
+	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte { return columns.BytesAt(raw, f.Row) })
+}
+
+// ofFaults builds a column that is null in every good row.
+func (w *decodeBatch) ofFaults(dataType arrow.BinaryDataType, value func(fault) []byte) arrow.Array {
+	builder := array.NewBinaryBuilder(w.mem, dataType)
+	defer builder.Release()
+	builder.Reserve(w.rows())
+	for _, f := range w.faults {
+		if bytes := value(f); bytes != nil {
+			builder.AppendNulls(f.Row - builder.Len())
+			builder.Append(bytes)
+		}
+	}
+	builder.AppendNulls(w.rows() - builder.Len())
+	untyped := w.own(builder.NewArray()) // a BinaryBuilder gives a Binary array, whatever its type
+	return w.own(array.MakeFromData(untyped.Data()))
+}
+
+// skip leaves the bad rows out of whole.
+func (w *decodeBatch) skip(whole arrow.Record) (kept result, err error) {
+	kept.bad = len(w.faults)
+	raw := rowsOf(w.raw)
+	var runs [][2]int64
+	from := 0
+	keepUntil := func(until int) {
+		if from < until {
+			runs = append(runs, [2]int64{int64(from), int64(until)})
+		}
+		from = until + 1
+	}
+	for _, f := range w.faults {
+		keepUntil(f.Row)
+		kept.skipped = append(kept.skipped, f.describe(raw))
+	}
+	keepUntil(w.rows())
+	if len(runs) == 0 {
+		return kept, nil
+	}
+	arrays, pieces := make([]arrow.Array, whole.NumCols()), make([]arrow.Array, len(runs))
+	for i, full := range whole.Columns() {
+		for j, run := range runs {
+			pieces[j] = array.NewSlice(full, run[0], run[1])
+		}
+		arrays[i], err = array.Concatenate(pieces, w.mem)
+		for _, piece := range pieces {
+			piece.Release()
+		}
+		if err != nil {
+			return result{}, fmt.Errorf("leaving out bad records: %w", err)
+		}
+		w.own(arrays[i])
+	}
+	kept.record = array.NewRecord(whole.Schema(), arrays, int64(w.rows()-len(w.faults)))
+	return kept, nil
+}
