@@ -28,7 +28,7 @@ GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 
-.PHONY: test race vet lint lint-python api interop bench contrib contrib-duckdb contrib-overhead
+.PHONY: test race vet lint lint-python api interop bench bench-test contrib contrib-duckdb contrib-overhead
 
 test:
 	$(GOTEST) $(PKGS)
@@ -61,6 +61,9 @@ interop:
 
 bench:
 	cd bench && go run . $(ARGS)
+
+bench-test:
+	cd bench && $(GOTEST) ./...
 
 contrib:
 	cd contrib/arrowv18 && $(GOTEST) ./...

@@ -198,6 +198,8 @@ func TestConnectionsAreCountedByWhyTheyClosed(t *testing.T) {
 		proxy, client := start(t, time.Hour)
 		proxy.DropAll()
 		require.NoError(t, ping(t, client))
+		// kafka-go closes the socket after it has told of the failure.
+		require.Eventually(t, func() bool { return client.Stats().Connections.Closed > 0 }, patience, tick)
 		stats := client.Stats().Connections
 		assert.EqualValues(t, 1, stats.ClosedByPeer)
 		assert.Zero(t, stats.ClosedIdle)
