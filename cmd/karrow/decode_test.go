@@ -93,6 +93,7 @@ func TestANearMissWarnsOnce(t *testing.T) {
 }
 
 func TestALimitLearnsFromTheFirstRecords(t *testing.T) {
+	const leastSurveyed = 10_000
 	topic := newTopic(t, 1)
 	for range 3 {
 		topic.ProduceValues(topic.name, 0, strings.Fields(strings.Repeat(`{"n":1} `, leastSurveyed))...)

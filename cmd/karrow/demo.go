@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/cli/safetext"
 )
 
@@ -19,34 +21,35 @@ type demoCommand struct {
 	Output       string `short:"o" default:"karrow-demo.parquet" help:"The Parquet file to write."`
 }
 
-func (c *demoCommand) Run(ctx context.Context, proc *process) error {
+func (c *demoCommand) Run(ctx context.Context, proc *cli.Process) error {
 	broker, err := demo.Start(ctx, int(c.Port))
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	registry, err := demo.StartRegistry(ctx, int(c.RegistryPort))
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", c.RegistryPort))
 	if err != nil {
-		return err
+		return fmt.Errorf("starting the demo registry: %w", err)
 	}
-	defer registry.Close()
-	fmt.Fprintf(proc.stderr, "An in-memory broker on %s holds the last 24 hours of three topics, each in %d partitions:\n"+
+	defer proc.Serve(listener, demo.Registry(), "schemas")()
+	addr, registryURL := broker.ListenAddrs()[0], "http://"+listener.Addr().String()
+	fmt.Fprintf(proc.Stderr, "An in-memory broker on %s holds the last 24 hours of three topics, each in %d partitions:\n"+
 		"%s (%s JSON records), %s (two versions of Avro) and %s (Protobuf), with a schema registry on %s.\n",
-		broker.Addr(), demo.Partitions, demo.Orders, humanize.Comma(demo.OrderCount), demo.Payments, demo.Shipments, registry.URL())
+		addr, demo.Partitions, demo.Orders, humanize.Comma(demo.OrderCount), demo.Payments, demo.Shipments, registryURL)
 
 	read := func(topic string, flags ...string) []string {
-		return append([]string{"read", "-b", broker.Addr(), "-t", topic}, flags...)
+		return append([]string{"read", "-b", addr, "-t", topic}, flags...)
 	}
 	orders := read(demo.Orders, "--key", "string", "--value", "json")
-	payments := read(demo.Payments, "--value", "registry", "-r", registry.URL(), "--flatten")
-	shipments := read(demo.Shipments, "--value", "registry", "-r", registry.URL())
+	payments := read(demo.Payments, "--value", "registry", "-r", registryURL, "--flatten")
+	shipments := read(demo.Shipments, "--value", "registry", "-r", registryURL)
 	if c.Serve {
-		fmt.Fprint(proc.stderr, "Ctrl-C stops it. In another terminal, try:\n\n")
+		fmt.Fprint(proc.Stderr, "Ctrl-C stops it. In another terminal, try:\n\n")
 		for _, args := range [][]string{orders, payments, shipments} {
-			fmt.Fprintf(proc.stderr, "  karrow %s --from 10m\n", strings.Join(args, " "))
+			fmt.Fprintf(proc.Stderr, "  karrow %s --from 10m\n", strings.Join(args, " "))
 		}
-		fmt.Fprintln(proc.stderr)
-		if _, err := fmt.Fprintln(proc.stdout, broker.Addr()); err != nil {
+		fmt.Fprintln(proc.Stderr)
+		if _, err := fmt.Fprintln(proc.Stdout, addr); err != nil {
 			return err
 		}
 		<-ctx.Done()
@@ -59,11 +62,11 @@ func (c *demoCommand) Run(ctx context.Context, proc *process) error {
 		slices.Concat(shipments, []string{"--columns", "offset,value", "-n", "3", "--format", "jsonl"}),
 		slices.Concat(orders, []string{"--headers", "--format", "parquet", "--output=" + c.Output}),
 	} {
-		fmt.Fprintf(proc.stderr, "\n$ karrow %s\n", safetext.String(strings.Join(args, " ")))
-		if err := dispatch(ctx, args, proc); err != nil {
+		fmt.Fprintf(proc.Stderr, "\n$ karrow %s\n", safetext.String(strings.Join(args, " ")))
+		if err := program.Dispatch(ctx, args, proc); err != nil {
 			return err
 		}
 	}
-	fmt.Fprintf(proc.stderr, "\nAll of %s is now in %s. To try your own commands, run: karrow demo --serve\n", demo.Orders, safetext.String(c.Output))
+	fmt.Fprintf(proc.Stderr, "\nAll of %s is now in %s. To try your own commands, run: karrow demo --serve\n", demo.Orders, safetext.String(c.Output))
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -29,7 +30,7 @@ func TestFullDiskAfterASignalIsTold(t *testing.T) {
 	for _, flags := range [][]string{nil, {"--follow"}, {"--checkpoint", t.TempDir()}, {"--follow", "-G", testbroker.Name()}} {
 		ctx, signal := context.WithCancel(t.Context())
 		var stderr bytes.Buffer
-		code := run(ctx, topic.args("read", flags...), &process{stdout: fullDisk{signal}, stderr: &stderr, setMemoryLimit: func(int64) int64 { return 0 }})
+		code := program.Run(ctx, topic.args("read", flags...), &cli.Process{Stdout: fullDisk{signal}, Stderr: &stderr, SetMemoryLimit: func(int64) int64 { return 0 }})
 		result{code: code, stderr: stderr.String()}.fails(t, exitFailure, "no space left")
 	}
 }
@@ -48,7 +49,7 @@ func TestOnlyABareInterruptionExits130(t *testing.T) {
 		{&offsetrange.DataLossError{}, exitDataLoss, "data loss"},
 	} {
 		var stderr bytes.Buffer
-		code := (&process{stderr: &stderr}).finish(ctx, c.err)
+		code := (&cli.Process{Stderr: &stderr}).Finish(ctx, c.err)
 		result{code: code, stderr: stderr.String()}.fails(t, c.code, c.told)
 	}
 }

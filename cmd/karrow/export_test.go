@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
@@ -87,8 +88,8 @@ func TestExportFollowsInAGroupUntilASignal(t *testing.T) {
 	var stderr bytes.Buffer
 	code := make(chan int, 1)
 	go func() {
-		proc := &process{stderr: &stderr, setMemoryLimit: func(int64) int64 { return 0 }}
-		code <- run(ctx, u.args("export", "--to", to, "--follow", "--trigger", "10ms", "-G", u.name, "--metrics", "127.0.0.1:0"), proc)
+		proc := &cli.Process{Stderr: &stderr, SetMemoryLimit: func(int64) int64 { return 0 }}
+		code <- program.Run(ctx, u.args("export", "--to", to, "--follow", "--trigger", "10ms", "-G", u.name, "--metrics", "127.0.0.1:0"), proc)
 	}()
 
 	require.Eventually(t, func() bool { return len(testexport.Files(t, export.Dir(to))) > 0 }, time.Minute, 5*time.Millisecond)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
@@ -29,7 +30,7 @@ func TestMetricsAreServedWhileTheCommandRuns(t *testing.T) {
 	go func() {
 		defer stderr.Close()
 		args := []string{"read", "-b", broker.Addrs()[0], "-t", topic, "--follow", "--metrics", "127.0.0.1:0"}
-		exited <- run(ctx, args, &process{stdout: io.Discard, stderr: stderr, setMemoryLimit: func(int64) int64 { return 0 }})
+		exited <- program.Run(ctx, args, &cli.Process{Stdout: io.Discard, Stderr: stderr, SetMemoryLimit: func(int64) int64 { return 0 }})
 	}()
 	line, err := bufio.NewReader(told).ReadString('\n')
 	require.NoError(t, err)

@@ -13,11 +13,24 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 // asCommand makes the test binary act as karrow, for tests of signals, pipes and terminals.
 const asCommand = "KARROW_TEST_AS_COMMAND"
+
+// The exit codes, as docs/command.md promises them.
+const (
+	exitDone        = 0
+	exitFailure     = 1
+	exitUsage       = 2
+	exitDataLoss    = 3
+	exitBadRecord   = 4
+	exitUnreachable = 5
+	exitNotYet      = 6
+	exitInterrupted = 130
+)
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
@@ -35,7 +48,7 @@ type result struct {
 func karrow(t *testing.T, args ...string) (r result) {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	r.code = run(t.Context(), args, &process{stdout: &stdout, stderr: &stderr, setMemoryLimit: func(limit int64) int64 {
+	r.code = program.Run(t.Context(), args, &cli.Process{Stdout: &stdout, Stderr: &stderr, SetMemoryLimit: func(limit int64) int64 {
 		r.memoryLimit = limit
 		return 0
 	}})

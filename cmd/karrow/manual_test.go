@@ -85,12 +85,11 @@ func startManualServers(t *testing.T) manualServers {
 	broker, err := demo.Start(t.Context(), 0)
 	require.NoError(t, err)
 	t.Cleanup(broker.Close)
-	registry, err := demo.StartRegistry(t.Context(), 0)
-	require.NoError(t, err)
+	registry := httptest.NewServer(demo.Registry())
 	t.Cleanup(registry.Close)
 
 	// The demo has no bare Avro or Protobuf.
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr()))
+	client, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()[0]))
 	require.NoError(t, err)
 	defer client.Close()
 	for topic, value := range map[string][]byte{
@@ -102,7 +101,7 @@ func startManualServers(t *testing.T) manualServers {
 		require.NoError(t, err)
 		require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Value: value}).FirstErr())
 	}
-	return manualServers{broker.Addr(), registry.URL()}
+	return manualServers{broker.ListenAddrs()[0], registry.URL}
 }
 
 // workDir holds the files that the commands mention.

@@ -116,6 +116,7 @@ func TestValueThatIsNotText(t *testing.T) {
 }
 
 func TestMemoryLimitFollowsTheBudget(t *testing.T) {
+	const runtimeAllowance = 24 << 20
 	topic := newTopic(t, 1)
 	t.Setenv("GOMEMLIMIT", "")
 	assert.EqualValues(t, 64<<20+runtimeAllowance, topic.read("--memory", "64MiB").memoryLimit)

@@ -14,11 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 )
 
 func (u topicUnderTest) readInto(stdout io.Writer, flags ...string) int {
-	return run(u.t.Context(), u.args("read", flags...), &process{stdout: stdout, stderr: io.Discard, setMemoryLimit: func(int64) int64 { return 0 }})
+	return program.Run(u.t.Context(), u.args("read", flags...), &cli.Process{Stdout: stdout, Stderr: io.Discard, SetMemoryLimit: func(int64) int64 { return 0 }})
 }
 
 // readAppending is read >> file, and gives what the file gained.

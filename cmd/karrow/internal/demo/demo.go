@@ -3,46 +3,58 @@ package demo
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 )
 
 // Partitions is the number of partitions of each sample topic.
 const Partitions = 3
 
-// Broker is a running broker. It listens on loopback only.
-type Broker struct{ cluster *kfake.Cluster }
-
-// Start starts a broker on the port, or on a free one if that is 0, and fills its topics.
-func Start(ctx context.Context, port int) (*Broker, error) {
+// Start starts a broker on the loopback port, or on a free one if that is 0, and fills its topics.
+func Start(ctx context.Context, port int) (*kfake.Cluster, error) {
 	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(Partitions, Orders, Payments, Shipments))
 	if err != nil {
 		return nil, fmt.Errorf("starting the demo broker: %w", err)
 	}
-	b := &Broker{cluster}
 	now := time.Now()
-	if err := b.produce(ctx, slices.Concat(orders(now), payments(now), shipments(now))); err != nil {
-		b.Close()
+	if err := produce(ctx, cluster, slices.Concat(orders(now), payments(now), shipments(now))); err != nil {
+		cluster.Close()
 		return nil, fmt.Errorf("filling the demo broker: %w", err)
 	}
-	return b, nil
+	return cluster, nil
 }
 
-// Addr returns the broker's host:port.
-func (b *Broker) Addr() string { return b.cluster.ListenAddrs()[0] }
-
-// Close stops the broker.
-func (b *Broker) Close() { b.cluster.Close() }
-
-func (b *Broker) produce(ctx context.Context, records []*kgo.Record) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr()))
+func produce(ctx context.Context, cluster *kfake.Cluster, records []*kgo.Record) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	return client.ProduceSync(ctx, records...).FirstErr()
+}
+
+// Registry serves the sample topics' schemas by their IDs.
+func Registry() http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /schemas/ids/{id}", serveSchema)
+	return routes
+}
+
+func serveSchema(w http.ResponseWriter, request *http.Request) {
+	id, _ := strconv.Atoi(request.PathValue("id"))
+	w.Header().Set("Content-Type", "application/vnd.schemaregistry.v1+json")
+	if schema, ok := schemas[id]; ok {
+		_ = json.NewEncoder(w).Encode(schema) // A client that has left needs no answer.
+		return
+	}
+	w.WriteHeader(http.StatusNotFound)
+	fmt.Fprintf(w, `{"error_code":%d,"message":"Schema not found"}`, sr.ErrSchemaNotFound.Code)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -20,17 +20,21 @@ type metricsFlags struct {
 	Metrics string `placeholder:"HOST:PORT" help:"Serve Prometheus metrics at /metrics on this address. Without a host, as in :9464, on every interface."`
 }
 
-// serve exposes the source's metrics, if they are asked for, until stop is called.
-func (f *metricsFlags) serve(proc *process, source *batch.Source) (stop func(), err error) {
+// open opens the job's source, and serves its metrics if they are asked for. stop ends both.
+func (f *metricsFlags) open(proc *Process, j Job, budget memoryBudget) (source *batch.Source, stop func(), err error) {
+	if source, err = j.Open(budget); err != nil {
+		return nil, nil, err
+	}
 	if f.Metrics == "" {
-		return func() {}, nil
+		return source, func() { source.Close() }, nil
 	}
 	listener, err := net.Listen("tcp", f.Metrics)
 	if err != nil {
-		return nil, usagef("--metrics needs a free HOST:PORT, such as localhost:9464: %w", err)
+		source.Close()
+		return nil, nil, Usagef("--metrics needs a free HOST:PORT, such as localhost:9464: %w", err)
 	}
 	if strings.HasSuffix(f.Metrics, ":0") { // only we know the port
-		proc.tellf("metrics are at http://%v/metrics", listener.Addr())
+		proc.Tellf("metrics are at http://%v/metrics", listener.Addr())
 	}
 
 	registry := prometheus.NewRegistry()
@@ -39,15 +43,24 @@ func (f *metricsFlags) serve(proc *process, source *batch.Source) (stop func(), 
 	)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	stopServing := proc.Serve(listener, routes, "metrics")
+	return source, func() {
+		stopServing()
+		source.Close()
+	}, nil
+}
+
+// Serve answers HTTP requests until stop is called. what is a plural, for the warning if it ends sooner.
+func (p *Process) Serve(listener net.Listener, routes http.Handler, what string) (stop func()) {
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			proc.warnf("metrics are no longer served: %v", err)
+			p.Warnf("%s are no longer served: %v", what, err)
 		}
 	})
 	return func() {
-		_ = server.Close() // a scrape that is cut short is only missed
+		_ = server.Close() // a request that is cut short is only missed
 		serving.Wait()
-	}, nil
+	}
 }

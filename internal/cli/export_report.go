@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -16,7 +16,7 @@ import (
 // exportReport tells how an export is going: a batch job with a bar on the
 // terminal, and one that may never end with a line for each commit.
 type exportReport struct {
-	proc       *process
+	proc       *Process
 	to         string
 	started    time.Time
 	bar, lines bool
@@ -28,11 +28,11 @@ type exportReport struct {
 	begun   bool
 }
 
-func newExportReport(proc *process, c *exportCommand) *exportReport {
-	lines := c.Export.Follow || c.Export.Group != nil
+func newExportReport(proc *Process, c *ExportCommand) *exportReport {
+	lines := c.Export.mayNeverEnd()
 	return &exportReport{
 		proc: proc, to: c.Export.To, started: time.Now(),
-		lines: lines, bar: !lines && isTerminal(proc.stderr) && !c.Query.Connection.Verbose,
+		lines: lines, bar: !lines && isTerminal(proc.Stderr) && !c.Query.Connection.Verbose,
 	}
 }
 
@@ -41,32 +41,34 @@ func (r *exportReport) progress(p export.Progress) {
 	now := p.Committed
 	if !r.begun {
 		for _, note := range caveats(batch.Plan{OpenTransactions: now.OpenTransactions, ExpiredStarts: now.ExpiredStarts, StrayStamps: now.StrayStamps}) {
-			r.warnf("%s", note)
+			r.Warnf("%s", note)
 		}
 		r.begun = true
 	}
 	for _, gap := range now.Gaps[len(r.told.Gaps):] {
-		r.warnf("%v", gap)
+		r.Warnf("%v", gap)
 	}
-	if r.lines && (now.Files > r.told.Files || now.Rejected > r.told.Rejected) {
-		r.proc.tellf("published %s, %s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
+	published := now.Files > r.told.Files || now.Rejected > r.told.Rejected
+	if r.lines && published {
+		r.proc.Tellf("published %s, %s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
 			counted(now.Rejected-r.told.Rejected, "rejected record"))
 	}
-	if r.told = now; r.bar && r.stopBar == nil && p.Total > 0 {
-		r.stopBar = showProgress(r.proc.stderr, func() (done, total int64) { return r.done.Load(), p.Total })
+	r.told = now
+	if r.bar && r.stopBar == nil && p.Total > 0 {
+		r.stopBar = showProgress(r.proc.Stderr, func() (done, total int64) { return r.done.Load(), p.Total })
 	}
 }
 
 func (r *exportReport) skipped(bad *converter.BadRecordError) {
 	if !r.sawBad {
 		r.sawBad = true
-		r.warnf("%v (it and any others go to _karrow/rejected)", bad)
+		r.Warnf("%v (it and any others go to _karrow/rejected)", bad)
 	}
 }
 
-func (r *exportReport) warnf(format string, args ...any) {
+func (r *exportReport) Warnf(format string, args ...any) {
 	r.eraseBar()
-	r.proc.warnf(format, args...)
+	r.proc.Warnf(format, args...)
 }
 
 func (r *exportReport) eraseBar() {
@@ -79,13 +81,13 @@ func (r *exportReport) eraseBar() {
 func (r *exportReport) end(s export.Summary, err error) {
 	r.eraseBar()
 	if s.Unpublished {
-		r.warnf("stopped before the last commit was published; the next run publishes it")
+		r.Warnf("stopped before the last commit was published; the next run publishes it")
 	}
 	switch {
 	case s.AlreadyComplete:
-		r.proc.tellf("%s is already complete; nothing was changed", r.to)
+		r.proc.Tellf("%s is already complete; nothing was changed", r.to)
 	case err == nil || s.Files > 0 || s.Rejected > 0:
-		r.proc.tellf("exported %s to %s in %v; %s, %s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
+		r.proc.Tellf("exported %s to %s in %v; %s, %s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
 			time.Since(r.started).Round(time.Millisecond), counted(s.Rejected, "rejected record"), counted(int64(len(s.Gaps)), "gap"))
 	}
 }

@@ -1,13 +1,33 @@
-package main
+package cli
 
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/karrow-go/karrow/internal/cli/format"
 )
+
+type readingFlags struct {
+	FailOnDataLoss *bool          `help:"Fail if records of the range are gone, which is the default. With --fail-on-data-loss=false, read what is left and report each gap."`
+	PollTimeout    *time.Duration `placeholder:"2m" help:"Fail if a partition delivers nothing for this long."`
+	Memory         memoryBudget   `default:"256MiB" help:"The memory budget. The process stays within this plus 64 MiB."`
+}
+
+func (f *readingFlags) apply(j *Job) error {
+	if f.FailOnDataLoss != nil {
+		j.Query.AllowDataLoss = !*f.FailOnDataLoss
+	}
+	if f.PollTimeout != nil {
+		if *f.PollTimeout <= 0 {
+			return Usagef("--poll-timeout must be positive")
+		}
+		j.Query.PollTimeout = *f.PollTimeout
+	}
+	return nil
+}
 
 const (
 	minBudget = 16 << 20
@@ -33,9 +53,9 @@ func (b *memoryBudget) UnmarshalText(text []byte) error {
 
 // enforce has the garbage collector keep the process near the budget, unless
 // the user has set a limit of their own.
-func (b memoryBudget) enforce(proc *process) {
+func (b memoryBudget) enforce(proc *Process) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		proc.setMemoryLimit(int64(b) + runtimeAllowance)
+		proc.SetMemoryLimit(int64(b) + runtimeAllowance)
 	}
 }
 

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"slices"
@@ -36,18 +36,18 @@ func (f *streamFlags) apply(options *batch.StreamOptions) error {
 	if f.Trigger != nil {
 		switch {
 		case !f.Follow:
-			return usagef("--trigger needs --follow")
+			return Usagef("--trigger needs --follow")
 		case *f.Trigger < 0:
-			return usagef("--trigger must not be negative")
+			return Usagef("--trigger must not be negative")
 		}
 		options.Interval = *f.Trigger
 	}
 	if f.MaxOffsets != nil {
 		switch {
 		case !f.isStream():
-			return usagef("--max-offsets sizes a stream's micro-batches, and needs --follow, --checkpoint or --group; -n limits rows")
+			return Usagef("--max-offsets sizes a stream's micro-batches, and needs --follow, --checkpoint or --group; -n limits rows")
 		case *f.MaxOffsets <= 0:
-			return usagef("--max-offsets must be positive")
+			return Usagef("--max-offsets must be positive")
 		}
 		options.MaxOffsets = *f.MaxOffsets
 	}
@@ -68,17 +68,4 @@ func groupConfig(id *string, fromFile, fromX *properties.List) (*group.Config, e
 	_, *fromX, _ = group.FromProperties(*fromX)
 	config.ID = *id
 	return &config, config.Validate()
-}
-
-// openKeeper gives options the place where positions are kept. Call release after closing the stream.
-func (f *streamFlags) openKeeper(options *batch.StreamOptions) (release func(), err error) {
-	if f.Checkpoint == nil {
-		return func() {}, nil
-	}
-	dir, err := batch.OpenCheckpointDir(*f.Checkpoint)
-	if err != nil {
-		return nil, err
-	}
-	options.Checkpoint = dir
-	return func() { _ = dir.Close() }, nil // The lock also ends with the process.
 }

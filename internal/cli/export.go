@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -11,12 +11,14 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/export/s3"
 )
 
-type exportCommand struct {
-	Query   queryFlags   `embed:""`
+// ExportCommand is karrow export.
+type ExportCommand struct {
+	Query   QueryFlags   `embed:""`
 	Export  exportFlags  `embed:"" group:"Export:"`
 	Metrics metricsFlags `embed:"" group:"Monitoring:"`
 }
@@ -31,7 +33,10 @@ type exportFlags struct {
 	Group       *string            `short:"G" placeholder:"ID" help:"Share the partitions with other processes that export into the same destination."`
 }
 
-func (*exportCommand) Help() string {
+func (f *exportFlags) mayNeverEnd() bool { return f.Follow || f.Group != nil }
+
+// Help is the rest of --help.
+func (*ExportCommand) Help() string {
 	return `With --until it exports a window, and writes _SUCCESS last. Without, each run adds what is new.
 It may be killed and run again at any moment: every record appears once.
 
@@ -44,23 +49,36 @@ Examples:
 Exit codes: 0 done, 1 other failure, 2 usage or another job's destination, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
 }
 
-func (c *exportCommand) Run(ctx context.Context, proc *process) error {
+// An Exporter is [export.Run] into one destination.
+type Exporter func(context.Context, *batch.Source, batch.Query, export.Options) (export.Summary, error)
+
+// Run exports into a directory or S3.
+func (c *ExportCommand) Run(ctx context.Context, proc *Process) error {
+	return c.RunInto(ctx, proc, func(to string) (Exporter, error) {
+		store, err := openStore(ctx, to)
+		return func(ctx context.Context, source *batch.Source, query batch.Query, options export.Options) (export.Summary, error) {
+			return export.Run(ctx, source, query, store, options)
+		}, err
+	})
+}
+
+// RunInto is Run for a program that embeds the command, and has its own way to open --to.
+func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, open func(to string) (Exporter, error)) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	c.Query.Connection.group = c.Export.Group
-	job, err := c.Query.job(proc, c.Export.Follow || c.Export.Group != nil)
+	job, err := c.Query.Job(proc, c.Export.Group, c.Export.mayNeverEnd())
 	if err != nil {
 		return err
 	}
-	if job.stream.MaxOffsets > 0 || job.stream.MinOffsets > 0 {
-		proc.warnf("-X: ignoring the offsets per trigger: an export goes by --file-size and --trigger")
+	if job.Stream.MaxOffsets > 0 || job.Stream.MinOffsets > 0 {
+		proc.Warnf("-X: ignoring the offsets per trigger: an export goes by --file-size and --trigger")
 	}
 	options, err := c.options(job)
 	if err != nil {
 		return err
 	}
-	store, err := openStore(ctx, c.Export.To)
+	run, err := open(c.Export.To)
 	if err != nil {
 		return err
 	}
@@ -73,20 +91,15 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 	}
 	// The other half is for batches being decoded, and for garbage.
 	options.Memory = int64(budget / 4)
-	source, err := job.open(budget / 4)
+	source, stop, err := c.Metrics.open(proc, job, budget/4)
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	stopMetrics, err := c.Metrics.serve(proc, source)
-	if err != nil {
-		return err
-	}
-	defer stopMetrics()
+	defer stop()
 
 	report := newExportReport(proc, c)
-	options.OnProgress, job.query.Convert.OnSkip = report.progress, report.skipped
-	summary, err := export.Run(ctx, source, job.query, store, options)
+	options.OnProgress, job.Query.Convert.OnSkip = report.progress, report.skipped
+	summary, err := run(ctx, source, job.Query, options)
 	report.end(summary, err)
 	if errors.Is(err, export.ErrStrayStamp) {
 		return fmt.Errorf("%w%s", err, exactTimeAdvice)
@@ -95,45 +108,42 @@ func (c *exportCommand) Run(ctx context.Context, proc *process) error {
 }
 
 // check refuses, in the words of the flags, what does not go together.
-func (c *exportCommand) check() error {
+func (c *ExportCommand) check() error {
 	switch f, bounded := c.Export, c.Query.Range.Until != nil; {
 	case bounded && f.Follow:
-		return usagef("--follow cannot be used with --until")
+		return Usagef("--follow cannot be used with --until")
 	case bounded && f.Group != nil:
-		return usagef("--group cannot be used with --until: one process exports a window")
+		return Usagef("--group cannot be used with --until: one process exports a window")
 	case f.Trigger != nil && !f.Follow:
-		return usagef("--trigger needs --follow")
+		return Usagef("--trigger needs --follow")
 	case f.Trigger != nil && *f.Trigger <= 0:
-		return usagef("--trigger must be positive")
+		return Usagef("--trigger must be positive")
 	}
 	return nil
 }
 
 var folderKeys = map[string]export.Folders{"topic": export.ByTopic, "date": export.ByDate, "hour": export.ByHour}
 
-func (c *exportCommand) options(j job) (options export.Options, err error) {
+func (c *ExportCommand) options(j Job) (export.Options, error) {
 	f := c.Export
-	options = export.Options{FileSize: int64(f.FileSize), Compression: f.Compression, Follow: f.Follow, Group: j.stream.Group}
+	options := export.Options{FileSize: int64(f.FileSize), Compression: f.Compression, Follow: f.Follow, Group: j.Stream.Group, Zone: j.zone}
 	for _, key := range f.PartitionBy {
 		options.PartitionBy |= folderKeys[key]
 	}
 	if f.Trigger != nil {
 		options.Interval = *f.Trigger
 	}
-	if options.Zone, err = time.LoadLocation(c.Query.Range.Timezone); err != nil {
-		return options, err
-	}
-	return options, options.Validate(j.query)
+	return options, options.Validate(j.Query)
 }
 
 func openStore(ctx context.Context, to string) (export.Store, error) {
 	switch {
 	case strings.TrimSpace(to) == "":
-		return nil, usagef("--to is empty")
+		return nil, Usagef("--to is empty")
 	case strings.HasPrefix(to, "s3://"):
 		return s3.Open(ctx, to)
 	case strings.Contains(to, "://"), strings.HasPrefix(to, "s3:"): // or it would become a directory
-		return nil, usagef("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
+		return nil, Usagef("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
 	}
 	return export.Dir(to), nil
 }

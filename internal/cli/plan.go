@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -21,40 +21,43 @@ import (
 	"github.com/karrow-go/karrow/internal/cli/safetext"
 )
 
-type planCommand struct {
-	Query  queryFlags  `embed:""`
+// PlanCommand is karrow plan.
+type PlanCommand struct {
+	Query  QueryFlags  `embed:""`
 	Format format.Name `enum:"table,jsonl" default:"table" group:"Output:" help:"table, or jsonl for the plan as one line of JSON."`
 }
 
-func (*planCommand) Help() string {
+// Help is the rest of --help.
+func (*PlanCommand) Help() string {
 	return `It reads the first and last record of each range, and the others only to learn a schema, for json or registry without --schema. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
 
 	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25
 	karrow plan -b localhost:9092 -t orders --value json`
 }
 
-func (c *planCommand) Run(ctx context.Context, proc *process) error {
-	job, err := c.Query.job(proc, false)
+// Run shows the plan.
+func (c *PlanCommand) Run(ctx context.Context, proc *Process) error {
+	job, err := c.Query.Job(proc, nil, false)
 	if err != nil {
 		return err
 	}
-	source, err := job.open(c.Query.Reading.Memory)
+	source, err := job.Open(c.Query.Reading.Memory)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	job.query.NoWait = true
-	plan, err := source.Plan(ctx, job.query)
+	job.Query.NoWait = true
+	plan, err := source.Plan(ctx, job.Query)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
 	}
-	columns, err := plan.Schema(job.query.Options)
+	columns, err := plan.Schema(job.Query.Options)
 	if err != nil {
 		return err
 	}
 	schema := planSchema{
-		KeySchema:   ddlOf(c.Query.Columns.Key, job.query.Convert.Key, plan.Types.Key),
-		ValueSchema: ddlOf(c.Query.Columns.Value, job.query.Convert.Value, plan.Types.Value),
+		KeySchema:   ddlOf(c.Query.Columns.Key, job.Query.Convert.Key, plan.Types.Key),
+		ValueSchema: ddlOf(c.Query.Columns.Value, job.Query.Convert.Value, plan.Types.Value),
 	}
 	for _, field := range columns.Fields() {
 		schema.Columns = append(schema.Columns, planColumn{field.Name, typeAsDDL(field)})
@@ -64,7 +67,7 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil { // The right to describe a topic is enough for the rest.
-		proc.warnf("the ranges' timestamps cannot be shown: %v", err)
+		proc.Warnf("the ranges' timestamps cannot be shown: %v", err)
 		stamps = make([]batch.Stamps, len(plan.Ranges))
 	}
 	describe := planText
@@ -75,7 +78,7 @@ func (c *planCommand) Run(ctx context.Context, proc *process) error {
 	if err != nil {
 		return err
 	}
-	_, err = destination.Stdout(proc.stdout).Write(text)
+	_, err = destination.Stdout(proc.Stdout).Write(text)
 	return err
 }
 

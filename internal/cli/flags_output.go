@@ -1,8 +1,11 @@
-package main
+package cli
 
 import (
 	"cmp"
+	"math"
 	"path/filepath"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/karrow-go/karrow/internal/cli/destination"
 	"github.com/karrow-go/karrow/internal/cli/format"
@@ -23,22 +26,24 @@ type output struct {
 	formulas int64 // CSV fields that were given an apostrophe
 }
 
-func (f *outputFlags) open(proc *process) (*output, error) {
+func (f *outputFlags) open(proc *Process) (*output, error) {
 	if f.Limit != nil && *f.Limit < 0 {
-		return nil, usagef("--limit must not be negative")
+		return nil, Usagef("--limit must not be negative")
 	}
-	dest, err := destination.Open(f.Output, proc.stdout)
+	dest, err := destination.Open(f.Output, proc.Stdout)
 	if err != nil {
-		return nil, usagef("%w", err)
+		return nil, Usagef("%w", err)
 	}
 	width, terminal := terminalWidth(dest.Underlying())
 	out := &output{Destination: dest, format: f.choose(terminal)}
 	if terminal && out.format.Binary() {
 		dest.Abandon()
-		return nil, usagef("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
+		return nil, Usagef("%s is binary and would garble the terminal: use -o FILE or a pipe", out.format)
 	}
-	if ending := filepath.Ext(f.Output); f.Format == nil && ending != "" && format.ForPath(f.Output) == "" {
-		proc.warnf("the ending %s names no format, so %s gets %s; --format chooses", ending, f.Output, out.format)
+	ending := filepath.Ext(f.Output)
+	isUnknownEnding := ending != "" && format.ForPath(f.Output) == ""
+	if f.Format == nil && isUnknownEnding {
+		proc.Warnf("the ending %s names no format, so %s gets %s; --format chooses", ending, f.Output, out.format)
 	}
 	out.options = format.Options{
 		Terminal: terminal, Width: width, ArrowFile: !dest.IsStdout(),
@@ -55,4 +60,12 @@ func (f *outputFlags) choose(terminal bool) format.Name {
 		return cmp.Or(format.ForPath(f.Output), format.Table)
 	}
 	return cmp.Or(format.ForPath(f.Output), format.JSONL)
+}
+
+func (f *outputFlags) rowLimit() int64 { return *cmp.Or(f.Limit, new(int64(math.MaxInt64))) }
+
+func (out *output) warnOfFormulas(proc *Process) {
+	if out.formulas > 0 {
+		proc.Warnf("%s CSV fields look like formulas and now start with an apostrophe; --csv-verbatim leaves them alone", humanize.Comma(out.formulas))
+	}
 }

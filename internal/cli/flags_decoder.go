@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -34,19 +34,20 @@ type decoderFlags struct {
 
 func (f decoderFlags) decoder() (converter.Decoder, error) {
 	schemaFlag := f.prefix + "schema"
+	mayHaveMessages := f.schema != nil && (f.format == "protobuf" || f.format == "registry")
 	switch {
-	case f.message != "" && (f.schema == nil || f.format != "protobuf" && f.format != "registry"):
-		return nil, usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
+	case f.message != "" && !mayHaveMessages:
+		return nil, Usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
 	case f.schema == nil:
 		return f.withoutSchema()
 	case f.format == "raw" || f.format == "string":
-		return nil, usagef("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
+		return nil, Usagef("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
 	case strings.TrimSpace(*f.schema) == "":
-		return nil, usagef("%s is empty", schemaFlag)
+		return nil, Usagef("%s is empty", schemaFlag)
 	}
 	decoder, err := f.withSchema(schemaArgument(*f.schema))
 	if err != nil {
-		return nil, usagef("%s: %w", schemaFlag, err)
+		return nil, Usagef("%s: %w", schemaFlag, err)
 	}
 	return decoder, nil
 }
@@ -62,7 +63,7 @@ func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
 	case "registry":
 		return f.registry.Decoder(), nil
 	}
-	return nil, usagef("%s %s needs %sschema FILE; for records that name their schema, use %[1]s registry", f.flag, f.format, f.prefix)
+	return nil, Usagef("%s %s needs %sschema FILE; for records that name their schema, use %[1]s registry", f.flag, f.format, f.prefix)
 }
 
 func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, error) {

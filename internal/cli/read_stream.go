@@ -1,11 +1,10 @@
-package main
+package cli
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"io"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -22,37 +21,37 @@ import (
 const finishGrace = stopGrace * 3 / 5
 
 // checkStream refuses what a stream cannot do.
-func (c *readCommand) checkStream() error {
+func (c *ReadCommand) checkStream() error {
 	switch keeper := c.Stream.keeper(); {
 	case !c.Stream.isStream():
 		return nil
 	case c.Stream.Checkpoint != nil && c.Stream.Group != nil:
-		return usagef("--checkpoint cannot be used with --group, which keeps the positions in Kafka")
+		return Usagef("--checkpoint cannot be used with --group, which keeps the positions in Kafka")
 	case c.Output.Output != "" && c.Output.Output != "-":
-		return usagef("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
+		return Usagef("a stream cannot use -o, whose file appears only at the end: redirect stdout, or use karrow export")
 	case c.Output.choose(false) == format.Parquet:
-		return usagef("a stream cannot be one Parquet file, which is unreadable until it ends: use karrow export")
+		return Usagef("a stream cannot be one Parquet file, which is unreadable until it ends: use karrow export")
 	case keeper != "" && c.Output.Limit != nil:
-		return usagef("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
+		return Usagef("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
 	case c.Query.Range.Until != nil:
-		return usagef("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
+		return Usagef("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
 	}
 	return nil
 }
 
 // stream writes micro-batches until the stream ends or a signal stops it.
-func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.Source, job job, out *output) error {
-	release, err := c.Stream.openKeeper(&job.stream)
-	if err != nil {
-		return err
+func (c *ReadCommand) stream(ctx context.Context, proc *Process, source *batch.Source, job Job, out *output) error {
+	if c.Stream.Checkpoint != nil {
+		dir, err := batch.OpenCheckpointDir(*c.Stream.Checkpoint)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		job.Stream.Checkpoint = dir
 	}
-	defer release()
 
-	r := relay{proc: proc, sink: streamOutput{out: out}, keeps: c.Stream.keeper() != "", rowsLeft: math.MaxInt64}
-	if c.Output.Limit != nil {
-		r.rowsLeft = *c.Output.Limit
-	}
-	err = r.run(ctx, source, job)
+	r := relay{proc: proc, sink: streamOutput{out: out}, keeps: c.Stream.keeper() != "", rowsLeft: c.Output.rowLimit()}
+	err := r.run(ctx, source, job)
 	if c.Stream.Follow && interrupt.Only(ctx, err) {
 		err = nil
 	}
@@ -61,7 +60,7 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 	}
 	out.warnOfFormulas(proc)
 	if r.schema == nil { // the stream was not opened, or its stored types lack a column
-		if r.schema, err = (batch.Plan{}).Schema(job.query.Options); err != nil {
+		if r.schema, err = (batch.Plan{}).Schema(job.Query.Options); err != nil {
 			return err
 		}
 	}
@@ -70,7 +69,7 @@ func (c *readCommand) stream(ctx context.Context, proc *process, source *batch.S
 
 // relay moves micro-batches from a stream to the output.
 type relay struct {
-	proc     *process
+	proc     *Process
 	sink     streamOutput
 	keeps    bool // commits outlive the process
 	rowsLeft int64
@@ -79,20 +78,21 @@ type relay struct {
 	busy     atomic.Bool   // with a micro-batch
 }
 
-func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
-	job.query.Convert.OnSkip = r.skips.add
-	stream, err := source.Stream(ctx, job.query, job.stream)
+func (r *relay) run(ctx context.Context, source *batch.Source, job Job) error {
+	job.Query.Convert.OnSkip = r.skips.add
+	stream, err := source.Stream(ctx, job.Query, job.Stream)
 	if err != nil {
 		return withSuggestion(ctx, source, err)
 	}
 	defer stream.Close()
 	for _, expired := range stream.ExpiredStarts() {
-		r.proc.warnf("%v", expired)
+		r.proc.Warnf("%v", expired)
 	}
-	r.sink.mayFollowCrash = job.stream.Group != nil && stream.Resumed() // A group keeps no trace of an open micro-batch.
+	r.sink.mayFollowCrash = job.Stream.Group != nil && stream.Resumed() // A group keeps no trace of an open micro-batch.
 	r.schema, _ = stream.Schema()                                       // Columns may name a field that only the next micro-batch brings.
-	if job.query.Topics.TopicNames() == nil && job.stream.Group == nil && len(stream.Lag()) == 0 {
-		r.proc.warnf("no topic matches the pattern yet, which must match a whole name")
+	matchesPatternItself := job.Query.Topics.TopicNames() == nil && job.Stream.Group == nil
+	if matchesPatternItself && len(stream.Lag()) == 0 {
+		r.proc.Warnf("no topic matches the pattern yet, which must match a whole name")
 	}
 
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -121,10 +121,10 @@ func (r *relay) run(ctx context.Context, source *batch.Source, job job) error {
 		}
 		err = r.deliver(work, mb)
 		if _, lost := errors.AsType[*group.LostError](err); lost {
-			r.proc.warnf("%v; the rows of its last micro-batch will be written again", err)
+			r.proc.Warnf("%v; the rows of its last micro-batch will be written again", err)
 		} else if err != nil {
 			if r.keeps && work.Err() != nil {
-				r.proc.warnf("stopped inside micro-batch %d, which the next run will write again", mb.ID)
+				r.proc.Warnf("stopped inside micro-batch %d, which the next run will write again", mb.ID)
 			}
 			return err
 		}
@@ -159,14 +159,14 @@ func (r *relay) deliver(ctx context.Context, mb *batch.MicroBatch) error {
 // gapTeller warns of each gap before the rows that follow it.
 type gapTeller struct {
 	*batch.MicroBatch
-	proc *process
+	proc *Process
 	told int
 }
 
 func (g *gapTeller) Next() bool {
 	more := g.MicroBatch.Next()
 	for _, gap := range g.Gaps()[g.told:] {
-		g.proc.warnf("%v", gap)
+		g.proc.Warnf("%v", gap)
 		g.told++
 	}
 	return more

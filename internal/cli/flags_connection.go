@@ -1,10 +1,11 @@
-package main
+package cli
 
 import (
 	"log/slog"
 	"slices"
 	"strings"
 
+	"github.com/karrow-go/karrow/batch"
 	_ "github.com/karrow-go/karrow/cluster/mskiam" // lets -F and -X ask for MSK IAM
 	"github.com/karrow-go/karrow/cluster/properties"
 )
@@ -15,59 +16,57 @@ type connectionFlags struct {
 	Properties []string `name:"property" short:"X" sep:"none" placeholder:"KEY=VALUE" help:"A Kafka property or Spark option; can be repeated. Flags beat -X, which beats -F."`
 	Isolation  *string  `enum:"committed,uncommitted" placeholder:"committed" help:"With uncommitted, the records of aborted and open transactions are read too."`
 	Verbose    bool     `short:"v" help:"Write a debug log to stderr."`
-
-	group *string // the command's -G
 }
 
 // job merges -F, -X and the flags. Spark's options in -X go into the query and the stream.
-func (f *connectionFlags) job(proc *process, streaming bool) (job, error) {
-	fromFile, err := f.fileProperties()
+// If they name the topics, it is a Spark job, and has Spark's defaults.
+func (f *connectionFlags) job(proc *Process, groupID *string, streaming bool) (Job, error) {
+	fromFile, fromX, err := f.properties()
 	if err != nil {
-		return job{}, err
+		return Job{}, err
 	}
-	fromX, err := f.extraProperties()
+	member, err := groupConfig(groupID, &fromFile, &fromX)
 	if err != nil {
-		return job{}, err
+		return Job{}, err
 	}
-	member, err := groupConfig(f.group, &fromFile, &fromX)
+	mode := batch.SparkBatch
+	if streaming {
+		mode = batch.SparkStream
+	}
+	merged, err := batch.FromSparkProperties(fromFile, slices.Concat(fromX, f.flagProperties()), mode)
 	if err != nil {
-		return job{}, err
+		return Job{}, err
 	}
-	j, err := sparkJob(proc, fromFile, slices.Concat(fromX, f.flagProperties()), streaming)
-	if err != nil {
-		return job{}, err
+	if len(merged.Ignored) > 0 {
+		proc.Warnf("-X: ignoring settings that have no effect here: %s", strings.Join(merged.Ignored, ", "))
 	}
-	j.stream.Group = member
-	j.settings = []properties.List{fromFile, fromX}
 	if unknown := fromFile.Unknown(); len(unknown) > 0 {
-		proc.warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
+		proc.Warnf("%s: ignoring settings that karrow does not use: %s", f.Config, strings.Join(unknown, ", "))
 	}
-	if len(j.config.Brokers) == 0 {
-		return job{}, usagef("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
+	if len(merged.Cluster.Brokers) == 0 {
+		return Job{}, Usagef("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
 	}
 	if f.Verbose {
-		j.config.Logger = slog.New(slog.NewTextHandler(proc.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		merged.Cluster.Logger = slog.New(slog.NewTextHandler(proc.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	return j, nil
+	merged.Stream.Group = member
+	return Job{SparkSettings: merged, settings: []properties.List{fromFile, fromX}}, nil
 }
 
-func (f *connectionFlags) fileProperties() (properties.List, error) {
-	if f.Config == "" {
-		return nil, nil
+func (f *connectionFlags) properties() (fromFile, fromX properties.List, err error) {
+	if f.Config != "" {
+		if fromFile, err = properties.Load(f.Config); err != nil {
+			return nil, nil, err
+		}
 	}
-	return properties.Load(f.Config)
-}
-
-func (f *connectionFlags) extraProperties() (properties.List, error) {
-	var list properties.List
 	for _, pair := range f.Properties {
 		property, err := properties.ParsePair(pair)
 		if err != nil {
-			return nil, usagef("-X: %w", err)
+			return nil, nil, Usagef("-X: %w", err)
 		}
-		list = append(list, property)
+		fromX = append(fromX, property)
 	}
-	return list, nil
+	return fromFile, fromX, nil
 }
 
 func (f *connectionFlags) flagProperties() (list properties.List) {

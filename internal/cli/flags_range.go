@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -18,27 +18,28 @@ type rangeFlags struct {
 	ExactTime *lateness `placeholder:"LATENESS" help:"Keep only records stamped inside the time window, reading this far past its end for late ones (0s, 5m), or to the end of the log (all)."`
 }
 
-func (f *rangeFlags) apply(query *batch.Query) error {
+func (f *rangeFlags) apply(j *Job) error {
 	zone, err := time.LoadLocation(f.Timezone)
 	if err != nil {
-		return usagef("--timezone: %q is not a zone name such as Europe/Berlin", f.Timezone)
+		return Usagef("--timezone: %q is not a zone name such as Europe/Berlin", f.Timezone)
 	}
+	j.zone = zone
 	now := time.Now()
 	if f.From != nil {
-		if query.From, err = offsetrange.ParseBound(*f.From, now, zone); err != nil {
-			return usagef("--from: %w", err)
+		if j.Query.From, err = offsetrange.ParseBound(*f.From, now, zone); err != nil {
+			return Usagef("--from: %w", err)
 		}
 	}
 	if f.Until != nil {
-		if query.Until, err = offsetrange.ParseBound(*f.Until, now, zone); err != nil {
-			return usagef("--until: %w", err)
+		if j.Query.Until, err = offsetrange.ParseBound(*f.Until, now, zone); err != nil {
+			return Usagef("--until: %w", err)
 		}
 	}
 	if f.ExactTime != nil {
 		if *f.ExactTime < 0 {
-			return usagef("--exact-time must not be negative")
+			return Usagef("--exact-time must not be negative")
 		}
-		query.ExactTime, query.Lateness = true, time.Duration(*f.ExactTime)
+		j.Query.ExactTime, j.Query.Lateness = true, time.Duration(*f.ExactTime)
 	}
 	return nil
 }

@@ -1,10 +1,15 @@
-package main
+package cli
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
+	"github.com/agnivade/levenshtein"
+
+	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
@@ -28,25 +33,26 @@ const (
 // usageError is a mistake on the command line. It counts as the library's own mistakes in settings do.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+// Usagef makes an error that exits as a mistake on the command line.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func (e usageError) Unwrap() error      { return e.error }
 func (usageError) Is(target error) bool { return target == offsetrange.ErrInvalid }
 
-// finish tells the cause of a command's failure on one line, and returns the exit code.
-func (p *process) finish(ctx context.Context, err error) int {
+// Finish tells the cause of a command's failure on one line, and returns the exit code.
+func (p *Process) Finish(ctx context.Context, err error) int {
 	readerGone := errors.Is(err, destination.ErrReaderGone)
 	switch {
 	case err == nil:
 		return exitDone
 	case interrupt.Only(ctx, err), readerGone && ctx.Err() != nil: // Ctrl-C ends the whole pipeline.
-		p.tellf("interrupted")
+		p.Tellf("interrupted")
 		return exitInterrupted
 	case readerGone:
 		return exitDone
 	}
 	code, advice := classify(err)
-	p.tellf("%v%s", err, advice)
+	p.Tellf("%v%s", err, advice)
 	return code
 }
 
@@ -69,4 +75,33 @@ func classify(err error) (code int, advice string) {
 		return exitUsage, ""
 	}
 	return exitFailure, ""
+}
+
+// suggestTimeout keeps a huge or slow cluster from delaying the error itself.
+const suggestTimeout = time.Second
+
+// withSuggestion adds the nearest existing name to the error for an unknown topic.
+func withSuggestion(ctx context.Context, source *batch.Source, err error) error {
+	if unknown, ok := errors.AsType[*cluster.UnknownTopicError](err); ok {
+		if near := nearestTopic(ctx, source, unknown.Topic); near != "" {
+			return fmt.Errorf("%w; did you mean %q?", err, near)
+		}
+	}
+	return err
+}
+
+func nearestTopic(ctx context.Context, source *batch.Source, typed string) (nearest string) {
+	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
+	defer cancel()
+	topics, err := source.Topics(ctx)
+	if err != nil {
+		return ""
+	}
+	limit := min(len(typed)/2, 2)
+	for _, name := range topics {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance <= limit {
+			nearest, limit = name, distance-1
+		}
+	}
+	return nearest
 }

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/fromproto"
+	"github.com/karrow-go/karrow/converter/registry"
+)
+
+type columnFlags struct {
+	Columns []string `placeholder:"NAME" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives."`
+	Headers bool     `help:"Add the headers column."`
+	Key     string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode keys; see --value."`
+	Value   string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, or registry (Confluent's framing, of any schema type)."`
+	// The schemas are pointers so that an empty shell variable is an error, not inference.
+	Schema      *string  `placeholder:"DDL|FILE" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json and registry can do without."`
+	KeySchema   *string  `placeholder:"DDL|FILE" help:"The keys' schema."`
+	Message     string   `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
+	KeyMessage  string   `placeholder:"NAME" help:"The keys' Protobuf message."`
+	ProtoPath   []string `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
+	ProtoMicros bool     `help:"Read the Timestamps of a Protobuf --schema as microseconds, which hold the years 1 to 9999 but drop finer digits."`
+	Registry    string   `short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
+	Flatten     bool     `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
+	OnBadRecord string   `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
+}
+
+var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": converter.Keep, "skip": converter.Skip}
+
+func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
+	convert := &j.Query.Convert
+	convert.Columns = withoutBlanks(f.Columns)
+	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
+	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
+	if f.Flatten && (f.Value == "raw" || f.Value == "string") {
+		return Usagef("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
+	}
+
+	logger := slog.New(warningHandler{proc})
+	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros}, logger: logger}
+	if shared.registry, err = f.registryClient(j, logger); err != nil {
+		return err
+	}
+	key, value := shared, shared
+	key.flag, key.prefix, key.format, key.schema, key.message = "--key", "--key-", f.Key, f.KeySchema, f.KeyMessage
+	value.flag, value.prefix, value.format, value.schema, value.message = "--value", "--", f.Value, f.Schema, f.Message
+	if convert.Key, err = key.decoder(); err != nil {
+		return err
+	}
+	if convert.Value, err = value.decoder(); err != nil {
+		return err
+	}
+	_, err = batch.Plan{}.Schema(j.Query.Options) // A misspelt column should not have to wait for a connection.
+	return err
+}
+
+// registryClient returns nil if none is needed. It does not connect yet.
+func (f *columnFlags) registryClient(j *Job, warnings *slog.Logger) (*registry.Client, error) {
+	if f.Key != "registry" && f.Value != "registry" {
+		if f.Registry != "" {
+			return nil, Usagef("--registry needs --value registry or --key registry")
+		}
+		return nil, nil
+	}
+	sources := slices.Clone(j.settings)
+	if f.Registry != "" {
+		sources = append(sources, properties.List{{Key: "schema.registry.url", Value: f.Registry}})
+	}
+	merged, err := registry.FromProperties(slices.Concat(sources...))
+	if err != nil {
+		return nil, err
+	}
+	if merged.URL == "" {
+		return nil, Usagef("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
+	}
+	return registry.NewFromProperties(cmp.Or(j.Cluster.Logger, warnings), sources...)
+}
