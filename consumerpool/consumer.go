@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
@@ -20,7 +22,6 @@ type consumer struct {
 	partition offsetrange.TopicPartition
 	ready     chan struct{} // signals data or an error
 	ownReady  chan struct{} // ready, unless consumers are waited for together
-	timer     *time.Timer   // for the poll timeout; made on the first wait
 
 	// The loan.
 	until      int64
@@ -59,7 +60,7 @@ func (c *consumer) Wait(ctx context.Context, patience, timeout time.Duration) bo
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
 	if patience <= 0 {
-		return c.held > 0 || c.err != nil
+		return c.hasResult()
 	}
 	ready, err := c.awaitData(ctx, min(patience, timeout))
 	if !ready && err == nil && patience >= timeout {
@@ -90,9 +91,11 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 		c.polling, c.lastUsed = false, time.Now()
 		p.signal() // what c holds can be evicted again
 	}()
-	if ready, err := c.awaitData(ctx, timeout); err != nil {
+	ready, err := c.awaitData(ctx, timeout)
+	if err != nil {
 		return err
-	} else if !ready {
+	}
+	if !ready {
 		return c.timeOut(timeout)
 	}
 
@@ -118,33 +121,42 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 	return nil
 }
 
-// awaitData releases the pool's lock while it waits.
+// awaitData gives neither data nor an error if the time ran out.
 func (c *consumer) awaitData(ctx context.Context, timeout time.Duration) (ready bool, err error) {
-	p := c.pool
 	c.waiting = true
 	defer func() { c.waiting = false }()
-	for timing, expired := false, false; ; {
+	err = c.pool.await(ctx, c.ready, timeout, func() bool {
+		if !c.hasResult() {
+			c.pool.want(c)
+		}
+		return c.hasResult()
+	})
+	if err == nil && c.held > 0 {
+		return true, nil
+	}
+	return false, cmp.Or(err, c.err)
+}
+
+func (c *consumer) hasResult() bool { return c.held > 0 || c.err != nil }
+
+// await releases the pool's lock until done holds or the time runs out. It looks again at each signal.
+func (p *Pool) await(ctx context.Context, signal <-chan struct{}, timeout time.Duration, done func() bool) error {
+	var expiry <-chan time.Time
+	for expired := false; ; {
 		switch {
 		case ctx.Err() != nil:
-			return false, ctx.Err()
+			return ctx.Err()
 		case p.ctx.Err() != nil:
-			return false, cluster.ErrClosed
-		case c.held > 0:
-			return true, nil
-		case c.err != nil:
-			return false, c.err
-		case expired:
-			return false, nil
-		case !timing:
-			timing = true
-			c.startTimer(timeout)
-			defer c.timer.Stop()
+			return cluster.ErrClosed
+		case done() || expired:
+			return nil
+		case expiry == nil: // most polls never get here, and need no timer
+			expiry = time.After(timeout)
 		}
-		p.want(c)
 		p.mu.Unlock()
 		select {
-		case <-c.ready:
-		case <-c.timer.C:
+		case <-signal:
+		case <-expiry:
 			expired = true
 		case <-ctx.Done():
 		case <-p.ctx.Done():
@@ -153,24 +165,14 @@ func (c *consumer) awaitData(ctx context.Context, timeout time.Duration) (ready 
 	}
 }
 
-func (c *consumer) startTimer(timeout time.Duration) {
-	if c.timer == nil {
-		c.timer = time.NewTimer(timeout)
-	} else {
-		c.timer.Reset(timeout)
-	}
-}
-
 func (c *consumer) timeOut(timeout time.Duration) error {
-	c.err = &TimeoutError{c.partition.Topic, c.partition.Partition, c.position.Offset, timeout, c.stallCause()}
-	return c.err
-}
-
-func (c *consumer) stallCause() error {
-	if c.lastFailure == nil && c.caughtUp && c.end < c.highWatermark {
-		return fmt.Errorf("%w (it starts at offset %d)", ErrOpenTransaction, c.end)
+	cause := cmp.Or(c.lastFailure, errNoData)
+	heldBack := c.caughtUp && c.end < c.highWatermark
+	if c.lastFailure == nil && heldBack {
+		cause = fmt.Errorf("%w (it starts at offset %d)", ErrOpenTransaction, c.end)
 	}
-	return cmp.Or(c.lastFailure, errNoData)
+	c.err = &TimeoutError{c.partition.Topic, c.partition.Partition, c.position.Offset, timeout, cause}
+	return c.err
 }
 
 // loadChunk makes sure that the cursor has something to read. Taking the last
@@ -179,8 +181,7 @@ func (c *consumer) loadChunk() bool {
 	if c.cursor.size() == 0 && len(c.chunks) > 0 {
 		c.cursor.load(c.chunks[0])
 		c.queuedBytes -= len(c.chunks[0].buffer)
-		last := copy(c.chunks, c.chunks[1:])
-		c.chunks[last], c.chunks = chunk{}, c.chunks[:last]
+		c.chunks = slices.Delete(c.chunks, 0, 1)
 		c.pool.want(c)
 	}
 	return c.cursor.size() > 0
@@ -196,3 +197,25 @@ func (c *consumer) forget() {
 	c.chunks, c.queuedBytes, c.err = nil, 0, nil
 	c.fetchFrom, c.inFlight, c.caughtUp = c.position, nil, false
 }
+
+// ErrOpenTransaction is the cause of a [TimeoutError] when the range goes
+// past a transaction that is still open. Nothing is lost: read again later.
+var ErrOpenTransaction = errors.New("an open transaction holds later records back")
+
+var errNoData = fmt.Errorf("no data came from the broker: %w", cluster.ErrUnreachable)
+
+// TimeoutError reports a partition that made no progress for the poll timeout.
+type TimeoutError struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+	Timeout   time.Duration
+	// Err is the last thing that went wrong.
+	Err error
+}
+
+func (e *TimeoutError) Error() string {
+	return fmt.Sprintf("%s-%d: stuck at offset %d for %v: %v", e.Topic, e.Partition, e.Offset, e.Timeout, e.Err)
+}
+
+func (e *TimeoutError) Unwrap() error { return e.Err }

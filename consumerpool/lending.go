@@ -1,9 +1,11 @@
 package consumerpool
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -19,7 +21,7 @@ func (p lender) Parallelism() int { return cap(p.openers) }
 func (p lender) Borrow(r offsetrange.Range, reuse bool) session.Consumer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	c := p.lend(r, reuse)
+	c := p.lend(r, reuse, time.Now())
 	if c.sequential {
 		p.stats.Hits++
 	} else {
@@ -28,9 +30,10 @@ func (p lender) Borrow(r offsetrange.Range, reuse bool) session.Consumer {
 	return c
 }
 
-func (p *Pool) lend(r offsetrange.Range, reuse bool) *consumer {
+func (p *Pool) lend(r offsetrange.Range, reuse bool, now time.Time) *consumer {
 	var c *consumer
-	if at := slices.IndexFunc(p.idle[r.TopicPartition], func(c *consumer) bool { return c.continues(r) }); reuse && at >= 0 {
+	at := slices.IndexFunc(p.idle[r.TopicPartition], func(c *consumer) bool { return c.continues(r) })
+	if reuse && at >= 0 {
 		c = p.idle[r.TopicPartition][at]
 		p.unlistIdle(c)
 		c.sequential = true
@@ -42,7 +45,7 @@ func (p *Pool) lend(r offsetrange.Range, reuse bool) *consumer {
 		c.fetchFrom, c.ownReady = c.position, c.ready
 		c.routeByHint(r)
 	}
-	c.reuse, c.until, c.untilEpoch, c.caughtUp, c.lastUsed = reuse, r.Until, r.UntilEpoch, false, time.Now()
+	c.reuse, c.until, c.untilEpoch, c.caughtUp, c.lastUsed = reuse, r.Until, r.UntilEpoch, false, now
 	p.loaned[c] = struct{}{}
 	p.want(c)
 	return c
@@ -58,14 +61,30 @@ func (c *consumer) continues(r offsetrange.Range) bool {
 	return c.err == nil && covers && !leaderChanged && startChecked
 }
 
-func (c *consumer) Return() {
-	p := c.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.takeBack(c)
+// routeByHint saves a metadata request where planning has just made one.
+func (c *consumer) routeByHint(r offsetrange.Range) {
+	c.leader = c.pool.hintedLeader(r)
+	if c.leader.Epoch.Before(r.UntilEpoch) || c.leader.Epoch.Before(r.FromEpoch) {
+		c.leader = kclient.Leader{}
+	}
 }
 
-func (p *Pool) takeBack(c *consumer) {
+// hintedLeader is the zero value if the client knows none.
+func (p *Pool) hintedLeader(r offsetrange.Range) kclient.Leader {
+	topic := p.client.LastSeen(r.Topic)
+	if topic.ID != r.TopicID || int(r.Partition) >= len(topic.Leaders) {
+		return kclient.Leader{}
+	}
+	return topic.Leaders[r.Partition]
+}
+
+func (c *consumer) Return() {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	c.pool.takeBack(c, time.Now())
+}
+
+func (p *Pool) takeBack(c *consumer, now time.Time) {
 	delete(p.loaned, c)
 	defer p.signal()
 	if !c.reuse || c.err != nil || p.ctx.Err() != nil {
@@ -73,7 +92,7 @@ func (p *Pool) takeBack(c *consumer) {
 		c.forget()
 		return
 	}
-	c.lastUsed, c.idleEntry = time.Now(), p.idleByAge.PushBack(c)
+	c.lastUsed, c.idleEntry = now, p.idleByAge.PushBack(c)
 	p.idle[c.partition] = append(p.idle[c.partition], c)
 	if siblings := p.idle[c.partition]; len(siblings) > maxIdlePerPartition {
 		p.evict(siblings[0])
@@ -101,10 +120,6 @@ func (p *Pool) oldestIdle() *consumer {
 
 func (p *Pool) evict(c *consumer) {
 	p.stats.Evictions++
-	p.retire(c)
-}
-
-func (p *Pool) retire(c *consumer) {
 	p.unlistIdle(c)
 	c.forget()
 }
@@ -112,18 +127,72 @@ func (p *Pool) retire(c *consumer) {
 func (p *Pool) unlistIdle(c *consumer) {
 	p.idleByAge.Remove(c.idleEntry)
 	c.idleEntry = nil
-	if rest := slices.DeleteFunc(p.idle[c.partition], func(other *consumer) bool { return other == c }); len(rest) > 0 {
-		p.idle[c.partition] = rest
-	} else {
+	p.idle[c.partition] = slices.DeleteFunc(p.idle[c.partition], func(other *consumer) bool { return other == c })
+	if len(p.idle[c.partition]) == 0 {
 		delete(p.idle, c.partition)
 	}
 }
 
-func (p *Pool) signal() { notify(p.wake) }
-
-func notify(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
+func (p lender) Await(ctx context.Context, positions offsetrange.Positions, maxWait time.Duration, reuse bool) (offsetrange.Positions, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	ready := make(chan struct{}, 1)
+	consumers := make([]*consumer, 0, len(positions))
+	for tp, position := range positions {
+		c := p.lend(offsetrange.Between(tp, position, offsetrange.Position{Offset: position.Offset}), reuse, now)
+		c.ready, c.waiting, c.caughtUp = ready, true, c.end <= position.Offset
+		// What it held may end before the position, if another consumer read on.
+		if c.fetchFrom.Offset == position.Offset && c.held > 0 {
+			c.forget()
+		}
+		p.want(c)
+		consumers = append(consumers, c)
 	}
+	defer func() {
+		for _, c := range consumers {
+			c.ready, c.waiting = c.ownReady, false
+			p.takeBack(c, time.Now())
+		}
+	}()
+
+	// A busy partition may end every wait at once. The quiet ones are asked all
+	// the same, and a later wait finds their answers.
+	if p.ctx.Err() == nil {
+		p.dispatch(now)
+	}
+
+	var ends offsetrange.Positions
+	var failure error
+	err := p.await(ctx, ready, maxWait, func() bool {
+		ends, failure = readable(consumers)
+		return len(ends) > 0 || failure != nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return ends, failure
+}
+
+func readable(consumers []*consumer) (ends offsetrange.Positions, err error) {
+	for _, c := range consumers {
+		if end := c.readableEnd(); end.Offset > c.position.Offset {
+			if ends == nil {
+				ends = offsetrange.Positions{}
+			}
+			ends[c.partition] = end
+		} else if c.err != nil {
+			return nil, c.err
+		}
+	}
+	return ends, nil
+}
+
+// readableEnd avoids the epoch of a leader that may have written nothing: its
+// successor would not know that epoch, which is a sign of truncation.
+func (c *consumer) readableEnd() offsetrange.Position {
+	if c.fetchFrom.Offset > c.position.Offset && c.fetchFrom.Epoch.Before(c.checkedUnder) {
+		return c.fetchFrom
+	}
+	return offsetrange.Position{Offset: max(c.end, c.fetchFrom.Offset), Epoch: c.checkedUnder, TopicID: c.position.TopicID}
 }

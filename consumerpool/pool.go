@@ -10,11 +10,15 @@
 package consumerpool
 
 import (
+	"cmp"
 	"container/list"
 	"context"
+	"runtime"
 	"sync"
+	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
@@ -63,6 +67,12 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	p := newPool(client, config)
+	p.tasks.Go(p.runScheduler)
+	return p, nil
+}
+
+func newPool(client *kclient.Client, config Config) *Pool {
 	conversions, fetched := config.split()
 	p := &Pool{
 		client:  client,
@@ -81,8 +91,7 @@ func Open(connection cluster.Config, config Config) (*Pool, error) {
 		p.openers <- recordbatch.NewOpener(config.MaxBatchBytes)
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.tasks.Go(p.runScheduler)
-	return p, nil
+	return p
 }
 
 // Close ends all fetches and closes the connections. Open readers then fail with
@@ -96,6 +105,108 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.idleByAge.Len() > 0 {
-		p.retire(p.oldestIdle())
+		c := p.oldestIdle()
+		p.unlistIdle(c)
+		c.forget()
 	}
+}
+
+// Config sizes a pool. The zero value suits most programs.
+type Config struct {
+	// Memory is the budget in bytes for fetched data and conversion, however
+	// many partitions are open. Batches stop counting once they are delivered. A
+	// record batch larger than its share overdraws the budget while it is read.
+	// Default 256 MiB, at least 1 MiB.
+	Memory int64
+	// FetchBytes is the most that one fetch asks of one partition
+	// (max.partition.fetch.bytes). By default it is 2 MiB, and grows up to 8 MiB
+	// with the round trip to the broker. Larger records are read all the same.
+	FetchBytes int
+	// MaxBatchBytes refuses a record batch that is larger, as fetched or
+	// decompressed. Default 128 MiB, at most 1 GiB.
+	MaxBatchBytes int
+	// IdleTimeout evicts a consumer that nobody borrowed for this long. Default 5 min.
+	IdleTimeout time.Duration
+	// MaxIdle is how many idle consumers are kept. Default 4,096.
+	MaxIdle int
+
+	_ [0]func() // not comparable, so that any field can be added
+}
+
+const (
+	minMemory     = 1 << 20
+	maxBatchBytes = 1 << 30
+)
+
+func (c Config) withDefaults() (Config, error) {
+	c.Memory = cmp.Or(c.Memory, 256<<20)
+	c.MaxBatchBytes = cmp.Or(c.MaxBatchBytes, 128<<20)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
+	c.MaxIdle = cmp.Or(c.MaxIdle, 4096)
+	switch {
+	case c.Memory < minMemory:
+		return c, invalid.Errorf("a memory budget of %d bytes is below the minimum of 1 MiB", c.Memory)
+	case c.FetchBytes < 0 || c.MaxBatchBytes < 0 || c.IdleTimeout < 0 || c.MaxIdle < 0:
+		return c, invalid.Errorf("the pool's sizes and timeouts must not be negative")
+	case max(c.FetchBytes, c.MaxBatchBytes) > maxBatchBytes:
+		return c, invalid.Errorf("the fetch size and the record batch limit must not exceed 1 GiB")
+	}
+	return c, nil
+}
+
+// conversionBytes covers one decompressed batch, the Arrow batch being
+// built and one that waits for the caller.
+const conversionBytes = 4 << 20
+
+// split divides the budget between conversions, which never wait for memory,
+// and fetched bytes.
+func (c Config) split() (conversions int, fetched int64) {
+	conversions = int(min(max(c.Memory/4/conversionBytes, 1), int64(runtime.GOMAXPROCS(0))))
+	return conversions, c.Memory - min(int64(conversions)*conversionBytes, c.Memory/2)
+}
+
+// Stats is a snapshot of a pool's counters.
+type Stats struct {
+	// Hits counts loans that went on where an idle consumer stood, and Misses the others.
+	Hits, Misses int64
+	// Evictions counts consumers that were idle for too long, or too many.
+	Evictions int64
+	// Discards counts consumers that failed, or were not to be reused.
+	Discards     int64
+	Loaned, Idle int
+	// HeldBytes is the fetched data in memory now, and PeakBytes its maximum.
+	HeldBytes, PeakBytes int64
+	// LimitBytes is the share of [Config.Memory] that fetched data may take.
+	LimitBytes int64
+	// DroppedBytes was prefetched, then evicted unread to make room.
+	DroppedBytes int64
+	// Faults is keyed by topic, and has only those that had any.
+	Faults map[string]Faults
+}
+
+// Faults counts what all plans and reads on a pool found wrong with a topic,
+// whether that ended them or was tolerated.
+type Faults struct {
+	// Gaps counts data loss. A gap that is met again counts once.
+	Gaps int64
+	// LostOffsets is the size of the gaps whose end is known.
+	LostOffsets int64
+	// BadRecords could not be decoded. They count each time they are read.
+	BadRecords int64
+}
+
+// Stats returns a snapshot, which the caller owns. A batch.Source on the pool
+// adds the figures of the connections, and lag.
+func (p *Pool) Stats() Stats {
+	p.mu.Lock()
+	stats := p.stats
+	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
+	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.limit
+	p.mu.Unlock()
+	faults, _ := p.session.Counts()
+	stats.Faults = make(map[string]Faults, len(faults))
+	for topic, f := range faults {
+		stats.Faults[topic] = Faults(f)
+	}
+	return stats
 }

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Each broker has two kinds of lane, so that a reader whose data exists never
@@ -21,6 +24,29 @@ const (
 
 	minFetchBytes = 16 << 10
 )
+
+// fetchState is a consumer as the scheduler sees it.
+type fetchState struct {
+	fetchFrom offsetrange.Position
+	leader    kclient.Leader // no address: look it up
+	// checkedUnder is the last leader epoch whose log was seen to lead up to fetchFrom.
+	checkedUnder offsetrange.Epoch
+
+	queued   bool
+	inFlight *request
+	asked    int
+	// largestBatch remembers a batch that was larger than what was asked for.
+	largestBatch int
+	lastServed   time.Time
+
+	// The log's ends as of the last fetch; caughtUp if that found nothing to read.
+	end, highWatermark int64
+	caughtUp           bool
+
+	lastFailure error
+	pauses      *backoff.ExponentialBackOff
+	retryAt     time.Time
+}
 
 // brokerLoad is what the pool knows of a leader.
 type brokerLoad struct {
@@ -41,36 +67,13 @@ type lane struct {
 	longPoll bool
 }
 
-// runScheduler starts all fetches but the first of an Await. Whatever is wanted
-// while it or the lanes are busy goes into the next request together.
-func (p *Pool) runScheduler() {
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
-	var armed time.Time
-	for {
-		select {
-		case <-p.wake:
-		case <-timer.C:
-			armed = time.Time{}
-		case <-p.ctx.Done():
-			return
-		}
-		now := time.Now()
-		p.mu.Lock()
-		next := earliest(p.evictExpired(now), p.schedule(now))
-		p.mu.Unlock()
-		if next = earliest(next, armed); !next.Equal(armed) {
-			armed = next
-			timer.Reset(next.Sub(now))
-		}
-	}
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+// plan is the I/O that the scheduler asks for.
+type plan struct {
+	requests []*request
+	// unrouted is the consumers whose leaders have to be looked up.
+	unrouted []*consumer
+	// next is when a back-off ends; the zero time if there is none.
+	next time.Time
 }
 
 // want queues c for a fetch, if it needs one.
@@ -85,7 +88,8 @@ func (p *Pool) want(c *consumer) {
 }
 
 func (p *Pool) needsFetch(c *consumer) bool {
-	if _, loaned := p.loaned[c]; !loaned || c.inFlight != nil || c.err != nil {
+	_, loaned := p.loaned[c]
+	if !loaned || c.inFlight != nil || c.err != nil {
 		return false
 	}
 	if c.starving() {
@@ -104,32 +108,38 @@ func (p *Pool) needsFetch(c *consumer) bool {
 // starving reports whether c's reader is waiting for a fetch.
 func (c *consumer) starving() bool { return c.waiting && c.held == 0 }
 
-// schedule starts the fetches that are due, and says when to look again.
-func (p *Pool) schedule(now time.Time) (next time.Time) {
-	var unrouted []*consumer
+// schedule books the fetches that are due. Like all of this file, it has no
+// clock and does no I/O. The lane that has waited longest gets room first.
+func (p *Pool) schedule(now time.Time) (todo plan) {
+	var lanes []lane
 	due := map[lane][]*consumer{}
 	for _, c := range p.wanting {
 		switch {
 		case !p.needsFetch(c):
 			c.queued = false
 		case c.retryAt.After(now):
-			next = earliest(next, c.retryAt)
+			todo.next = earliest(todo.next, c.retryAt)
 		case c.leader.Addr == "":
-			unrouted = append(unrouted, c)
+			todo.unrouted = append(todo.unrouted, c)
 		default:
 			load := p.load(c.leader.Addr)
-			longPoll := c.caughtUp && load.longPolls < longPollLanes
-			if longPoll || load.fetches < fetchLanes {
-				due[lane{c.leader.Addr, longPoll}] = append(due[lane{c.leader.Addr, longPoll}], c)
+			l := lane{addr: c.leader.Addr, longPoll: c.caughtUp && load.longPolls < longPollLanes}
+			if !l.longPoll && load.fetches >= fetchLanes {
+				continue
 			}
+			if due[l] == nil {
+				lanes = append(lanes, l)
+			}
+			due[l] = append(due[l], c)
 		}
 	}
-	p.refreshRoutes(unrouted)
-	for l, consumers := range due {
-		p.start(l, consumers)
+	for _, l := range lanes {
+		if r := p.book(l, due[l]); r != nil {
+			todo.requests = append(todo.requests, r)
+		}
 	}
 	p.wanting = slices.DeleteFunc(p.wanting, func(c *consumer) bool { return !c.queued })
-	return next
+	return todo
 }
 
 func (p *Pool) load(addr string) *brokerLoad {
@@ -152,8 +162,8 @@ func (p *Pool) fetchBytes(load *brokerLoad) int {
 	return int(min(size, max(share, minFetchBytes)))
 }
 
-// start sends one request for the consumers, if the budget has room for it.
-func (p *Pool) start(l lane, consumers []*consumer) {
+// book makes one request for the consumers; nil if the budget has no room for it.
+func (p *Pool) book(l lane, consumers []*consumer) *request {
 	// A broker fills a response in the request's order, and exempts only the
 	// first partition from its limits. So waiting readers go first, and among
 	// equals those who were served longest ago.
@@ -168,8 +178,9 @@ func (p *Pool) start(l lane, consumers []*consumer) {
 		r.MaxWait, r.MaxBytes = longPollWait, min(longPollBytes, int(p.budget.limit/16))
 		r.load.longPolls++
 	} else {
-		if r.MaxBytes = p.admit(consumers, size); r.MaxBytes == 0 {
-			return
+		r.MaxBytes = p.admit(consumers, size)
+		if r.MaxBytes == 0 {
+			return nil
 		}
 		r.reserved = withRounding(int64(r.MaxBytes))
 		p.budget.reserved += r.reserved
@@ -183,11 +194,11 @@ func (p *Pool) start(l lane, consumers []*consumer) {
 			LeaderEpoch: c.leader.Epoch, Checked: c.checkedUnder == c.leader.Epoch,
 		}
 	}
-	p.tasks.Go(func() { p.complete(r, p.client.Fetch(p.ctx, &r.Fetch)) })
 	if len(consumers) < candidates || p.nextInLine == consumers[0] {
 		p.nextInLine = nil
 		p.signal() // others were held back for this request
 	}
+	return r
 }
 
 func (p *Pool) rank(c *consumer) int {
@@ -218,7 +229,9 @@ func withoutRounding(bytes int64) int64 { return bytes * 4 / 5 }
 // admit makes room for a request, and says how large its response may be; 0 if
 // it has to wait. Only waiting readers may evict what other readers prefetched.
 func (p *Pool) admit(consumers []*consumer, size int) int {
-	if next := p.nextInLine; next != nil && next != consumers[0] && next.queued && next.starving() {
+	next := p.nextInLine
+	anotherIsFirst := next != nil && next != consumers[0] && next.queued && next.starving()
+	if anotherIsFirst {
 		return 0
 	}
 	var urgent, total int64
@@ -247,4 +260,74 @@ func (p *Pool) admit(consumers []*consumer, size int) int {
 		p.nextInLine = consumers[0]
 	}
 	return 0
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// budget counts fetched bytes against their share of [Config.Memory].
+//
+// It cannot deadlock, because every counted byte is on its way out or can be
+// evicted: a fetch ends by itself, a conversion never waits for its caller, and
+// whatever else a consumer holds can be fetched again.
+type budget struct {
+	limit    int64
+	held     int64
+	reserved int64 // for fetches in flight
+	peak     int64
+	holders  int // consumers that hold anything
+}
+
+// room is what a fetch may take for a reader that is waiting.
+func (b *budget) room() int64 { return b.limit - b.held - b.reserved }
+
+// prefetchRoom leaves a quarter free, so that waiting readers rarely have to evict.
+func (b *budget) prefetchRoom() int64 { return b.room() - b.limit/4 }
+
+// charge changes what c holds.
+func (c *consumer) charge(bytes int) {
+	b := &c.pool.budget
+	if c.held == 0 {
+		b.holders++
+	}
+	c.held += int64(bytes)
+	if c.held == 0 {
+		b.holders--
+	}
+	b.held += int64(bytes)
+	b.peak = max(b.peak, b.held)
+}
+
+// reclaim drops unread prefetch until shortage bytes are freed: that of idle
+// consumers first and then, if fromLoaned, that of readers who have not read
+// for the longest.
+func (p *Pool) reclaim(shortage int64, fromLoaned bool) {
+	drop := func(c *consumer) {
+		if shortage > 0 && c.held > 0 {
+			shortage -= c.held
+			p.stats.DroppedBytes += c.held
+			c.forget()
+		}
+	}
+	for entry := p.idleByAge.Front(); entry != nil && shortage > 0; entry = entry.Next() {
+		c, _ := entry.Value.(*consumer)
+		drop(c)
+	}
+	if shortage <= 0 || !fromLoaned {
+		return
+	}
+	var resting []*consumer
+	for c := range p.loaned {
+		if c.held > 0 && !c.polling && !c.waiting {
+			resting = append(resting, c)
+		}
+	}
+	slices.SortFunc(resting, func(a, b *consumer) int { return a.lastUsed.Compare(b.lastUsed) })
+	for _, c := range resting {
+		drop(c) // it is not queued again: its next Poll asks
+	}
 }

@@ -1,6 +1,7 @@
 package consumerpool
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,34 +15,57 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// fetchState is a consumer as the scheduler sees it.
-type fetchState struct {
-	fetchFrom offsetrange.Position
-	leader    kclient.Leader // no address: look it up
-	// checkedUnder is the last leader epoch whose log was seen to lead up to fetchFrom.
-	checkedUnder offsetrange.Epoch
+// runScheduler starts all fetches but the first of an Await. Whatever is wanted
+// while it or the lanes are busy goes into the next request together.
+func (p *Pool) runScheduler() {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	var armed time.Time
+	for {
+		select {
+		case <-p.wake:
+		case <-timer.C:
+			armed = time.Time{}
+		case <-p.ctx.Done():
+			return
+		}
+		now := time.Now()
+		p.mu.Lock()
+		next := earliest(p.evictExpired(now), p.dispatch(now))
+		p.mu.Unlock()
+		if !earliest(next, armed).Equal(armed) {
+			armed = next
+			timer.Reset(next.Sub(now))
+		}
+	}
+}
 
-	queued   bool
-	inFlight *request
-	asked    int
-	// largestBatch remembers a batch that was larger than what was asked for.
-	largestBatch int
-	lastServed   time.Time
+func (p *Pool) signal() { notify(p.wake) }
 
-	// The log's ends as of the last fetch; caughtUp if that found nothing to read.
-	end, highWatermark int64
-	caughtUp           bool
+func notify(channel chan struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
 
-	lastFailure error
-	pauses      *backoff.ExponentialBackOff
-	retryAt     time.Time
+// dispatch sends what the scheduler plans, and says when to look again.
+func (p *Pool) dispatch(now time.Time) time.Time {
+	todo := p.schedule(now)
+	p.refreshRoutes(todo.unrouted)
+	for _, r := range todo.requests {
+		p.tasks.Go(func() {
+			err := p.client.Fetch(p.ctx, &r.Fetch)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.complete(r, err, time.Now())
+		})
+	}
+	return todo.next
 }
 
 // complete hands a response to its consumers.
-func (p *Pool) complete(r *request, err error) {
-	now := time.Now()
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (p *Pool) complete(r *request, err error, now time.Time) {
 	defer p.signal()
 	p.budget.reserved -= r.reserved
 	if r.MaxWait > 0 {
@@ -65,7 +89,7 @@ func (p *Pool) complete(r *request, err error) {
 		} else {
 			c.absorb(result, r.MaxWait > 0, anyData, now)
 		}
-		if c.held > 0 || c.err != nil {
+		if c.hasResult() {
 			notify(c.ready)
 		}
 		p.want(c)
@@ -134,4 +158,46 @@ func (c *consumer) pause(now time.Time) {
 		c.pauses = &backoff.ExponentialBackOff{InitialInterval: 10 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2}
 	}
 	c.retryAt = now.Add(c.pauses.NextBackOff())
+}
+
+// refreshRoutes looks up the leaders of consumers, all in one request.
+func (p *Pool) refreshRoutes(consumers []*consumer) {
+	if len(consumers) == 0 || p.refreshing {
+		return
+	}
+	p.refreshing = true
+	topics := make([]string, len(consumers))
+	for i, c := range consumers {
+		topics[i] = c.partition.Topic
+	}
+	slices.Sort(topics)
+	p.tasks.Go(func() {
+		metadata, err := p.client.Refresh(p.ctx, slices.Compact(topics))
+		now := time.Now()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		defer p.signal()
+		p.refreshing = false
+		for _, c := range consumers {
+			failure := err
+			if failure == nil {
+				c.leader, failure = c.findLeader(metadata)
+			}
+			if failure != nil {
+				c.fail(failure, now)
+			}
+		}
+	})
+}
+
+func (c *consumer) findLeader(metadata kclient.Metadata) (kclient.Leader, error) {
+	leader, err := metadata.Leader(c.partition)
+	id := metadata.Topics[c.partition.Topic].ID
+	gone := errors.Is(err, cluster.UnknownTopicOrPartition) || planning.Conflict(id, c.fetchFrom.TopicID)
+	// A former leader, or a cluster that was rolled back: the reader finds out which.
+	older := slices.ContainsFunc([]offsetrange.Epoch{c.checkedUnder, c.fetchFrom.Epoch, c.untilEpoch}, leader.Epoch.Before)
+	if gone || older {
+		return kclient.Leader{}, planning.ErrLogChanged
+	}
+	return leader, err
 }
