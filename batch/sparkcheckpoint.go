@@ -81,6 +81,12 @@ func (c sparkCheckpoint) state() (*checkpoint, error) {
 func (c sparkCheckpoint) kafkaSource() (string, error) {
 	kafka := map[string]bool{}
 	var unreadable error // says why, if no source turns out to be Kafka
+	note := func(source string, err error) {
+		if err == nil {
+			kafka[source] = true
+		}
+		unreadable = cmp.Or(unreadable, err)
+	}
 	if len(c.planned) > 0 {
 		last := lastBatch(c.planned)
 		ends, err := c.files.ends(last)
@@ -88,11 +94,8 @@ func (c sparkCheckpoint) kafkaSource() (string, error) {
 			return "", err
 		}
 		for _, source := range slices.Sorted(maps.Keys(ends)) {
-			if _, err := parseSparkPositions(sparkOffsetsFile(last), ends[source]); err == nil {
-				kafka[source] = true
-			} else {
-				unreadable = cmp.Or(unreadable, err)
-			}
+			_, err := parseSparkPositions(sparkOffsetsFile(last), ends[source])
+			note(source, err)
 		}
 	}
 	// A source that has had no data is known only by its initial offsets.
@@ -102,11 +105,8 @@ func (c sparkCheckpoint) kafkaSource() (string, error) {
 	}
 	for _, file := range started {
 		source := path.Base(path.Dir(file))
-		if _, err := c.files.initial(source); err == nil {
-			kafka[source] = true
-		} else {
-			unreadable = cmp.Or(unreadable, err)
-		}
+		_, err := c.files.initial(source)
+		note(source, err)
 	}
 
 	switch sources := slices.Sorted(maps.Keys(kafka)); len(sources) {

@@ -59,7 +59,8 @@ func (f sparkFiles) text(file string) (string, error) {
 func cutSparkVersion(file, text string, newest int) (version int, rest string, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
 	digits, marked := strings.CutPrefix(strings.TrimSpace(line), "v")
-	switch version, err = strconv.Atoi(digits); {
+	version, err = strconv.Atoi(digits)
+	switch {
 	case !marked || err != nil || version < 1:
 		return 0, "", sparkDamage(file, "starts with %.20q, not with a version such as v1", line)
 	case version > newest:
@@ -86,7 +87,8 @@ func (f sparkFiles) ends(batch int64) (map[string]string, error) {
 			source, line, _ = strings.Cut(line, ":")
 		}
 		source, line = strings.TrimSpace(source), strings.TrimSpace(line)
-		if _, twice := ends[source]; twice || line != sparkNoOffset && !json.Valid([]byte(line)) {
+		isValid := line == sparkNoOffset || json.Valid([]byte(line))
+		if _, twice := ends[source]; twice || !isValid {
 			return nil, sparkDamage(file, "has no valid offsets on line %d", i+3)
 		}
 		ends[source] = line
@@ -105,7 +107,8 @@ func (f sparkFiles) initial(source string) (offsetrange.Positions, error) {
 		return nil, err
 	}
 	// Spark 2.1.0 wrote a zero byte and no version. Later ones kept the byte.
-	if text = strings.TrimPrefix(text, "\x00"); strings.HasPrefix(text, "v") {
+	text = strings.TrimPrefix(text, "\x00")
+	if strings.HasPrefix(text, "v") {
 		if _, text, err = cutSparkVersion(file, text, newestSparkInitialOffsets); err != nil {
 			return nil, err
 		}

@@ -198,7 +198,8 @@ func (t *sparkTranslation) connection(base, client properties.List) {
 	// Spark counts attempts, each bounded by default.api.timeout.ms. We get as long as they would take in all.
 	attempts, interval := int64(3), time.Second
 	counted := takeOption(t, "fetchOffset.numRetries", &attempts, wholeNumber(1, 32))
-	if takeOption(t, "fetchOffset.retryIntervalMs", &interval, milliseconds(0)) || counted {
+	spaced := takeOption(t, "fetchOffset.retryIntervalMs", &interval, milliseconds(0))
+	if counted || spaced {
 		t.Cluster.RetryTimeout = scale(cmp.Or(t.Cluster.RetryTimeout, time.Minute), attempts) + scale(interval, attempts-1)
 	}
 }
@@ -252,7 +253,8 @@ func (t *sparkTranslation) limits() {
 	unused := maps.Clone(t.given)
 	stream := &t.Stream
 	takeOption(t, "minOffsetsPerTrigger", &stream.MinOffsets, wholeNumber(0, 64))
-	if takeOption(t, "maxOffsetsPerTrigger", &stream.MaxOffsets, wholeNumber(1, 64)) && stream.MinOffsets > stream.MaxOffsets {
+	capped := takeOption(t, "maxOffsetsPerTrigger", &stream.MaxOffsets, wholeNumber(1, 64))
+	if capped && stream.MinOffsets > stream.MaxOffsets {
 		t.refuse("minOffsetsPerTrigger", errors.New("it is above maxOffsetsPerTrigger"))
 	}
 	if takeOption(t, "maxTriggerDelay", &stream.MaxDelay, parseDelay) {

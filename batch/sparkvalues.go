@@ -37,7 +37,8 @@ func parseAssign(text string) (offsetrange.Selection, error) {
 func parseSubscribe(text string) (offsetrange.Selection, error) {
 	var names []string
 	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, name)
 		}
 	}

@@ -82,7 +82,9 @@ func (p *parser) expect(text string) {
 func (p *parser) atEnd() bool { return p.token.kind == endToken || p.token.is(";") }
 
 func (p *parser) schema() (dataType arrow.DataType) {
-	switch first, second := p.token, p.peek(); {
+	first, second := p.token, p.peek()
+	isLoneName := isTypeName(first) && (second.kind == endToken || second.is(";"))
+	switch {
 	case p.atEnd():
 		p.fail(first, "the schema is empty")
 	case first.is("{") || first.is("["):
@@ -90,7 +92,7 @@ func (p *parser) schema() (dataType arrow.DataType) {
 	case p.accept("("):
 		dataType = p.fields(0, ")")
 		p.expect(")")
-	case second.is("<"), second.is("("), isTypeName(first) && (second.kind == endToken || second.is(";")):
+	case second.is("<"), second.is("("), isLoneName:
 		field := p.dataType(0)
 		dataType = field.Type
 		if field.HasMetadata() {
@@ -112,7 +114,8 @@ func (p *parser) fields(depth int, closer string) arrow.DataType {
 	// The versions of an Avro union's branch share a source, each with its own type.
 	names, sources := map[string]bool{}, map[string]arrow.DataType{}
 	hasOthers := false
-	for !p.atEnd() && !p.token.is(closer) {
+	isOver := func() bool { return p.atEnd() || p.token.is(closer) }
+	for !isOver() {
 		at := p.token
 		field := p.field(depth + 1)
 		isOthers := typed.Format(field) == typed.OthersFormat
@@ -127,7 +130,7 @@ func (p *parser) fields(depth int, closer string) arrow.DataType {
 			names[field.Name], sources[source], hasOthers = true, field.Type, hasOthers || isOthers
 		}
 		fields = append(fields, field)
-		if !p.accept(",") && !p.atEnd() && !p.token.is(closer) {
+		if !p.accept(",") && !isOver() {
 			p.fail(p.token, "expected a comma after the field %v, found %v", at, p.token)
 		}
 	}

@@ -73,7 +73,8 @@ func (s *sources) release(key parcel) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	shared := s.open[key]
-	if shared.users--; shared.users == 0 {
+	shared.users--
+	if shared.users == 0 {
 		delete(s.open, key)
 		shared.Close()
 	}

@@ -65,7 +65,8 @@ func (fn *readFn) readUntilSplit(
 	reported := map[offsetrange.Gap]bool{}
 	for more := true; more; {
 		reached := offsets.End()
-		if more = r.Next(); more {
+		more = r.Next()
+		if more {
 			reached = r.Position()
 		} else if r.Err() != nil {
 			return r.Err()
@@ -75,7 +76,8 @@ func (fn *readFn) readUntilSplit(
 		}
 
 		for _, gap := range r.Gaps() {
-			if passed := !more || gap.Until <= reached.Offset; passed && !reported[gap] {
+			passed := !more || gap.Until <= reached.Offset
+			if passed && !reported[gap] {
 				reported[gap] = true
 				reportGap(ctx, gap, emitGap)
 			}

@@ -52,9 +52,9 @@ func Type(schema string, references map[string]string) (arrow.DataType, error) {
 		return nil, fmt.Errorf("JSON Schema: %w", err)
 	}
 	m := &mapper{documents: documents, open: map[*compiler.Schema]bool{}, kinds: map[*compiler.Schema]kinds{}}
-	field, err := m.field([]*compiler.Schema{compiled}, 0)
-	if err != nil {
-		return nil, fmt.Errorf("JSON Schema: %w", err)
+	field := m.field([]*compiler.Schema{compiled}, 0)
+	if m.columns > typed.MaxColumns {
+		return nil, fmt.Errorf("JSON Schema: %w", typed.ErrTooWide)
 	}
 	return field.Type, nil
 }

@@ -46,10 +46,11 @@ type mapper struct {
 }
 
 // field returns a nameless field that holds a value of any of the schemas.
-func (m *mapper) field(schemas []*compiler.Schema, depth int) (arrow.Field, error) {
+// Past the limit on columns it goes no deeper, and the caller refuses the type.
+func (m *mapper) field(schemas []*compiler.Schema, depth int) arrow.Field {
 	m.columns++
 	if m.columns > typed.MaxColumns {
-		return arrow.Field{}, typed.ErrTooWide
+		return typed.JSONText()
 	}
 	var allowed kinds
 	var parts []*compiler.Schema
@@ -61,17 +62,17 @@ func (m *mapper) field(schemas []*compiler.Schema, depth int) (arrow.Field, erro
 	allowed &= ^null
 	switch allowed {
 	case boolean:
-		return typed.Of(arrow.FixedWidthTypes.Boolean), nil
+		return typed.Of(arrow.FixedWidthTypes.Boolean)
 	case integer:
-		return integerField(parts, depth), nil
+		return integerField(parts, depth)
 	case number, number | integer:
-		return typed.Of(arrow.PrimitiveTypes.Float64), nil
+		return typed.Of(arrow.PrimitiveTypes.Float64)
 	case text:
-		return typed.Of(textType(parts)), nil
+		return typed.Of(textType(parts))
 	case array, object:
 		return m.container(allowed, parts, depth)
 	}
-	return typed.JSONText(), nil
+	return typed.JSONText()
 }
 
 // conjuncts all apply to a value that s applies to; of its alternatives, only some.
@@ -206,7 +207,7 @@ func spelling(s *compiler.Schema) string {
 	return ""
 }
 
-func (m *mapper) container(kind kinds, parts []*compiler.Schema, depth int) (arrow.Field, error) {
+func (m *mapper) container(kind kinds, parts []*compiler.Schema, depth int) arrow.Field {
 	var items, others, owners []*compiler.Schema
 	for _, s := range parts {
 		items, others = append(items, itemSchemas(s)...), append(others, otherSchemas(s)...)
@@ -216,8 +217,9 @@ func (m *mapper) container(kind kinds, parts []*compiler.Schema, depth int) (arr
 	}
 	// A base that is shared with an enclosing object is no circle unless all is.
 	isClosed := func(s *compiler.Schema) bool { return !m.open[s] }
-	if depth >= typed.MaxTypedDepth || len(owners) > 0 && !slices.ContainsFunc(owners, isClosed) {
-		return typed.JSONText(), nil
+	containsItself := len(owners) > 0 && !slices.ContainsFunc(owners, isClosed)
+	if depth >= typed.MaxTypedDepth || containsItself {
+		return typed.JSONText()
 	}
 	for _, s := range owners {
 		if isClosed(s) {
@@ -226,16 +228,12 @@ func (m *mapper) container(kind kinds, parts []*compiler.Schema, depth int) (arr
 		}
 	}
 	if kind == array {
-		element, err := m.field(items, depth+1)
-		if err != nil {
-			return element, err
-		}
-		return typed.ListOf(element), nil
+		return typed.ListOf(m.field(items, depth+1))
 	}
 	return m.object(parts, others, depth)
 }
 
-func (m *mapper) object(parts, others []*compiler.Schema, depth int) (arrow.Field, error) {
+func (m *mapper) object(parts, others []*compiler.Schema, depth int) arrow.Field {
 	var order []string
 	properties := map[string][]*compiler.Schema{}
 	for _, s := range parts {
@@ -250,25 +248,18 @@ func (m *mapper) object(parts, others []*compiler.Schema, depth int) (arrow.Fiel
 		}
 	}
 	if len(order) == 0 {
-		value, err := m.field(others, depth+1)
-		if err != nil {
-			return value, err
-		}
-		return typed.MapOf(typed.Of(arrow.BinaryTypes.String), value), nil
+		return typed.MapOf(typed.Of(arrow.BinaryTypes.String), m.field(others, depth+1))
 	}
 	fields := make([]arrow.Field, 0, len(order)+1)
 	for _, name := range order {
-		field, err := m.field(properties[name], depth+1)
-		if err != nil {
-			return field, err
-		}
+		field := m.field(properties[name], depth+1)
 		field.Name = name
 		fields = append(fields, field)
 	}
 	if len(others) > 0 {
 		fields = append(fields, typed.Others())
 	}
-	return typed.Of(arrow.StructOf(typed.Names{}.Distinct(fields)...)), nil
+	return typed.Of(arrow.StructOf(typed.Names{}.Distinct(fields)...))
 }
 
 func itemSchemas(s *compiler.Schema) []*compiler.Schema {

@@ -57,13 +57,9 @@ func Open(path string, stdout io.Writer) (*Destination, error) {
 
 // isSameFile recognises names such as /dev/stdout.
 func isSameFile(path string, stdout io.Writer) bool {
-	file, ok := stdout.(*os.File)
-	if !ok {
-		return false
-	}
-	open, openErr := file.Stat()
-	named, namedErr := os.Stat(path)
-	return openErr == nil && namedErr == nil && os.SameFile(open, named)
+	_, open := Stdout(stdout).stat()
+	named, err := os.Stat(path)
+	return open != nil && err == nil && os.SameFile(open, named)
 }
 
 // Name is what messages call the destination.
