@@ -87,45 +87,16 @@ func (s *scrape) pool() {
 
 // groups adds up a source's members of each group, of which there is nearly always one.
 func (s *scrape) groups() {
-	const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
-	summed := func(kind prometheus.ValueType, name, help string, value func(group.Stats) float64) {
+	for i, column := range memberValues(group.Stats{}) {
 		sums := map[string]float64{}
 		for _, member := range s.Groups {
-			sums[member.Group] += value(member)
+			sums[member.Group] += memberValues(member)[i].value
 		}
-		f := s.family(kind, "group_"+name, help, "group")
+		f := s.family(column.kind, "group_"+column.name, column.help, "group")
 		for id, sum := range sums {
 			f.addFloat(sum, id)
 		}
 	}
-	summed(counter, "heartbeats_total", "Heartbeats that succeeded.",
-		func(m group.Stats) float64 { return float64(m.Heartbeats) })
-	summed(counter, "heartbeat_failures_total", "Heartbeats that failed.",
-		func(m group.Stats) float64 { return float64(m.HeartbeatFailures) })
-	summed(counter, "rebalances_total", "Rebalances completed.",
-		func(m group.Stats) float64 { return float64(m.Rebalances) })
-	summed(counter, "rebalance_seconds_total", "Time spent in rebalances.",
-		func(m group.Stats) float64 { return m.RebalanceTime.Seconds() })
-	summed(counter, "commits_total", "Offset commits that succeeded.",
-		func(m group.Stats) float64 { return float64(m.Commits) })
-	summed(counter, "commit_failures_total", "Offset commits that failed.",
-		func(m group.Stats) float64 { return float64(m.CommitFailures) })
-	summed(gauge, "partitions", "Partitions owned.",
-		func(m group.Stats) float64 { return float64(m.Owned) })
-	summed(counter, "partitions_assigned_total", "Partitions gained.",
-		func(m group.Stats) float64 { return float64(m.Assigned) })
-	summed(counter, "partitions_revoked_total", "Partitions handed over in good order.",
-		func(m group.Stats) float64 { return float64(m.Revoked) })
-	summed(counter, "partitions_lost_total", "Partitions lost without a hand-over.",
-		func(m group.Stats) float64 { return float64(m.Lost) })
-	summed(gauge, "warmups", "Partitions whose state is being warmed up.",
-		func(m group.Stats) float64 { return float64(m.WarmUps) })
-	summed(counter, "warmups_started_total", "Warm-ups started.",
-		func(m group.Stats) float64 { return float64(m.WarmUpsStarted) })
-	summed(counter, "warmups_promoted_total", "Warm-ups that became owned partitions.",
-		func(m group.Stats) float64 { return float64(m.Promotions) })
-	summed(counter, "warmup_plans_refused_total", "Rebalances in which the leader gave up its plan for warm-ups, and moved partitions cold.",
-		func(m group.Stats) float64 { return float64(m.RefinementsRefused) })
 
 	heartbeats := s.gauge("group_last_heartbeat_timestamp_seconds", "Unix time of the latest heartbeat that succeeded; 0 before the first.", "group")
 	warmUps := s.gauge("group_warmup_lag_offsets", "Offsets between a warm-up and the group's committed position.", "group", "topic", "partition")
@@ -141,5 +112,31 @@ func (s *scrape) groups() {
 	}
 	for labels, lag := range lags {
 		warmUps.add(lag, labels[:]...)
+	}
+}
+
+type memberValue struct {
+	kind       prometheus.ValueType
+	name, help string
+	value      float64
+}
+
+func memberValues(m group.Stats) []memberValue {
+	const counter, gauge = prometheus.CounterValue, prometheus.GaugeValue
+	return []memberValue{
+		{counter, "heartbeats_total", "Heartbeats that succeeded.", float64(m.Heartbeats)},
+		{counter, "heartbeat_failures_total", "Heartbeats that failed.", float64(m.HeartbeatFailures)},
+		{counter, "rebalances_total", "Rebalances completed.", float64(m.Rebalances)},
+		{counter, "rebalance_seconds_total", "Time spent in rebalances.", m.RebalanceTime.Seconds()},
+		{counter, "commits_total", "Offset commits that succeeded.", float64(m.Commits)},
+		{counter, "commit_failures_total", "Offset commits that failed.", float64(m.CommitFailures)},
+		{gauge, "partitions", "Partitions owned.", float64(m.Owned)},
+		{counter, "partitions_assigned_total", "Partitions gained.", float64(m.Assigned)},
+		{counter, "partitions_revoked_total", "Partitions handed over in good order.", float64(m.Revoked)},
+		{counter, "partitions_lost_total", "Partitions lost without a hand-over.", float64(m.Lost)},
+		{gauge, "warmups", "Partitions whose state is being warmed up.", float64(m.WarmUps)},
+		{counter, "warmups_started_total", "Warm-ups started.", float64(m.WarmUpsStarted)},
+		{counter, "warmups_promoted_total", "Warm-ups that became owned partitions.", float64(m.Promotions)},
+		{counter, "warmup_plans_refused_total", "Rebalances in which the leader gave up its plan for warm-ups, and moved partitions cold.", float64(m.RefinementsRefused)},
 	}
 }

@@ -82,26 +82,18 @@ const suggestTimeout = time.Second
 
 // withSuggestion adds the nearest existing name to the error for an unknown topic.
 func withSuggestion(ctx context.Context, source *batch.Source, err error) error {
-	if unknown, ok := errors.AsType[*cluster.UnknownTopicError](err); ok {
-		if near := nearestTopic(ctx, source, unknown.Topic); near != "" {
-			return fmt.Errorf("%w; did you mean %q?", err, near)
-		}
+	unknown, ok := errors.AsType[*cluster.UnknownTopicError](err)
+	if !ok {
+		return err
 	}
-	return err
-}
-
-func nearestTopic(ctx context.Context, source *batch.Source, typed string) (nearest string) {
 	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
-	topics, err := source.Topics(ctx)
-	if err != nil {
-		return ""
-	}
-	limit := min(len(typed)/2, 2)
+	topics, _ := source.Topics(ctx) // Without them, there is nothing to suggest.
+	told, limit := err, min(len(unknown.Topic)/2, 2)
 	for _, name := range topics {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)); distance <= limit {
-			nearest, limit = name, distance-1
+		if distance := levenshtein.ComputeDistance(strings.ToLower(unknown.Topic), strings.ToLower(name)); distance <= limit {
+			told, limit = fmt.Errorf("%w; did you mean %q?", err, name), distance-1
 		}
 	}
-	return nearest
+	return told
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	_ "github.com/karrow-go/karrow/cluster/mskiam" // lets -F and -X ask for MSK IAM
 	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/group"
 )
 
 type connectionFlags struct {
@@ -77,4 +78,20 @@ func (f *connectionFlags) flagProperties() (list properties.List) {
 		list = append(list, properties.Property{Key: "isolation.level", Value: "read_" + *f.Isolation})
 	}
 	return list
+}
+
+// groupConfig takes a member's settings out of -F and -X, if there is a group to join.
+func groupConfig(id *string, fromFile, fromX *properties.List) (*group.Config, error) {
+	if id == nil {
+		return nil, nil
+	}
+	config, _, err := group.FromProperties(slices.Concat(*fromFile, *fromX))
+	if err != nil {
+		return nil, err
+	}
+	// A mistake in these has either been told, or been overridden.
+	_, *fromFile, _ = group.FromProperties(*fromFile)
+	_, *fromX, _ = group.FromProperties(*fromX)
+	config.ID = *id
+	return &config, config.Validate()
 }

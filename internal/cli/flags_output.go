@@ -46,7 +46,7 @@ func (f *outputFlags) open(proc *Process) (*output, error) {
 		proc.Warnf("the ending %s names no format, so %s gets %s; --format chooses", ending, f.Output, out.format)
 	}
 	out.options = format.Options{
-		Terminal: terminal, Width: width, ArrowFile: !dest.IsStdout(),
+		Terminal: terminal, Width: width, ArrowFile: !dest.IsStdout,
 		VerbatimCSV: f.CSVVerbatim, OnFormula: func() { out.formulas++ },
 	}
 	return out, nil

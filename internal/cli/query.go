@@ -38,7 +38,13 @@ func (f *QueryFlags) Job(proc *Process, groupID *string, streaming bool) (j Job,
 			return Job{}, err
 		}
 	}
-	return j, f.Columns.apply(proc, &j)
+	err = f.Columns.apply(proc, &j)
+	return j, err
+}
+
+// hasRoomForBar reports whether stderr is a terminal without log lines.
+func (f *QueryFlags) hasRoomForBar(proc *Process) bool {
+	return isTerminal(proc.Stderr) && !f.Connection.Verbose
 }
 
 // Open opens the job's source, within a part of --memory.

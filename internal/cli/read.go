@@ -84,16 +84,15 @@ func (c *ReadCommand) Run(ctx context.Context, proc *Process) error {
 		return err
 	}
 	out.warnOfFormulas(proc)
-	if isTerminal(proc.Stderr) && !out.IsStdout() {
-		proc.Tellf("wrote %s rows to %s (%s) in %v", humanize.Comma(count), out.Name(), out.format, time.Since(started).Round(time.Millisecond))
+	if isTerminal(proc.Stderr) && !out.IsStdout {
+		proc.Tellf("wrote %s rows to %s (%s) in %v", humanize.Comma(count), out.Name, out.format, time.Since(started).Round(time.Millisecond))
 	}
 	return nil
 }
 
 // write writes the whole output and commits it. It returns the number of rows.
 func (c *ReadCommand) write(ctx context.Context, proc *Process, rows *batch.Rows, out *output) (int64, error) {
-	// A bar would tear through rows or log lines on the same screen.
-	if isTerminal(proc.Stderr) && !out.options.Terminal && !c.Query.Connection.Verbose {
+	if c.Query.hasRoomForBar(proc) && !out.options.Terminal { // A bar would tear through rows on the same screen.
 		defer showProgress(proc.Stderr, rows.Progress)()
 	}
 	writer, err := format.New(out.format, out, rows.Schema(), out.options)

@@ -73,7 +73,7 @@ func (s *streamOutput) mendSeam(columns int) error {
 	defer file.Close()
 	ending, err := s.cutRowEnding(file, columns, isFirst)
 	if err != nil {
-		return fmt.Errorf("cannot read the end of %s: %w", s.out.Name(), err)
+		return fmt.Errorf("cannot read the end of %s: %w", s.out.Name, err)
 	}
 	if ending != "" {
 		_, err = io.WriteString(s.out, ending)

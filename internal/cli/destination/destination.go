@@ -17,9 +17,9 @@ var ErrReaderGone = errors.New("standard output is closed")
 
 // Destination is an open output. Always call Abandon; after Commit it does nothing.
 type Destination struct {
-	name     string
+	Name     string // what messages call it
+	IsStdout bool
 	out      io.Writer
-	isStdout bool
 	commit   func() error
 	abandon  func() error
 }
@@ -27,7 +27,7 @@ type Destination struct {
 // Stdout is standard output as a destination.
 func Stdout(stdout io.Writer) *Destination {
 	nothing := func() error { return nil }
-	return &Destination{name: "standard output", out: stdout, isStdout: true, commit: nothing, abandon: nothing}
+	return &Destination{Name: "standard output", out: stdout, IsStdout: true, commit: nothing, abandon: nothing}
 }
 
 // Open starts the output for a path, where "" and "-" mean stdout. A regular
@@ -37,7 +37,7 @@ func Open(path string, stdout io.Writer) (*Destination, error) {
 	if path == "" || path == "-" || isSameFile(path, stdout) {
 		return Stdout(stdout), nil
 	}
-	d := &Destination{name: path}
+	d := &Destination{Name: path}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		device, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -62,18 +62,12 @@ func isSameFile(path string, stdout io.Writer) bool {
 	return open != nil && err == nil && os.SameFile(open, named)
 }
 
-// Name is what messages call the destination.
-func (d *Destination) Name() string { return d.name }
-
-// IsStdout reports whether the destination is standard output.
-func (d *Destination) IsStdout() bool { return d.isStdout }
-
 // Underlying returns the writer beneath, to ask whether it is a terminal.
 func (d *Destination) Underlying() io.Writer { return d.out }
 
 func (d *Destination) Write(p []byte) (int, error) {
 	n, err := d.out.Write(p)
-	if d.isStdout && errors.Is(err, syscall.EPIPE) {
+	if d.IsStdout && errors.Is(err, syscall.EPIPE) {
 		return n, ErrReaderGone
 	}
 	return n, d.explain(err)
@@ -93,5 +87,5 @@ func (d *Destination) explain(err error) error {
 	if hidden, ok := errors.AsType[*fs.PathError](err); ok {
 		err = hidden.Err
 	}
-	return fmt.Errorf("cannot write %s: %w", d.name, err)
+	return fmt.Errorf("cannot write %s: %w", d.Name, err)
 }

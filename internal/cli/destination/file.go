@@ -14,10 +14,7 @@ func (d *Destination) OpenForReading() *os.File {
 	if written == nil || !written.Mode().IsRegular() {
 		return nil
 	}
-	again, err := os.Open(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
-	if err != nil {
-		return nil
-	}
+	again, _ := os.Open(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
 	return again
 }
 
@@ -34,15 +31,13 @@ func (d *Destination) MayFollowEarlierOutput() bool {
 	return info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
+// stat gives no info unless the destination is a file that can be asked.
 func (d *Destination) stat() (*os.File, fs.FileInfo) {
 	file, ok := d.out.(*os.File)
 	if !ok {
 		return nil, nil
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, nil
-	}
+	info, _ := file.Stat()
 	return file, info
 }
 

@@ -12,13 +12,16 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The topics whose schemas are in the registry.
+// The sample topics.
 const (
+	// Orders is JSON, and has OrderCount records.
+	Orders = "orders"
 	// Payments is Avro, in two versions as during a rollout.
 	Payments = "payments"
 	// Shipments is Protobuf.
 	Shipments = "shipments"
 
+	OrderCount = 10_000
 	typedCount = 2_000
 )
 
@@ -49,12 +52,14 @@ var schemas = map[int]sr.Schema{
 
 func framed(schemaID uint32) []byte { return binary.BigEndian.AppendUint32([]byte{0}, schemaID) }
 
-// overADay spreads a topic's records evenly over the day before now.
-func overADay(topic string, now time.Time, value func(orderID int64, at time.Time) []byte) []*kgo.Record {
-	records := make([]*kgo.Record, typedCount)
-	for i := range records {
-		at, orderID := now.Add(-24*time.Hour/typedCount*time.Duration(typedCount-i)), int64(i+1)*OrderCount/typedCount
-		records[i] = &kgo.Record{Topic: topic, Key: fmt.Appendf(nil, "order-%05d", orderID), Value: value(orderID, at), Timestamp: at}
+// overADay spreads a topic's records evenly over the day before now. fill gives each its value.
+func overADay(topic string, count int64, now time.Time, fill func(r *kgo.Record, orderID int64)) (records []*kgo.Record) {
+	for i := range count {
+		orderID := (i + 1) * OrderCount / count
+		r := &kgo.Record{Topic: topic, Key: fmt.Appendf(nil, "order-%05d", orderID)}
+		r.Timestamp = now.Add(-24 * time.Hour / time.Duration(count) * time.Duration(count-i))
+		fill(r, orderID)
+		records = append(records, r)
 	}
 	return records
 }
@@ -62,22 +67,22 @@ func overADay(topic string, now time.Time, value func(orderID int64, at time.Tim
 // Avro's integers and lengths are what package binary calls varints.
 func payments(now time.Time) []*kgo.Record {
 	random := rand.New(rand.NewPCG(2, 2))
-	return overADay(Payments, now, func(orderID int64, at time.Time) []byte {
+	return overADay(Payments, typedCount, now, func(r *kgo.Record, orderID int64) {
 		version := uint32(paymentV1 + random.IntN(2))
 		value := binary.AppendVarint(framed(version), orderID)
 		value = binary.BigEndian.AppendUint16(binary.AppendVarint(value, 2), uint16(200+random.IntN(9000)))
-		value = binary.AppendVarint(binary.AppendVarint(value, random.Int64N(3)), at.UnixMilli())
+		value = binary.AppendVarint(binary.AppendVarint(value, random.Int64N(3)), r.Timestamp.UnixMilli())
 		if version == paymentV2 {
 			value = append(binary.AppendVarint(value, 3), []string{"EUR", "GBP", "CHF"}[random.IntN(3)]...)
 		}
-		return value
+		r.Value = value
 	})
 }
 
 func shipments(now time.Time) []*kgo.Record {
 	cities := []string{"Lisbon", "Zürich", "Kraków", "Leeds"}
 	random := rand.New(rand.NewPCG(3, 3))
-	return overADay(Shipments, now, func(orderID int64, _ time.Time) []byte {
+	return overADay(Shipments, typedCount, now, func(r *kgo.Record, orderID int64) {
 		value := append(framed(shipment), 0) // the file's first message
 		value = protowire.AppendVarint(protowire.AppendTag(value, 1, protowire.VarintType), uint64(orderID))
 		value = protowire.AppendString(protowire.AppendTag(value, 2, protowire.BytesType), cities[random.IntN(len(cities))])
@@ -86,32 +91,18 @@ func shipments(now time.Time) []*kgo.Record {
 			parcel := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(kilograms))
 			value = protowire.AppendBytes(protowire.AppendTag(value, 3, protowire.BytesType), parcel)
 		}
-		return value
+		r.Value = value
 	})
 }
 
-// The topic of JSON orders, and the number of records in it.
-const (
-	Orders     = "orders"
-	OrderCount = 10_000
-)
-
-// orders spreads the records evenly over the day before now.
 func orders(now time.Time) []*kgo.Record {
 	items := []string{"tea", "coffee", "cocoa", "honey", "oats", "crème brûlée"}
 	channels := []string{"web", "app", "shop"}
 	random := rand.New(rand.NewPCG(1, 1))
-
-	records := make([]*kgo.Record, OrderCount)
-	for i := range records {
-		records[i] = &kgo.Record{
-			Topic: Orders,
-			Key:   fmt.Appendf(nil, "customer-%03d", random.IntN(500)),
-			Value: fmt.Appendf(nil, `{"id":%d,"item":%q,"quantity":%d,"price":%d.%02d}`,
-				i+1, items[random.IntN(len(items))], 1+random.IntN(5), 2+random.IntN(18), random.IntN(100)),
-			Headers:   []kgo.RecordHeader{{Key: "channel", Value: []byte(channels[random.IntN(len(channels))])}},
-			Timestamp: now.Add(-24 * time.Hour / OrderCount * time.Duration(OrderCount-i)),
-		}
-	}
-	return records
+	return overADay(Orders, OrderCount, now, func(r *kgo.Record, orderID int64) {
+		r.Key = fmt.Appendf(nil, "customer-%03d", random.IntN(500))
+		r.Value = fmt.Appendf(nil, `{"id":%d,"item":%q,"quantity":%d,"price":%d.%02d}`,
+			orderID, items[random.IntN(len(items))], 1+random.IntN(5), 2+random.IntN(18), random.IntN(100))
+		r.Headers = []kgo.RecordHeader{{Key: "channel", Value: []byte(channels[random.IntN(len(channels))])}}
+	})
 }
