@@ -166,13 +166,12 @@ func (p *Pool) refreshRoutes(consumers []*consumer) {
 		return
 	}
 	p.refreshing = true
-	topics := make([]string, len(consumers))
+	partitions := make([]offsetrange.TopicPartition, len(consumers))
 	for i, c := range consumers {
-		topics[i] = c.partition.Topic
+		partitions[i] = c.partition
 	}
-	slices.Sort(topics)
 	p.tasks.Go(func() {
-		metadata, err := p.client.Refresh(p.ctx, slices.Compact(topics))
+		metadata, err := p.client.Refresh(p.ctx, partitions)
 		now := time.Now()
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -45,7 +45,7 @@ func (m *Member) Commit(ctx context.Context, positions offsetrange.Positions) er
 	offsets := make(map[partition]kclient.GroupOffset, len(positions))
 	for tp, position := range positions {
 		m.mu.Lock()
-		metadata, err := m.origin.metadataFor(tp.Topic, position.TopicID).encode()
+		metadata, err := m.initial.metadataFor(tp.Topic, position.TopicID).encode()
 		m.mu.Unlock()
 		if err != nil || position.Offset < 0 {
 			return errors.Join(err, invalid.Errorf("%v cannot be committed at offset %d", tp, position.Offset))
@@ -72,7 +72,8 @@ func (m *Member) commit(ctx context.Context, offsets map[partition]kclient.Group
 			return err
 		}
 		if !inRound {
-			if err = m.coordinator.Commit(ctx, self, offsets); err == nil {
+			err = m.coordinator.Commit(ctx, self, offsets)
+			if err == nil {
 				return nil
 			}
 			if !m.commitRefused(self, err) {
@@ -84,17 +85,16 @@ func (m *Member) commit(ctx context.Context, offsets map[partition]kclient.Group
 	return ctx.Err()
 }
 
-// commitRefused reports whether the next change of standing will settle the commit's fate.
+// commitRefused reports whether the next change of state will settle the commit's fate.
 func (m *Member) commitRefused(self kclient.GroupMember, err error) bool {
-	r := reactionTo(err)
-	if r != rejoin && r != loseGeneration && r != loseIdentity && !errors.Is(err, cluster.FencedInstanceID) {
+	if !concernsMembership(err) {
 		return false
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// During a join the coordinator knows of the new generation before we do.
 	if m.self == self && m.phase == stable {
-		m.react(r, err)
+		m.react(reactionTo(err), err)
 	}
 	return true
 }
@@ -105,7 +105,7 @@ func (m *Member) checkOwned(offsets map[partition]kclient.GroupOffset) error {
 	}
 	others := set{}
 	for tp := range offsets {
-		if !m.held[tp] {
+		if !m.owned[tp] {
 			others[tp] = true
 		}
 	}
@@ -133,15 +133,89 @@ func (m *Member) Committed(ctx context.Context, partitions []offsetrange.TopicPa
 	if len(positions) == len(partitions) {
 		return positions, nil
 	}
-	if err := m.recallOrigin(ctx); err != nil {
+	if err := m.loadInitialTopics(ctx); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, tp := range partitions {
-		if _, committed := positions[tp]; !committed && m.wants(tp) && !m.origin.counts.has(tp) {
+		_, committed := positions[tp]
+		isNew := m.wants(tp) && !m.initial.counts.has(tp)
+		if isNew && !committed {
 			positions[tp] = offsetrange.Position{}
 		}
 	}
 	return positions, nil
+}
+
+// initialTopics is what existed when the group began to read. Whatever is newer has to be
+// read from offset 0, and a member that joins later cannot tell by itself, so every
+// commit carries the initial topics forward. It does no I/O. Where accounts differ the
+// smallest wins, as that skips nothing.
+type initialTopics struct {
+	// counts has no partitions for a topic that is newer.
+	counts partitionCounts
+	ids    map[string]offsetrange.TopicID
+	// matched is the checksum of the names that a pattern matched, and 0 without a pattern.
+	matched uint32
+}
+
+// initialTopicsAt is the initial topics of a group that begins now.
+func initialTopicsAt(metadata kclient.Metadata, selection offsetrange.Selection) initialTopics {
+	o := initialTopics{counts: partitionCounts{}, ids: map[string]offsetrange.TopicID{}}
+	for _, tp := range metadata.Partitions(selection) {
+		o.counts[tp.Topic]++
+		o.ids[tp.Topic] = metadata.Topics[tp.Topic].ID
+	}
+	if selection.TopicNames() == nil {
+		o.matched = checksumOfNames(o.counts.topics())
+	}
+	return o
+}
+
+// learn takes in the topics as they are now, and the group's commits for them.
+func (o *initialTopics) learn(now initialTopics, commits map[partition]commitMetadata) {
+	recorded, matchesChanged := map[string]bool{}, false
+	for tp, commit := range commits {
+		if commit.Partitions != nil {
+			recorded[tp.Topic] = true
+			o.counts[tp.Topic] = min(o.counts[tp.Topic], *commit.Partitions)
+		}
+		if now.matched != 0 && commit.Matched != 0 && commit.Matched != now.matched {
+			o.matched, matchesChanged = commit.Matched, true
+		}
+	}
+	for topic, id := range now.ids {
+		if planning.Conflict(id, o.ids[topic]) || matchesChanged && !recorded[topic] {
+			o.counts[topic] = 0
+		}
+	}
+}
+
+func (o *initialTopics) metadataFor(topic string, id offsetrange.TopicID) commitMetadata {
+	count := o.counts[topic]
+	if planning.Conflict(id, o.ids[topic]) {
+		count = 0
+	}
+	return commitMetadata{Version: commitMetadataVersion, TopicID: id, Partitions: &count, Matched: o.matched}
+}
+
+// loadInitialTopics reads what all the selected partitions' commits say of the initial topics.
+func (m *Member) loadInitialTopics(ctx context.Context) error {
+	metadata, err := m.selectedMetadata(ctx)
+	if err != nil {
+		return err
+	}
+	offsets, err := m.coordinator.Offsets(ctx, metadata.Partitions(m.selection))
+	if err != nil {
+		return fmt.Errorf("looking up the offsets of group %q: %w", m.config.ID, err)
+	}
+	commits := make(map[partition]commitMetadata, len(offsets))
+	for tp, offset := range offsets {
+		commits[tp] = decodeCommitMetadata(offset.Metadata)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.initial.learn(initialTopicsAt(metadata, m.selection), commits)
+	return nil
 }

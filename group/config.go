@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/clientconfig"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -119,4 +121,17 @@ func (c Config) withDefaults() (Config, error) {
 		return c, cluster.ValidateGroupInstanceID(c.InstanceID)
 	}
 	return c, nil
+}
+
+// FromProperties takes a member's settings from a Kafka client's:
+// group.instance.id, session.timeout.ms, heartbeat.interval.ms, max.poll.interval.ms
+// and metadata.max.age.ms. It returns the others, even after an error.
+//
+// The ID is left to the caller, since a shared file must not make a program join.
+func FromProperties(list properties.List) (config Config, others properties.List, err error) {
+	rest, err := clientconfig.Of(list).Membership(&config.InstanceID, map[string]*time.Duration{
+		"session.timeout.ms": &config.SessionTimeout, "heartbeat.interval.ms": &config.HeartbeatInterval,
+		"max.poll.interval.ms": &config.MaxPollInterval, "metadata.max.age.ms": &config.DiscoveryInterval,
+	})
+	return config, clientconfig.Convert[properties.Property](rest), err
 }

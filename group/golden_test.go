@@ -31,18 +31,18 @@ func TestGoldenSubscriptions(t *testing.T) {
 	assert.Equal(t, version0, s.encode())
 	assert.Equal(t, s, decodeSubscription(version0))
 
-	s.reports, s.stamp, s.warmUps = true, 7, map[partition]progress{a1: {8, 9}}
+	s.reports, s.joinedGeneration, s.warmUps = true, 7, map[partition]progress{a1: {8, 9}}
 	version1 := unhex(t, before, "00000029", "00000006 4b525257 0001 00000007", "00000001 000161 00000001 0000000000000008 0000000000000009", after)
 	assert.Equal(t, version1, s.encode())
 	assert.Equal(t, s, decodeSubscription(version1))
 }
 
 func TestGoldenAssignments(t *testing.T) {
-	for bits, order := range map[string]orders{"00": 0, "01": orderRejoin, "02": orderProbe, "04": orderStandBy, "08": orderAwait} {
-		g := grant{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), orders: order, layout: layout{"a": 2, "bc": 3}.checksum([]string{"a", "bc"})}
+	for bits, order := range map[string]assignmentFlags{"00": 0, "01": flagRejoin, "02": flagProbe, "04": flagStandBy, "08": flagAwait} {
+		g := memberAssignment{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), flags: order, topicsChecksum: partitionCounts{"a": 2, "bc": 3}.checksum([]string{"a", "bc"})}
 		version1 := unhex(t, "0000 00000001 000161 00000001 00000000", "00000017", "4b525257 0001", bits, "22772a93", "00000001 000161 00000001 01")
 		assert.Equal(t, version1, g.encode())
-		decoded, err := decodeGrant(version1)
+		decoded, err := decodeAssignment(version1)
 		require.NoError(t, err)
 		assert.Equal(t, g, decoded)
 	}
@@ -50,7 +50,7 @@ func TestGoldenAssignments(t *testing.T) {
 
 func TestGoldenCommitMetadata(t *testing.T) {
 	id := offsetrange.TopicID{1}
-	named, pattern := origin{counts: layout{"a": 2}}, origin{counts: layout{"a": 2}, matched: checksumOfNames([]string{"a", "bc"})}
+	named, pattern := initialTopics{counts: partitionCounts{"a": 2}}, initialTopics{counts: partitionCounts{"a": 2}, matched: checksumOfNames([]string{"a", "bc"})}
 	for version1, metadata := range map[string]commitMetadata{
 		`{"karrow":1,"partitions":0}`:                                                         named.metadataFor("newer", offsetrange.TopicID{}),
 		`{"karrow":1,"topicId":"AQAAAAAAAAAAAAAAAAAAAA","partitions":2}`:                      named.metadataFor("a", id),

@@ -2,6 +2,7 @@ package group
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
@@ -56,6 +57,12 @@ func reactionTo(err error) reaction {
 	return carryOn
 }
 
+// concernsMembership reports whether an answer is about the member's ID or generation.
+func concernsMembership(err error) bool {
+	r := reactionTo(err)
+	return r == rejoin || r == loseGeneration || r == loseIdentity || errors.Is(err, cluster.FencedInstanceID)
+}
+
 // heartbeat decides when a member sends heartbeats, and what their answers mean.
 // It starts disabled. It has no clock and does no I/O.
 type heartbeat struct {
@@ -98,7 +105,7 @@ func (h *heartbeat) next(now time.Time, coordinatorKnown bool) (step, time.Time)
 	case !now.Before(sessionEnd):
 		return stepForget, time.Time{}
 	case now.Before(due):
-		return stepWait, earliest(due, earliest(sessionEnd, pollEnd))
+		return stepWait, earliest(due, sessionEnd, pollEnd)
 	}
 	h.sentAt = now
 	return stepHeartbeat, earliest(sessionEnd, pollEnd)
@@ -113,13 +120,13 @@ func (h *heartbeat) pace() time.Duration {
 	return min(h.interval, max(quickestBeat, h.sentAt.Sub(h.standBySince)/4))
 }
 
-// found takes the outcome of a look-up. Luck is a random number in [0, 1).
-func (h *heartbeat) found(now time.Time, err error, luck float64) reaction {
+// found takes the outcome of a look-up. Random is a number in [0, 1).
+func (h *heartbeat) found(now time.Time, err error, random float64) reaction {
 	if err == nil {
 		h.heardAt = now
-		return carryOn
+	} else {
+		h.backOff(now, random)
 	}
-	h.backOff(now, luck)
 	if reactionTo(err) == fail {
 		return fail
 	}
@@ -128,36 +135,32 @@ func (h *heartbeat) found(now time.Time, err error, luck float64) reaction {
 
 // answered takes the outcome of a heartbeat. It is outdated if the member has
 // joined again since it was sent, or is doing so.
-func (h *heartbeat) answered(now time.Time, err error, outdated bool, luck float64) (_ reaction, success bool) {
-	code, r := cluster.CodeOf(err), reactionTo(err)
-	if success = err == nil || r == rejoin || code == cluster.CoordinatorLoadInProgress; success {
+func (h *heartbeat) answered(now time.Time, err error, outdated bool, random float64) (_ reaction, success bool) {
+	r := reactionTo(err)
+	success = err == nil || r == rejoin || cluster.CodeOf(err) == cluster.CoordinatorLoadInProgress
+	if success {
 		h.heardAt, h.backoff = now, 0
 	}
-	if outdated && (r == rejoin || r == loseGeneration || r == loseIdentity || code == cluster.FencedInstanceID) {
+	if outdated && concernsMembership(err) {
 		return carryOn, success
 	}
 	if !success {
-		h.backOff(now, luck)
+		h.backOff(now, random)
 	}
 	return r, success
 }
 
-func (h *heartbeat) backOff(now time.Time, luck float64) {
+func (h *heartbeat) backOff(now time.Time, random float64) {
 	h.backoff = nextBackoff(h.backoff)
-	h.retryAt = now.Add(jittered(h.backoff, luck))
+	h.retryAt = now.Add(jittered(h.backoff, random))
 }
 
 func nextBackoff(last time.Duration) time.Duration {
 	return min(max(2*last, firstBackoff), longestBackoff)
 }
 
-func jittered(pause time.Duration, luck float64) time.Duration {
-	return time.Duration(float64(pause) * (1 + backoffJitter*(2*luck-1)))
+func jittered(pause time.Duration, random float64) time.Duration {
+	return time.Duration(float64(pause) * (1 + backoffJitter*(2*random-1)))
 }
 
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

@@ -22,7 +22,7 @@ func (m *Member) sendHeartbeats(ctx context.Context) {
 		self, changed := m.self, m.changed
 		if next == stepGiveUp {
 			m.lose(errPollTooLate, loseIdentity)
-			m.dormant = true
+			m.pollExpired = true
 		}
 		m.mu.Unlock()
 
@@ -49,7 +49,7 @@ var errPollTooLate = errors.New("the application did not poll within the maximum
 func (m *Member) findCoordinator(ctx context.Context, until time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
-	err := m.coordinator.Find(ctx)
+	_, err := m.coordinator.Find(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.react(m.heartbeat.found(time.Now(), err, rand.Float64()), err)
@@ -89,7 +89,7 @@ func (m *Member) leave(ctx context.Context, self kclient.GroupMember) {
 }
 
 func (m *Member) enableHeartbeat() {
-	m.heartbeat.enable(time.Now(), len(m.held) > 0)
+	m.heartbeat.enable(time.Now(), len(m.owned) > 0)
 	m.logger.Debug("heartbeat enabled")
 }
 

@@ -33,19 +33,19 @@ type Member struct {
 	reminder    *time.Timer
 
 	mu sync.Mutex
-	standing
+	memberState
 	heartbeat heartbeat
 	// subscribed is the topics that we ask for, and led those of the whole group if we lead it.
-	subscribed, led layout
-	origin          origin
-	// changed is closed, and replaced, whenever the standing changes.
+	subscribed, led partitionCounts
+	initial         initialTopics
+	// changed is closed, and replaced, whenever the state changes.
 	changed chan struct{}
 	// due is closed when there is a reason to poll, and replaced by Poll.
-	due       chan struct{}
-	told      Assignment
-	lossCause error
-	err       error // final
-	stats     Stats
+	due        chan struct{}
+	lastPolled Assignment
+	lossCause  error
+	err        error // final
+	stats      Stats
 }
 
 // Assignment is what a member has to do. Its lists are sorted, and must not be changed.
@@ -78,23 +78,25 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 		config: config, selection: topics, client: client, coordinator: client.Coordinator(config.ID),
 		members: &session.Of(pool).Members,
 		logger:  client.Logger().With("group", config.ID),
-		standing: standing{
-			self: kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration}, stamp: noGeneration, grantedIn: noGeneration,
+		memberState: memberState{
+			self:             kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration},
+			joinedGeneration: noGeneration, syncedGeneration: noGeneration,
 		},
 		heartbeat: heartbeat{interval: config.HeartbeatInterval, sessionTimeout: config.SessionTimeout, maxPollInterval: config.MaxPollInterval},
 		changed:   make(chan struct{}), due: make(chan struct{}),
 	}
-	if m.subscribed, err = m.selectedLayout(ctx); err != nil {
+	if m.subscribed, err = m.selectedCounts(ctx); err != nil {
 		return nil, err
 	}
 	metadata, err := m.selectedMetadata(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m.origin = originAt(metadata, topics)
+	m.initial = initialTopicsAt(metadata, topics)
 	m.start(context.WithoutCancel(ctx))
-	if err = m.awaitFirstGrant(ctx); err == nil {
-		err = m.recallOrigin(ctx) // before any commit overwrites it
+	err = m.awaitFirstAssignment(ctx)
+	if err == nil {
+		err = m.loadInitialTopics(ctx) // before any commit overwrites it
 	}
 	if err != nil {
 		m.Close()
@@ -116,12 +118,12 @@ func (m *Member) start(ctx context.Context) {
 	}
 }
 
-func (m *Member) awaitFirstGrant(ctx context.Context) error {
+func (m *Member) awaitFirstAssignment(ctx context.Context) error {
 	for ctx.Err() == nil {
 		m.mu.Lock()
-		granted, err, changed := m.stats.Rebalances > 0, m.err, m.changed
+		assigned, err, changed := m.stats.Rebalances > 0, m.err, m.changed
 		m.mu.Unlock()
-		if granted || err != nil {
+		if assigned || err != nil {
 			return err
 		}
 		await(ctx, changed, time.Time{})
@@ -140,17 +142,17 @@ func (m *Member) Poll(ctx context.Context) (Assignment, error) {
 	defer m.mu.Unlock()
 	m.polled()
 	if !isClosed(m.due) {
-		return m.told, m.err
+		return m.lastPolled, m.err
 	}
-	for m.tellNext(ctx) {
+	for m.applyNextChange(ctx) {
 		m.polled()
 	}
-	m.told, m.dormant = m.assignment(), false
+	m.lastPolled, m.pollExpired = m.assignment(), false
 	m.announce()
 	if m.err == nil {
 		m.due = make(chan struct{})
 	}
-	return m.told, m.err
+	return m.lastPolled, m.err
 }
 
 func (m *Member) polled() {
@@ -160,15 +162,15 @@ func (m *Member) polled() {
 	}
 }
 
-// tellNext tells the application of one change, if there is any left.
-func (m *Member) tellNext(ctx context.Context) bool {
+// applyNextChange tells the application of one change, if there is any left.
+func (m *Member) applyNextChange(ctx context.Context) bool {
 	if lost := m.lost; len(lost) > 0 {
 		m.lost = nil
 		m.callBack(ctx, m.config.OnLost, lost)
-	} else if revoked := m.held.minus(m.grant.active); len(revoked) > 0 {
+	} else if revoked := m.owned.minus(m.assigned.active); len(revoked) > 0 {
 		m.revoke(ctx, revoked)
-	} else if assigned := m.grant.active.minus(m.held); len(assigned) > 0 {
-		m.held = m.held.plus(assigned)
+	} else if assigned := m.assigned.active.minus(m.owned); len(assigned) > 0 {
+		m.owned = m.owned.plus(assigned)
 		m.stats.Assigned += int64(len(assigned))
 		m.callBack(ctx, m.config.OnAssigned, assigned)
 	} else {
@@ -179,7 +181,7 @@ func (m *Member) tellNext(ctx context.Context) bool {
 
 func (m *Member) revoke(ctx context.Context, revoked set) {
 	m.callBack(ctx, m.config.OnRevoked, revoked)
-	m.held, m.lost = m.held.minus(revoked), m.lost.minus(revoked)
+	m.owned, m.lost = m.owned.minus(revoked), m.lost.minus(revoked)
 	m.stats.Revoked += int64(len(revoked))
 	m.announce()
 }
@@ -223,13 +225,13 @@ func (m *Member) Report(warmUp offsetrange.TopicPartition, applied, committed in
 func (m *Member) Close() {
 	ctx := context.Background()
 	m.mu.Lock()
-	if len(m.held) > 0 {
-		m.revoke(ctx, m.held)
+	if len(m.owned) > 0 {
+		m.revoke(ctx, m.owned)
 	}
 	repeated := m.heartbeat.closed
 	m.heartbeat.closed = true
 	m.fail(ErrClosed)
-	m.tellNext(ctx) // of a loss
+	m.applyNextChange(ctx) // of a loss
 	m.mu.Unlock()
 	m.members.Remove(m)
 	m.stop()
@@ -241,7 +243,7 @@ func (m *Member) Close() {
 
 // The methods below need the lock.
 
-// wake has the goroutines, and commits that wait, look at the standing again.
+// wake has the goroutines, and commits that wait, look at the state again.
 func (m *Member) wake() {
 	close(m.changed)
 	m.changed = make(chan struct{})
@@ -282,18 +284,18 @@ func (m *Member) lose(cause error, r reaction) {
 	m.losePartitions(cause)
 	m.phase, m.self.Generation = unjoined, noGeneration
 	if r == loseIdentity {
-		m.self.ID, m.stamp = "", noGeneration
+		m.self.ID, m.joinedGeneration = "", noGeneration
 	}
 	m.disableHeartbeat()
 }
 
 func (m *Member) losePartitions(cause error) {
-	if len(m.held) > 0 {
-		m.logger.Warn("lost the partitions", "partitions", len(m.held), "cause", cause)
-		m.stats.Lost += int64(len(m.held))
+	if len(m.owned) > 0 {
+		m.logger.Warn("lost the partitions", "partitions", len(m.owned), "cause", cause)
+		m.stats.Lost += int64(len(m.owned))
 		m.lossCause = cause
 	}
-	m.dispossess()
+	m.loseAll()
 	m.announce()
 }
 

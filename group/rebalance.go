@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
-// rebalance joins whenever the standing gives a reason, until the member ends.
+// rebalance joins whenever the state gives a reason, until the member ends.
 func (m *Member) rebalance(ctx context.Context) {
 	var backoff time.Duration
 	for ctx.Err() == nil {
@@ -29,7 +30,7 @@ func (m *Member) rebalance(ctx context.Context) {
 			backoff = 0
 		default:
 			backoff = nextBackoff(backoff)
-			await(ctx, nil, time.Now().Add(jittered(backoff, rand.Float64())))
+			interrupt.Sleep(ctx, jittered(backoff, rand.Float64()))
 		}
 	}
 }
@@ -38,7 +39,7 @@ func (m *Member) rebalance(ctx context.Context) {
 func (m *Member) joinOnce(ctx context.Context) bool {
 	started := time.Now()
 	joined, err := m.join(ctx)
-	var g grant
+	var g memberAssignment
 	if err == nil {
 		g, err = m.sync(ctx, joined)
 	}
@@ -52,13 +53,14 @@ func (m *Member) joinOnce(ctx context.Context) bool {
 	case err != nil:
 		return m.roundFailed(err)
 	}
-	if m.stats.Rebalances == 0 && g.layout != 0 && g.layout != m.subscribed.checksum(m.subscribed.topics()) {
-		g.orders |= orderRejoin // a static member's grant is from before its restart
+	topicsChanged := g.topicsChecksum != 0 && g.topicsChecksum != m.subscribed.checksum(m.subscribed.topics())
+	if m.stats.Rebalances == 0 && topicsChanged {
+		g.flags |= flagRejoin // a static member's assignment is from before its restart
 	}
-	warmed := m.grant.warmUps
+	warmed := m.assigned.warmUps
 	m.accept(time.Now(), g, m.wants, m.config.WarmUps.Enabled)
-	if g.orders&orderStandBy != 0 {
-		m.heartbeat.standBySince = m.grantedAt
+	if g.flags&flagStandBy != 0 {
+		m.heartbeat.standBySince = m.assignedAt
 	}
 	m.stats.Leader = joined.Leader
 	m.stats.Rebalances++
@@ -73,7 +75,7 @@ var errMissedGeneration = errors.New("the group rebalanced without this member")
 
 func (m *Member) join(ctx context.Context) (kclient.Joined, error) {
 	m.mu.Lock()
-	if m.dormant || m.err != nil {
+	if m.pollExpired || m.err != nil {
 		m.mu.Unlock()
 		return kclient.Joined{}, ErrClosed
 	}
@@ -96,19 +98,19 @@ func (m *Member) join(ctx context.Context) (kclient.Joined, error) {
 	if err != nil || m.phase != joining {
 		return joined, errors.Join(err, m.err)
 	}
-	if m.self.InstanceID != "" && joined.Member.Generation > m.stamp+1 {
+	if m.self.InstanceID != "" && joined.Member.Generation > m.joinedGeneration+1 {
 		// Our old subscription stood in for us, and may have claimed too little.
 		claimed := m.claimed
 		m.losePartitions(errMissedGeneration)
 		m.claimed = claimed // what the leader withholds for our claim's sake needs another round
 	}
-	m.self, m.stamp, m.phase = joined.Member, joined.Member.Generation, syncing
+	m.self, m.joinedGeneration, m.phase = joined.Member, joined.Member.Generation, syncing
 	m.enableHeartbeat()
 	m.wake()
 	return joined, nil
 }
 
-func (m *Member) sync(ctx context.Context, joined kclient.Joined) (g grant, err error) {
+func (m *Member) sync(ctx context.Context, joined kclient.Joined) (g memberAssignment, err error) {
 	var assignments map[string][]byte
 	if joined.Leader {
 		if assignments, err = m.lead(ctx, joined); err != nil {
@@ -119,12 +121,12 @@ func (m *Member) sync(ctx context.Context, joined kclient.Joined) (g grant, err 
 	if err != nil {
 		return g, err
 	}
-	return decodeGrant(own)
+	return decodeAssignment(own)
 }
 
 // lead works out everyone's assignment.
 func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]byte, error) {
-	members, wanted := make([]candidate, len(joined.Subscribers)), layout{}
+	members, wanted := make([]candidate, len(joined.Subscribers)), partitionCounts{}
 	for i, subscriber := range joined.Subscribers {
 		s := decodeSubscription(subscriber.Subscription)
 		members[i] = candidate{subscriber.ID, s, supportOf(s, subscriber.InstanceID != "", joined.Member.Generation)}
@@ -132,25 +134,26 @@ func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]
 			wanted[topic] = 0
 		}
 	}
-	topics, err := m.layoutOf(ctx, wanted.topics())
+	topics, err := m.countsOf(ctx, wanted.topics())
 	if err != nil {
 		return nil, err
 	}
-	var grants map[string]grant
+	var assignments map[string]memberAssignment
 	var refused bool
 	if !joined.KeepAssignment {
-		grants, refused = newRound(members, topics, m.config.WarmUps).assign(refine, m.logger)
+		assignments, refused = newRound(members, topics, m.config.WarmUps).assign(refine, m.logger)
 	}
-	assignments := make(map[string][]byte, len(grants))
-	for id, g := range grants {
-		assignments[id] = g.encode()
+	encoded := make(map[string][]byte, len(assignments))
+	for id, g := range assignments {
+		encoded[id] = g.encode()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.led = topics; refused {
+	m.led = topics
+	if refused {
 		m.stats.RefinementsRefused++
 	}
-	return assignments, nil
+	return encoded, nil
 }
 
 func (m *Member) roundFailed(err error) (retryAtOnce bool) {
@@ -163,7 +166,7 @@ func (m *Member) roundFailed(err error) (retryAtOnce bool) {
 	case r == loseGeneration, r == loseIdentity:
 		m.lose(err, r)
 		return true
-	case cluster.Retriable(err) && (m.stats.Rebalances > 0 || m.stamp != noGeneration):
+	case cluster.Retriable(err) && (m.stats.Rebalances > 0 || m.joinedGeneration != noGeneration):
 		// Only a member that never got in gives up, so that Join does not hang.
 		return false
 	case code == cluster.InvalidSessionTimeout:
@@ -182,17 +185,17 @@ func (m *Member) roundFailed(err error) (retryAtOnce bool) {
 // assigned, have changed.
 func (m *Member) watchTopics(ctx context.Context) {
 	for {
-		await(ctx, nil, time.Now().Add(m.config.DiscoveryInterval))
+		interrupt.Sleep(ctx, m.config.DiscoveryInterval)
 		m.mu.Lock()
 		led, ended := m.led, m.err != nil
 		m.mu.Unlock()
 		if ended {
 			return
 		}
-		selected, err := m.selectedLayout(ctx)
+		selected, err := m.selectedCounts(ctx)
 		assigned := selected
 		if err == nil && !maps.Equal(led, selected) {
-			assigned, err = m.layoutOf(ctx, led.topics())
+			assigned, err = m.countsOf(ctx, led.topics())
 		}
 		if err != nil {
 			m.logger.Debug("could not look for new partitions", "error", err)
@@ -200,7 +203,8 @@ func (m *Member) watchTopics(ctx context.Context) {
 		}
 		m.mu.Lock()
 		// Followers watch their own topics too: a leader of another make may look only every few minutes.
-		if !maps.Equal(selected, m.subscribed) || !maps.Equal(assigned, led) && maps.Equal(led, m.led) {
+		ledTopicsChanged := !maps.Equal(assigned, led) && maps.Equal(led, m.led)
+		if !maps.Equal(selected, m.subscribed) || ledTopicsChanged {
 			m.subscribed = selected
 			m.wantRejoin()
 		}
@@ -208,16 +212,12 @@ func (m *Member) watchTopics(ctx context.Context) {
 	}
 }
 
-func (m *Member) selectedLayout(ctx context.Context) (layout, error) {
+func (m *Member) selectedCounts(ctx context.Context) (partitionCounts, error) {
 	if names := m.selection.TopicNames(); names != nil {
-		return m.layoutOf(ctx, names)
+		return m.countsOf(ctx, names)
 	}
 	metadata, err := m.selectedMetadata(ctx)
-	topics := layout{}
-	for _, tp := range metadata.Partitions(m.selection) {
-		topics[tp.Topic]++
-	}
-	return topics, err
+	return initialTopicsAt(metadata, m.selection).counts, err
 }
 
 // selectedMetadata fails rather than let a passing fault hide a selected topic.
@@ -231,15 +231,16 @@ func (m *Member) selectedMetadata(ctx context.Context) (kclient.Metadata, error)
 	return metadata, err
 }
 
-func (m *Member) layoutOf(ctx context.Context, names []string) (layout, error) {
-	topics := make(layout, len(names))
+func (m *Member) countsOf(ctx context.Context, names []string) (partitionCounts, error) {
+	topics := make(partitionCounts, len(names))
 	if len(names) == 0 {
 		return topics, nil
 	}
 	metadata, err := m.client.Metadata(ctx, names)
 	for _, name := range names {
 		topic := metadata.Topics[name]
-		if topics[name] = int32(len(topic.Leaders)); cluster.Retriable(topic.Err) {
+		topics[name] = int32(len(topic.Leaders))
+		if cluster.Retriable(topic.Err) {
 			err = topic.Err // a passing fault must not take a topic from its owners
 		}
 	}

@@ -12,27 +12,27 @@ import (
 
 // actor is a member without goroutines.
 type actor struct {
-	standing
+	memberState
 	topics          []string
 	static, reports bool
 }
 
 // simulation is a coordinator that passes real bytes between actors.
 type simulation struct {
-	t          *testing.T
-	rng        *rand.Rand
-	layout     layout
-	rules      WarmUps
-	actors     []*actor
-	generation int32
-	now        time.Time
+	t               *testing.T
+	rng             *rand.Rand
+	partitionCounts partitionCounts
+	rules           WarmUps
+	actors          []*actor
+	generation      int32
+	now             time.Time
 	// moves counts the partitions that were taken from a live member.
 	moves int
 }
 
 func (s *simulation) add(alike bool) {
-	a := &actor{topics: randomTopics(s.rng, s.layout, alike), static: s.rng.IntN(3) == 0, reports: s.rng.IntN(4) > 0}
-	a.self.ID, a.stamp, a.grantedIn = fmt.Sprint(s.rng.Uint32()), noGeneration, noGeneration
+	a := &actor{topics: randomTopics(s.rng, s.partitionCounts, alike), static: s.rng.IntN(3) == 0, reports: s.rng.IntN(4) > 0}
+	a.self.ID, a.joinedGeneration, a.syncedGeneration = fmt.Sprint(s.rng.Uint32()), noGeneration, noGeneration
 	s.actors = append(s.actors, a)
 }
 
@@ -43,11 +43,11 @@ func (s *simulation) round() {
 		decoded := decodeSubscription(a.subscribe(a.topics, a.reports).encode())
 		members = append(members, candidate{a.self.ID, decoded, supportOf(decoded, a.static, s.generation)})
 	}
-	grants := newRound(members, s.layout, s.rules).grants(s.t)
+	assignments := newRound(members, s.partitionCounts, s.rules).assignments(s.t)
 	for _, a := range s.actors {
-		g, err := decodeGrant(grants[a.self.ID].encode())
+		g, err := decodeAssignment(assignments[a.self.ID].encode())
 		require.NoError(s.t, err)
-		a.self.Generation, a.stamp = s.generation, s.generation
+		a.self.Generation, a.joinedGeneration = s.generation, s.generation
 		a.accept(s.now, g, func(tp partition) bool { return slices.Contains(a.topics, tp.Topic) }, a.reports)
 	}
 }
@@ -57,15 +57,15 @@ func (s *simulation) work(thorough bool) {
 	holders := set{}
 	for _, a := range s.actors {
 		if thorough || s.rng.IntN(2) == 0 {
-			s.moves += len(a.held.minus(a.grant.active))
-			a.held = a.grant.active.plus(nil)
+			s.moves += len(a.owned.minus(a.assigned.active))
+			a.owned = a.assigned.active.plus(nil)
 		}
 		for _, tp := range sorted(a.progress) {
 			if a.progress[tp] = (progress{0, 1000}); thorough || s.rng.IntN(2) == 0 {
 				a.progress[tp] = progress{1000, 1000}
 			}
 		}
-		for tp := range a.held {
+		for tp := range a.owned {
 			require.False(s.t, holders[tp], "%v has two holders", tp)
 			holders[tp] = true
 		}
@@ -74,7 +74,7 @@ func (s *simulation) work(thorough bool) {
 
 // settle must not need the probe, which is only a backstop.
 func (s *simulation) settle() {
-	for range 4 * (2 + len(everyPartition(s.layout))) {
+	for range 4 * (2 + len(everyPartition(s.partitionCounts))) {
 		s.work(true)
 		s.now = s.now.Add(time.Second)
 		if !slices.ContainsFunc(s.actors, func(a *actor) bool {
@@ -93,11 +93,11 @@ func (s *simulation) requireBalance() {
 		_, wanted := a.nextJoin(s.rules)
 		require.False(s.t, wanted)
 		require.True(s.t, a.assignment().Settled)
-		for _, tp := range everyPartition(s.layout) {
+		for _, tp := range everyPartition(s.partitionCounts) {
 			if slices.Contains(a.topics, tp.Topic) {
-				holder := slices.IndexFunc(s.actors, func(other *actor) bool { return other.held[tp] })
+				holder := slices.IndexFunc(s.actors, func(other *actor) bool { return other.owned[tp] })
 				require.NotEqual(s.t, -1, holder, "%v has no holder", tp)
-				require.LessOrEqual(s.t, len(s.actors[holder].held), len(a.held)+1)
+				require.LessOrEqual(s.t, len(s.actors[holder].owned), len(a.owned)+1)
 			}
 		}
 	}
@@ -107,7 +107,7 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 	for seed := range uint64(150) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 2))
-			s := &simulation{t: t, rng: rng, layout: randomLayout(rng), rules: WarmUps{Enabled: seed%5 > 0, Max: 1 + rng.IntN(3), AcceptableLag: testLag, ProbeInterval: time.Hour}}
+			s := &simulation{t: t, rng: rng, partitionCounts: randomLayout(rng), rules: WarmUps{Enabled: seed%5 > 0, Max: 1 + rng.IntN(3), AcceptableLag: testLag, ProbeInterval: time.Hour}}
 			alike := seed%2 == 0
 			for range 12 {
 				switch event := rng.IntN(6); {
@@ -117,7 +117,7 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 					leaver := rng.IntN(len(s.actors))
 					s.actors = slices.Delete(s.actors, leaver, leaver+1)
 				case event == 3:
-					s.layout["b"]++
+					s.partitionCounts["b"]++
 				}
 				s.round()
 				s.work(false)
@@ -134,20 +134,20 @@ func TestGroupReachesBalanceAndRests(t *testing.T) {
 				s.round()
 				s.settle()
 				s.requireBalance()
-				require.Len(t, s.actors[len(s.actors)-1].held, s.moves, "only the newcomer's share moves")
+				require.Len(t, s.actors[len(s.actors)-1].owned, s.moves, "only the newcomer's share moves")
 			}
 		})
 	}
 }
 
 func TestMemberInLineForAWarmUpIsNotSettled(t *testing.T) {
-	s := &simulation{t: t, layout: layout{"a": 3}, rules: WarmUps{Enabled: true, Max: 1, AcceptableLag: testLag, ProbeInterval: time.Hour}}
+	s := &simulation{t: t, partitionCounts: partitionCounts{"a": 3}, rules: WarmUps{Enabled: true, Max: 1, AcceptableLag: testLag, ProbeInterval: time.Hour}}
 	for _, id := range []string{"owner", "second", "third"} {
 		a := &actor{topics: []string{"a"}, reports: true}
-		a.self.ID, a.stamp, a.grantedIn = id, noGeneration, noGeneration
+		a.self.ID, a.joinedGeneration, a.syncedGeneration = id, noGeneration, noGeneration
 		s.actors = append(s.actors, a)
 		s.round()
-		a.held = a.grant.active.plus(nil)
+		a.owned = a.assigned.active.plus(nil)
 	}
 	second, third := s.actors[1].assignment(), s.actors[2].assignment()
 	require.Len(t, slices.Concat(second.WarmUps, third.WarmUps), 1)

@@ -44,7 +44,7 @@ func (m *Member) Stats() Stats {
 	s := m.stats
 	s.Group, s.MemberID, s.Generation = m.config.ID, m.self.ID, m.self.Generation
 	s.Leader = s.Leader && m.phase != unjoined
-	s.Owned, s.WarmUps, s.WarmUpLag = len(m.held), len(m.progress), map[partition]int64{}
+	s.Owned, s.WarmUps, s.WarmUpLag = len(m.owned), len(m.progress), map[partition]int64{}
 	for tp, p := range m.progress {
 		if p != noProgress {
 			s.WarmUpLag[tp] = max(p.committed-max(p.applied, 0), 0)

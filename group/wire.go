@@ -47,9 +47,9 @@ type subscription struct {
 
 	// reports says that the user data is ours, of warmUpVersion or later, and so has the rest.
 	reports bool
-	// stamp is the generation that it last joined.
-	stamp   int32
-	warmUps map[partition]progress
+	// joinedGeneration is the generation that it last joined.
+	joinedGeneration int32
+	warmUps          map[partition]progress
 }
 
 func (s subscription) wants(topic string) bool {
@@ -60,7 +60,7 @@ func (s subscription) wants(topic string) bool {
 func (s subscription) encode() []byte {
 	data := append(kbin.AppendInt32(nil, s.generation), magic...)
 	if s.reports {
-		data = kbin.AppendArrayLen(kbin.AppendInt32(kbin.AppendInt16(data, warmUpVersion), s.stamp), len(s.warmUps))
+		data = kbin.AppendArrayLen(kbin.AppendInt32(kbin.AppendInt16(data, warmUpVersion), s.joinedGeneration), len(s.warmUps))
 		for _, tp := range sorted(s.warmUps) {
 			data = kbin.AppendInt64(kbin.AppendInt64(appendPartition(data, tp), s.warmUps[tp].applied), s.warmUps[tp].committed)
 		}
@@ -99,60 +99,60 @@ func decodeSubscription(encoded []byte) subscription {
 	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < warmUpVersion {
 		return s
 	}
-	stamp, warmUps := data.Int32(), map[partition]progress{}
+	joinedGeneration, warmUps := data.Int32(), map[partition]progress{}
 	for count := data.ArrayLen(); count > 0 && data.Ok(); count-- {
 		tp := readPartition(&data)
 		warmUps[tp] = progress{data.Int64(), data.Int64()}
 	}
 	if data.Ok() {
-		s.reports, s.stamp, s.warmUps = true, stamp, warmUps
+		s.reports, s.joinedGeneration, s.warmUps = true, joinedGeneration, warmUps
 	}
 	return s
 }
 
-// orders is what the leader asks of a member, besides partitions.
-type orders uint8
+// assignmentFlags is what the leader asks of a member, besides partitions.
+type assignmentFlags uint8
 
 const (
-	// orderRejoin asks it to join again, once it has released what is no longer its own.
-	orderRejoin orders = 1 << iota
-	// orderProbe asks it to join again after the probe interval.
-	orderProbe
-	// orderStandBy says that partitions are changing hands, so another round follows soon.
-	orderStandBy
-	// orderAwait says that a partition is due to it, but that the move is postponed.
-	orderAwait
+	// flagRejoin asks it to join again, once it has released what is no longer its own.
+	flagRejoin assignmentFlags = 1 << iota
+	// flagProbe asks it to join again after the probe interval.
+	flagProbe
+	// flagStandBy says that partitions are changing hands, so another round follows soon.
+	flagStandBy
+	// flagAwait says that a partition is due to it, but that the move is postponed.
+	flagAwait
 )
 
-// grant is what the leader gives a member.
-type grant struct {
+// memberAssignment is what the leader gives a member.
+type memberAssignment struct {
 	active  set
 	warmUps set
 	// promoted is the warm-ups that only wait for their old owner to let go.
 	promoted set
-	orders   orders
-	// layout is the checksum of the member's topics as the leader saw them. Other clients leave it 0.
-	layout uint32
+	flags    assignmentFlags
+	// topicsChecksum covers the member's topics as the leader saw them. Other clients leave it 0.
+	topicsChecksum uint32
 }
 
-func (g grant) encode() []byte {
+func (g memberAssignment) encode() []byte {
 	data := kbin.AppendInt16(slices.Clone(magic), assignmentVersion)
-	data = kbin.AppendArrayLen(kbin.AppendUint32(append(data, byte(g.orders)), g.layout), len(g.warmUps))
+	data = kbin.AppendArrayLen(kbin.AppendUint32(append(data, byte(g.flags)), g.topicsChecksum), len(g.warmUps))
 	for _, tp := range sorted(g.warmUps) {
 		data = kbin.AppendBool(appendPartition(data, tp), g.promoted[tp])
 	}
 	return (&kmsg.ConsumerMemberAssignment{Topics: byTopic(g.active), UserData: data}).AppendTo(nil)
 }
 
-func decodeGrant(encoded []byte) (grant, error) {
+func decodeAssignment(encoded []byte) (memberAssignment, error) {
 	if len(encoded) == 0 { // the coordinator's answer to a member that the leader left out
-		return grant{}, nil
+		return memberAssignment{}, nil
 	}
 	var message kmsg.ConsumerMemberAssignment
 	if err := message.ReadFrom(encoded); err != nil {
-		return grant{}, fmt.Errorf("the leader's assignment is malformed: %w", err)
+		return memberAssignment{}, fmt.Errorf("the leader's assignment is malformed: %w", err)
 	}
-	plain := grant{active: set{}}
+	plain := memberAssignment{active: set{}}
 	for _, topic := range message.Topics {
 		plain.active.addTopic(topic.Topic, topic.Partitions)
 	}
@@ -160,10 +160,11 @@ func decodeGrant(encoded []byte) (grant, error) {
 	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < assignmentVersion {
 		return plain, nil
 	}
-	g := grant{active: plain.active, warmUps: set{}, promoted: set{}, orders: orders(data.Int8()), layout: data.Uint32()}
+	g := memberAssignment{active: plain.active, warmUps: set{}, promoted: set{}, flags: assignmentFlags(data.Int8()), topicsChecksum: data.Uint32()}
 	for count := data.ArrayLen(); count > 0 && data.Ok(); count-- {
 		tp := readPartition(&data)
-		if g.warmUps[tp] = true; data.Bool() {
+		g.warmUps[tp] = true
+		if data.Bool() {
 			g.promoted[tp] = true
 		}
 	}
@@ -198,15 +199,17 @@ func byTopic(partitions set) (topics []kmsg.ConsumerMemberAssignmentTopic) {
 	return topics
 }
 
-// layout is how many partitions each topic has. One that does not exist has none.
-type layout map[string]int32
+// partitionCounts is how many partitions each topic has. One that does not exist has none.
+type partitionCounts map[string]int32
 
-func (l layout) topics() []string { return slices.Sorted(maps.Keys(l)) }
+func (l partitionCounts) topics() []string { return slices.Sorted(maps.Keys(l)) }
 
-func (l layout) has(tp partition) bool { return 0 <= tp.Partition && tp.Partition < l[tp.Topic] }
+func (l partitionCounts) has(tp partition) bool {
+	return 0 <= tp.Partition && tp.Partition < l[tp.Topic]
+}
 
 // checksum covers the given topics, which are sorted.
-func (l layout) checksum(topics []string) uint32 {
+func (l partitionCounts) checksum(topics []string) uint32 {
 	var data []byte
 	for _, topic := range topics {
 		data = appendPartition(data, partition{Topic: topic, Partition: l[topic]})
@@ -226,7 +229,7 @@ func checksumOfNames(topics []string) uint32 {
 type commitMetadata struct {
 	Version int                 `json:"karrow"`
 	TopicID offsetrange.TopicID `json:"topicId,omitzero"`
-	// Partitions and Matched are the group's [origin].
+	// Partitions and Matched are the group's [initialTopics].
 	Partitions *int32 `json:"partitions,omitzero"`
 	Matched    uint32 `json:"matched,omitzero"`
 }

@@ -17,9 +17,9 @@ var (
 	a0, a1 = partition{Topic: "a"}, partition{Topic: "a", Partition: 1}
 
 	sampleSubscription = subscription{
-		topics: []string{"a"}, owned: setOf(a0), generation: 6, reports: true, stamp: 7, warmUps: map[partition]progress{a1: {8, 9}},
+		topics: []string{"a"}, owned: setOf(a0), generation: 6, reports: true, joinedGeneration: 7, warmUps: map[partition]progress{a1: {8, 9}},
 	}
-	sampleGrant = grant{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), orders: orderRejoin | orderStandBy, layout: 0xabcdef01}
+	sampleGrant = memberAssignment{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), flags: flagRejoin | flagStandBy, topicsChecksum: 0xabcdef01}
 )
 
 func TestUserDataIsAsDocumentedAndMayGrow(t *testing.T) {
@@ -36,7 +36,7 @@ func TestUserDataIsAsDocumentedAndMayGrow(t *testing.T) {
 	assert.Equal(t, "4b525257"+"0001"+"05"+"abcdef01"+"00000001"+"000161"+"00000001"+"01", hex.EncodeToString(given.UserData))
 	given.UserData[5]++
 	given.UserData = append(given.UserData, "a later field"...)
-	g, err := decodeGrant(given.AppendTo(nil))
+	g, err := decodeAssignment(given.AppendTo(nil))
 	require.NoError(t, err)
 	assert.Equal(t, sampleGrant, g)
 }
@@ -67,14 +67,14 @@ func TestCommitMetadataMayGrowOrBeForeign(t *testing.T) {
 // checkOddMember has a leader assign beside a member that sent these bytes.
 func checkOddMember(t *testing.T, data []byte) {
 	decodeCommitMetadata(string(data))
-	if g, err := decodeGrant(data); err == nil {
-		var s standing
+	if g, err := decodeAssignment(data); err == nil {
+		var s memberState
 		s.accept(second(0), g, func(partition) bool { return true }, true)
-		require.Len(t, s.grant.warmUps.minus(s.grant.active), len(s.grant.warmUps))
+		require.Len(t, s.assigned.warmUps.minus(s.assigned.active), len(s.assigned.warmUps))
 	}
 	odd := decodeSubscription(data)
 	members := []candidate{{"odd", odd, supportOf(odd, false, 8)}, {"sound", sampleSubscription, supported}}
-	require.Len(t, newRound(members, layout{"a": 4}, WarmUps{Enabled: true, Max: 2}).grants(t), 2)
+	require.Len(t, newRound(members, partitionCounts{"a": 4}, WarmUps{Enabled: true, Max: 2}).assignments(t), 2)
 }
 
 func TestArbitraryBytesNeverStopALeader(t *testing.T) {

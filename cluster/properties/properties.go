@@ -60,9 +60,5 @@ func ParsePair(text string) (Property, error) {
 }
 
 func listOf(parsed clientconfig.List, err error) (List, error) {
-	var list List
-	for _, p := range parsed {
-		list = append(list, Property(p))
-	}
-	return list, err
+	return clientconfig.Convert[Property](parsed), err
 }

@@ -2,7 +2,9 @@
 package textfile
 
 import (
+	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,4 +21,33 @@ func NewReader(r io.Reader) io.Reader {
 func Decode[T string | []byte](content T) string {
 	text, _ := io.ReadAll(NewReader(strings.NewReader(string(content)))) // Only the source could fail.
 	return string(text)
+}
+
+// ReadAtMost returns a file's bytes, or tooLarge if there are more than limit.
+func ReadAtMost(path string, limit int, tooLarge error) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
+	if len(content) > limit {
+		return nil, tooLarge
+	}
+	return content, err
+}
+
+// ReadSchemaBytes returns a file's bytes, unless they are too many for a schema.
+func ReadSchemaBytes(path string) ([]byte, error) {
+	const limit = 16 << 20
+	return ReadAtMost(path, limit, fmt.Errorf("%s: a schema may have at most %d MiB", path, limit>>20))
+}
+
+// Parsers end a comment only at LF, so after a lone CR it would swallow the rest of the file.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// ReadSchema returns a schema file's text. Every line end becomes LF.
+func ReadSchema(path string) (string, error) {
+	content, err := ReadSchemaBytes(path)
+	return lineEnds.Replace(Decode(content)), err
 }

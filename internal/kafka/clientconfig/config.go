@@ -16,7 +16,10 @@ import (
 
 // setters holds the supported settings under their Java names.
 var setters = map[string]func(*cluster.Config, string) error{
-	"bootstrap.servers": setBrokers,
+	"bootstrap.servers": func(c *cluster.Config, value string) error {
+		c.Brokers = splitList(value)
+		return nil
+	},
 	"client.id": func(c *cluster.Config, value string) error {
 		c.ClientID = value
 		if value == "" { // Java's way of asking for the default.
@@ -49,17 +52,13 @@ func (p Property) name() string {
 	return cmp.Or(synonyms[name], name)
 }
 
-// Config applies the settings, and reads the files and variables that they
-// name. It skips those that [List.Unknown] lists, but a security setting that
-// cannot be honoured is an error.
+// Config is properties.List.Config.
 func (l List) Config() (cluster.Config, error) {
 	s := l.settings()
 	var config cluster.Config
 	for _, name := range slices.Sorted(maps.Keys(setters)) {
 		if s.has(name) {
-			if err := setters[name](&config, s.quotable(name)); err != nil {
-				s.failf(name, "%w", err)
-			}
+			s.check(name, setters[name](&config, s.quotable(name)))
 		}
 	}
 	s.secure(&config)
@@ -71,8 +70,7 @@ func (l List) Config() (cluster.Config, error) {
 
 var usualKey = regexp.MustCompile(`^[a-z]+(\.[a-z]+)+$`)
 
-// Unknown lists the keys that [List.Config] and [List.Registry] neither use nor
-// refuse. A stray line, which may be part of a secret, is not quoted.
+// Unknown is properties.List.Unknown.
 func (l List) Unknown() []string {
 	var keys []string
 	for _, p := range l {
@@ -95,11 +93,6 @@ func splitList(value string) (items []string) {
 		}
 	}
 	return items
-}
-
-func setBrokers(c *cluster.Config, value string) error {
-	c.Brokers = splitList(value)
-	return nil
 }
 
 func setIsolation(c *cluster.Config, value string) error {
@@ -130,4 +123,84 @@ func setMillis(timeout *time.Duration, value string) error {
 	}
 	*timeout = time.Duration(min(millis, longestTimeout.Milliseconds())) * time.Millisecond
 	return nil
+}
+
+// Membership applies a group member's instance ID and the named durations, and
+// returns the other settings even after an error.
+func (l List) Membership(instanceID *string, durations map[string]*time.Duration) (others List, err error) {
+	s := l.settings()
+	for _, p := range l {
+		switch name := p.name(); {
+		case name == "group.instance.id":
+			// An empty one is refused: an unset variable would otherwise make the member dynamic.
+			*instanceID = s.quotable(name)
+			s.check(name, cluster.ValidateGroupInstanceID(*instanceID))
+		case durations[name] != nil:
+			s.check(name, setMillis(durations[name], s.quotable(name)))
+		default:
+			others = append(others, p)
+		}
+	}
+	return others, s.err
+}
+
+const protocolName = "security.protocol"
+
+var (
+	securityName = regexp.MustCompile(`^(enable\.)?(security|ssl|sasl)\.|^https\.ca\.|security[._-]protocol$`)
+	tlsName      = regexp.MustCompile(`^(enable\.)?ssl\.`)
+	saslName     = regexp.MustCompile(`^(enable\.)?sasl\.|^https\.ca\.`)
+	// otherProtocolName is the protocol under another tool's prefix or spelling.
+	otherProtocolName = regexp.MustCompile(`.security[._-]protocol$|^security[_-]protocol$`)
+	secureListener    = regexp.MustCompile(`(?i)^(SSL|SASL_SSL|SASL_PLAINTEXT)://`)
+	// brokerName is often copied from a broker's file, and means nothing to any client.
+	brokerName = regexp.MustCompile(`^(ssl\.client\.auth|sasl\.enabled\.mechanisms|(security|sasl\.mechanism)\.inter\.broker\.protocol)$`)
+)
+
+// secure sets TLS and SASL. As in Java, the protocol says which of the other
+// settings count. Of those, each is honoured or refused.
+func (s *settings) secure(config *cluster.Config) {
+	protocol := s.choice(protocolName, "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	switch {
+	case protocol != "":
+		s.ignore(brokerName)
+	case s.has(protocolName): // as from a template whose variable was empty
+		s.failf(protocolName, "it is empty; use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+	default:
+		s.refuseSignsOfSecurity(config.Brokers)
+	}
+	if strings.HasSuffix(protocol, "SSL") {
+		config.TLS = s.tls("")
+	}
+	if strings.HasPrefix(protocol, "SASL") {
+		config.SASL = s.sasl()
+	} else {
+		s.ignore(saslName)
+	}
+	if config.TLS == nil {
+		s.ignore(tlsName)
+	}
+	for _, name := range s.unasked(otherProtocolName.MatchString) {
+		asksForSecurity := !strings.EqualFold(s.raw(name).Value, "PLAINTEXT")
+		if asksForSecurity && config.TLS == nil && config.SASL == nil {
+			s.failf(name, "the key must be just %s", protocolName)
+		}
+	}
+	s.refuseUnasked(securityName.MatchString)
+}
+
+// refuseSignsOfSecurity keeps a forgotten protocol from connecting in the clear.
+func (s *settings) refuseSignsOfSecurity(brokers []string) {
+	const advice = "set " + protocolName + " too: it is PLAINTEXT by default, and not %s"
+	for _, name := range s.unasked(saslName.MatchString) {
+		s.failf(name, advice, "SASL_SSL or SASL_PLAINTEXT")
+	}
+	for _, name := range s.unasked(tlsName.MatchString) {
+		s.failf(name, advice, "SSL or SASL_SSL")
+	}
+	for _, broker := range brokers {
+		if listener := secureListener.FindStringSubmatch(broker); listener != nil {
+			s.failf("bootstrap.servers", advice, listener[1])
+		}
+	}
 }

@@ -40,9 +40,7 @@ func (s *settings) oauth(options *settings) sasl.Mechanism {
 		config.Extensions[name] = value
 	}
 	mechanism, err := oauthbearer.New(config)
-	if err != nil {
-		s.failf(mechanismName, "%w", err)
-	}
+	s.check(mechanismName, err)
 	return mechanism
 }
 

@@ -40,10 +40,10 @@ func (l List) Registry() (Registry, error) {
 			r.Header.Set(header, value)
 		}
 	}
-	if s.unasked(func(name string) bool {
+	isTLSName := func(name string) bool {
 		return strings.HasPrefix(name, registryPrefix) && registryName.MatchString(name)
-	}) != nil ||
-		s.has(registryPrefix+"ssl.endpoint.identification.algorithm") {
+	}
+	if s.unasked(isTLSName) != nil || s.has(registryPrefix+"ssl.endpoint.identification.algorithm") {
 		r.TLS = s.tls(registryPrefix)
 	}
 	r.Token = s.bearerAuth(r.TLS)
@@ -79,9 +79,7 @@ func (s *settings) bearerAuth(issuerTLS *tls.Config) func(context.Context) (stri
 	case "SASL_OAUTHBEARER_INHERIT":
 		_, options := s.jaas()
 		tokens := s.tokens(options)
-		if options.err != nil {
-			s.failf(jaasName, "%w", options.err)
-		}
+		s.check(jaasName, options.err)
 		return tokencache.New(tokens).Get
 	case "OAUTHBEARER":
 		const urlName = bearer + "issuer.endpoint.url"

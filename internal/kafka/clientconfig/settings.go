@@ -1,3 +1,5 @@
+// Package clientconfig applies the settings of Java and librdkafka clients, for
+// packages properties, registry and group.
 package clientconfig
 
 import (
@@ -10,6 +12,35 @@ import (
 
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
+
+// Property is a properties.Property.
+type Property struct{ Key, Value string }
+
+// String hides the value, unless it is known to be no secret.
+func (p Property) String() string {
+	name := p.name()
+	isPublic := setters[name] != nil || name == protocolName || name == mechanismName
+	if isPublic && !strings.ContainsAny(p.Value, "=@") {
+		return p.Key + "=" + p.Value
+	}
+	return p.Key + "=[hidden]"
+}
+
+// List is a properties.List.
+type List []Property
+
+// Of converts a properties.List.
+func Of[P pair](properties []P) List { return Convert[Property](properties) }
+
+type pair interface{ ~struct{ Key, Value string } }
+
+// Convert goes between this package's lists and those of package properties.
+func Convert[To, From pair](list []From) (converted []To) {
+	for _, p := range list {
+		converted = append(converted, To(p))
+	}
+	return converted
+}
 
 // settings is the last value of each name in a list. It notes which were asked
 // for, so that the rest can be refused, and keeps the first error.
@@ -109,6 +140,13 @@ func firstWord(text string) string {
 
 func (s *settings) failf(name, format string, args ...any) {
 	s.err = cmp.Or(s.err, invalid.Errorf("%s: %w", s.raw(name).Key, fmt.Errorf(format, args...)))
+}
+
+// check fails the named setting unless err is nil.
+func (s *settings) check(name string, err error) {
+	if err != nil {
+		s.failf(name, "%w", err)
+	}
 }
 
 // unasked lists the matching names that have a value which nobody asked for.

@@ -75,9 +75,7 @@ func (s *settings) authorities(ssl string) *x509.CertPool {
 		return s.authoritiesIn(name, files)
 	}
 	certificates, err := keystores.Authorities(s.content(name), s.get(passwordName))
-	if err != nil {
-		s.failf(name, "%w", err)
-	}
+	s.check(name, err)
 	return poolOf(certificates)
 }
 
@@ -114,9 +112,7 @@ func (s *settings) identities(ssl string) (identities []tls.Certificate) {
 	case chain != "":
 		s.failf(chain, "its private key is missing: set %skey.location or %[1]skeystore.key", ssl)
 	}
-	if err != nil {
-		s.failf(key, "%w", err)
-	}
+	s.check(key, err)
 	return identities
 }
 
@@ -135,9 +131,8 @@ func (s *settings) content(name string) []byte {
 	content, err := readFile(value)
 	if errors.Is(err, fs.ErrNotExist) && mangledWindowsPath.MatchString(value) {
 		s.failf(name, `%q does not exist; in a properties file, write a path's \ as \\ or /`, value)
-	} else if err != nil {
-		s.failf(name, "%w", err)
 	}
+	s.check(name, err)
 	return content
 }
 

@@ -7,19 +7,22 @@
 package kclient
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/kafka/histogram"
+	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
 // Client is the connections to one cluster. It is safe for concurrent use, and
@@ -32,6 +35,7 @@ type Client struct {
 	formatter   *kmsg.RequestFormatter
 	correlation atomic.Int32
 	counters    counters
+	answered    atomic.Bool // the cluster has been reached at least once
 
 	mu      sync.Mutex
 	brokers map[string]*broker
@@ -45,8 +49,6 @@ type Client struct {
 	topicsSwept time.Time
 	// clusterID is the first that a broker told.
 	clusterID string
-	// answered says that the cluster has been reached at least once.
-	answered bool
 }
 
 // Open checks the settings. It does not connect yet.
@@ -62,15 +64,68 @@ func Open(config cluster.Config) (*Client, error) {
 		brokers:   map[string]*broker{},
 		sockets:   map[*socket]struct{}{},
 		topics:    map[string]seenTopic{},
+		counters:  counters{brokers: map[string]*brokerCounters{}, topics: map[string]cluster.Traffic{}},
 		contacts:  slices.Clone(config.Brokers),
 	}
-	c.counters.stats = cluster.Stats{
-		ClientID: config.ClientID, Version: cluster.Version(),
-		Brokers: map[string]cluster.Traffic{}, Topics: map[string]cluster.Traffic{}, Fetches: map[string]cluster.FetchStats{},
-	}
-	c.counters.fetchTimes = map[string]histogram.Histogram{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
+}
+
+func withDefaults(c cluster.Config) (cluster.Config, error) {
+	if len(c.Brokers) == 0 {
+		return c, invalid.Errorf("no broker address is given")
+	}
+	brokers := make([]string, len(c.Brokers))
+	for i, broker := range c.Brokers {
+		var err error
+		brokers[i], err = normalizeAddress(broker)
+		if err != nil {
+			return c, err
+		}
+	}
+	if min(c.DialTimeout, c.RequestTimeout, c.RetryTimeout, c.IdleTimeout) < 0 {
+		return c, invalid.Errorf("connection timeouts must not be negative")
+	}
+	if c.Isolation != cluster.ReadCommitted && c.Isolation != cluster.ReadUncommitted {
+		return c, invalid.Errorf("unknown isolation level %d", int(c.Isolation))
+	}
+	c.Brokers = brokers
+	c.ClientID = cmp.Or(c.ClientID, "karrow")
+	c.DialTimeout = cmp.Or(c.DialTimeout, 5*time.Second)
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, 30*time.Second)
+	c.RetryTimeout = cmp.Or(c.RetryTimeout, time.Minute)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	return c, cluster.ValidateClientID(c.ClientID)
+}
+
+// normalizeAddress also drops the listener name that Kafka's own clients
+// accept, as in PLAINTEXT://host:9092.
+func normalizeAddress(broker string) (string, error) {
+	address := strings.TrimSpace(broker)
+	if _, rest, ok := strings.Cut(address, "://"); ok {
+		address = rest
+	}
+	if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
+		address += ":9092"
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || host == "" || strings.ContainsAny(host, ", @/") {
+		if at := strings.LastIndexByte(broker, '@'); at >= 0 { // what is before it may be a password
+			broker = "..." + broker[at:]
+		}
+		if before, _, ok := strings.Cut(broker, "="); ok { // and so may be other settings on the same line
+			broker = before + "=..."
+		}
+		return "", invalid.Errorf("broker address %q is not host:port", broker)
+	}
+	return address, nil
 }
 
 // Close ends all requests and closes all connections. It can be repeated.
@@ -102,31 +157,8 @@ func (c *Client) broker(addr string) *broker {
 	return c.brokers[addr]
 }
 
-func (c *Client) hasAnswered() bool {
+func (c *Client) contactList() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.answered
-}
-
-// retry repeats a look-up while its errors may pass, for [cluster.Config.RetryTimeout].
-func retry[T any](ctx context.Context, c *Client, lookUp func() (T, error)) (T, error) {
-	const triesBeforeFirstAnswer = 3
-	tries := 0
-	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 25 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2,
-	}
-	return backoff.Retry(ctx, func() (T, error) {
-		result, err := lookUp()
-		if err == nil {
-			return result, nil
-		}
-		tries++
-		hopeless := !c.hasAnswered() && (tries >= triesBeforeFirstAnswer || isTimeout(err))
-		if hopeless || !cluster.Retriable(err) {
-			return result, backoff.Permanent(err)
-		}
-		c.doubt()
-		c.config.Logger.Debug("retrying a look-up", "error", err)
-		return result, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.config.RetryTimeout))
+	return c.contacts
 }

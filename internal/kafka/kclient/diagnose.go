@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,20 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 )
+
+func connectError(addr string, reason cluster.Reason, cause error) *cluster.ConnectError {
+	return &cluster.ConnectError{Addr: addr, Reason: reason, Err: cause}
+}
+
+// dialError marks a failure of [cluster.Config.Dial].
+type dialError struct{ error }
+
+// rejection marks an error that ends a connection for what a sound response said.
+type rejection struct{ error }
+
+func isTimeout(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+}
 
 // refusalGrace is how long a broker that once let us in may refuse before that
 // is believed: a token can run out on its way, and a broker that has just
@@ -38,12 +53,13 @@ func (b *broker) explain(ctx context.Context, cause error, dialed *socket) error
 	if !signingIn {
 		err = connectError(b.addr, greetingReason(cause, b.client.config.TLS != nil, dialed != nil && dialed.heard.Load()), cause)
 	}
+	denied := err.Is(cluster.ErrAccessDenied)
+	credentialsOutage := err.Reason == cluster.NoCredentials && b.client.answered.Load() && !errors.Is(err.Err, cluster.ErrAccessDenied)
 	switch {
-	case err.Reason == cluster.NoCredentials && b.client.hasAnswered() && !errors.Is(err.Err, cluster.ErrAccessDenied), // an outage of their source
-		err.Is(cluster.ErrAccessDenied) && b.forgiveRefusal():
+	case credentialsOutage, denied && b.forgiveRefusal():
 		// Not wrapped, or it would match ErrAccessDenied.
 		return connectError(b.addr, cluster.ReconnectFailed, errors.New(strings.TrimPrefix(err.Error(), "broker "+b.addr+": ")))
-	case !err.Is(cluster.ErrAccessDenied) && hungUp(err) && b.reached.Load(): // the settings are right, so it is shutting down
+	case !denied && hungUp(err) && b.reached.Load(): // the settings are right, so it is shutting down
 		err.Reason = cluster.ConnectionLost
 	}
 	return err

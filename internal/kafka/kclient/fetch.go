@@ -65,7 +65,7 @@ type PartitionFetch struct {
 func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
 	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error { return c.fetch(ctx, f) })
 	if err != nil && ctx.Err() == nil {
-		c.counters.update(f.countFailure)
+		c.counters.update(func() { c.counters.of(f.Addr).failures++ })
 	}
 	return err
 }
@@ -110,8 +110,7 @@ func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 		return err
 	}
 	b.throttle(response.throttleMillis)
-	took := time.Since(response.sent)
-	c.counters.update(func(*cluster.Stats) { f.count(&c.counters, took) })
+	c.counters.countFetch(f, time.Since(response.sent))
 	return nil
 }
 
@@ -166,7 +165,9 @@ func (f *Fetch) request(version int16, isolation cluster.Isolation) *kmsg.FetchR
 		if p.Err != nil {
 			continue
 		}
-		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic || request.Topics[last].TopicID != p.From.TopicID {
+		last := len(request.Topics) - 1
+		sameTopic := last >= 0 && request.Topics[last].Topic == p.Topic && request.Topics[last].TopicID == p.From.TopicID
+		if !sameTopic {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: p.From.TopicID})
 			topicStart = len(partitions)
 		}
@@ -179,32 +180,9 @@ func (f *Fetch) request(version int16, isolation cluster.Isolation) *kmsg.FetchR
 	return request
 }
 
-func (f *Fetch) countFailure(stats *cluster.Stats) {
-	fetches := stats.Fetches[f.Addr]
-	fetches.Failures++
-	stats.Fetches[f.Addr] = fetches
-}
-
-func (f *Fetch) count(c *counters, took time.Duration) {
-	stats, fetches := &c.stats, c.stats.Fetches[f.Addr]
-	if f.MaxWait == 0 {
-		times := c.fetchTimes[f.Addr]
-		times.Add(took)
-		c.fetchTimes[f.Addr] = times
+func isolationLevel(i cluster.Isolation) int8 {
+	if i == cluster.ReadUncommitted {
+		return 0
 	}
-	stats.Fetches[f.Addr] = fetches
-
-	total := cluster.Traffic{Fetches: 1}
-	counted := map[string]bool{}
-	for i := range f.Partitions {
-		p := &f.Partitions[i]
-		traffic := cluster.Traffic{Bytes: int64(len(p.Batches)), Records: p.records}
-		total = plus(total, traffic)
-		if !counted[p.Topic] {
-			traffic.Fetches, counted[p.Topic] = 1, true
-		}
-		stats.Topics[p.Topic] = plus(stats.Topics[p.Topic], traffic)
-	}
-	stats.Brokers[f.Addr] = plus(stats.Brokers[f.Addr], total)
-	stats.Total = plus(stats.Total, total)
+	return 1
 }

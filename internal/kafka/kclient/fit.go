@@ -1,11 +1,18 @@
 package kclient
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -13,9 +20,7 @@ import (
 // Fit resolves ranges, one per partition, against logs from [Client.Logs]. It
 // returns what can still be read of each, in the same order, and what cannot.
 // It updates the logs that it has to look up again.
-func (c *Client) Fit(
-	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log,
-) ([]offsetrange.Range, []offsetrange.Gap, error) {
+func (c *Client) Fit(ctx context.Context, ranges []offsetrange.Range, logs byPartition[planning.Log]) ([]offsetrange.Range, []offsetrange.Gap, error) {
 	if err := c.confirmLogs(ctx, ranges, logs); err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +53,7 @@ func (c *Client) Fit(
 
 // confirmLogs asks other brokers about logs that seem older or shorter than their
 // ranges, or to be another topic's. It leaves a log older only if the cluster was rolled back.
-func (c *Client) confirmLogs(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
+func (c *Client) confirmLogs(ctx context.Context, ranges []offsetrange.Range, logs byPartition[planning.Log]) error {
 	doubtful, ahead := doubts(ranges, logs)
 	if len(doubtful) == 0 {
 		return nil
@@ -65,26 +70,23 @@ func (c *Client) confirmLogs(ctx context.Context, ranges []offsetrange.Range, lo
 		doubtful, ahead = doubts(ranges, logs)
 		return len(doubtful) > 0, nil
 	}
-	_, err := retry(ctx, c, func() (struct{}, error) {
+	return c.retry(ctx, func() error {
 		if err := c.confirm(ctx, lookAgain); err != nil {
-			return struct{}{}, err
+			return err
 		}
 		proven := c.rolledBack(ctx, ahead)
 		for tp, position := range ahead {
 			if _, ok := proven[tp]; !ok {
-				return struct{}{}, fmt.Errorf("%v: it was read under leader epoch %v, but a broker names epoch %v, and not all confirm that: %w",
+				return fmt.Errorf("%v: it was read under leader epoch %v, but a broker names epoch %v, and not all confirm that: %w",
 					tp, position.Epoch, logs[tp].Epoch, cluster.FencedLeaderEpoch)
 			}
 		}
-		return struct{}{}, nil
+		return nil
 	})
-	return err
 }
 
 // doubts lists the logs that are bad news for their ranges, and the positions from a later epoch than their logs.
-func doubts(
-	ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log,
-) (doubtful []offsetrange.TopicPartition, ahead offsetrange.Positions) {
+func doubts(ranges []offsetrange.Range, logs byPartition[planning.Log]) (doubtful []offsetrange.TopicPartition, ahead offsetrange.Positions) {
 	ahead = offsetrange.Positions{}
 	for _, r := range ranges {
 		log := logs[r.TopicPartition]
@@ -108,8 +110,8 @@ func doubts(
 
 // cuts finds where confirmed logs part from those that led to one end of each range.
 func (c *Client) cuts(
-	ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log, end func(offsetrange.Range) offsetrange.Position,
-) (map[offsetrange.TopicPartition]int64, error) {
+	ctx context.Context, ranges []offsetrange.Range, logs byPartition[planning.Log], end func(offsetrange.Range) offsetrange.Position,
+) (byPartition[int64], error) {
 	// Only a position from before the last change of leader can have been truncated.
 	suspects := offsetrange.Positions{}
 	for _, r := range ranges {
@@ -133,7 +135,7 @@ func (c *Client) cuts(
 }
 
 // settleEpochs ends each range under an epoch that has records; see [Client.lastWrittenEpochs].
-func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, logs map[offsetrange.TopicPartition]planning.Log) error {
+func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, logs byPartition[planning.Log]) error {
 	unsure := offsetrange.Positions{}
 	for _, r := range ranges {
 		log := logs[r.TopicPartition]
@@ -161,9 +163,7 @@ func (c *Client) settleEpochs(ctx context.Context, ranges []offsetrange.Range, l
 // truncate takes off r what a new leader discarded. The offsets from the cut on
 // now belong to other records: a range that was planned before ends there, and
 // one planned after goes back to read them.
-func truncate(
-	r offsetrange.Range, startCuts, endCuts map[offsetrange.TopicPartition]int64, gaps []offsetrange.Gap,
-) (offsetrange.Range, []offsetrange.Gap) {
+func truncate(r offsetrange.Range, startCuts, endCuts byPartition[int64], gaps []offsetrange.Gap) (offsetrange.Range, []offsetrange.Gap) {
 	startCut, startLost := startCuts[r.TopicPartition]
 	endCut, endLost := endCuts[r.TopicPartition]
 	gap := offsetrange.Gap{TopicPartition: r.TopicPartition, Cause: offsetrange.LogTruncated}
@@ -179,4 +179,134 @@ func truncate(
 		gaps = append(gaps, gap)
 	}
 	return r, gaps
+}
+
+// epochEnd is a leader's answer about an epoch: the latest one up to it that its
+// log has, and where that ends. A leader that knows no such thing says -1.
+type epochEnd struct {
+	epoch  offsetrange.Epoch
+	offset int64
+}
+
+// A cut is the first offset at which a log may differ from the one that led to a position.
+const (
+	noCut      int64 = math.MaxInt64
+	unknownCut       = offsetrange.Earliest // the logs differ, and nothing shows since where
+)
+
+// truncations checks positions against their leaders' history (KIP-320), and
+// gives the cut of each log that no longer leads up to its position. Positions
+// without an epoch, or of another topic ID, pass.
+func (c *Client) truncations(ctx context.Context, positions offsetrange.Positions) (byPartition[int64], error) {
+	cuts, err := askLeaders(ctx, c, Metadata{}, positions.Partitions(), func(ctx context.Context, b *broker, targets []target) (byPartition[int64], error) {
+		targets = slices.DeleteFunc(targets, func(t target) bool {
+			position := positions[t.TopicPartition]
+			return !position.Epoch.Before(t.epoch) || planning.Conflict(position.TopicID, t.topicID)
+		})
+		cuts, err := findCuts(ctx, b, targets, positions)
+		if err != nil {
+			return nil, err
+		}
+		return cuts.covering(targets)
+	})
+	maps.DeleteFunc(cuts, func(_ offsetrange.TopicPartition, cut int64) bool { return cut == noCut })
+	return cuts, err
+}
+
+// findCuts asks one leader about positions from before its epoch.
+func findCuts(ctx context.Context, b *broker, targets []target, positions offsetrange.Positions) (cuts replies[int64], err error) {
+	ends, err := epochEnds(ctx, b, targets, func(t target) offsetrange.Epoch { return positions[t.TopicPartition].Epoch })
+	if err != nil {
+		return cuts, err
+	}
+	cuts = replies[int64]{}
+	for _, t := range targets {
+		cut := noCut
+		position := positions[t.TopicPartition]
+		end, err := ends.of(t.TopicPartition)
+		switch {
+		case err != nil || end.offset < 0:
+		case end.offset < position.Offset:
+			cut = end.offset
+		case end.epoch.Before(position.Epoch) && position.Offset > 0 && position.Offset < end.offset:
+			cut, err = cutWithoutEpoch(ctx, b, t, position)
+		}
+		cuts[t.TopicPartition] = reply[int64]{cut, err}
+	}
+	return cuts, nil
+}
+
+// cutWithoutEpoch looks into a log that lacks the position's epoch, and has an
+// older one reach past it. Records of the older one there show a replica that
+// ran ahead, missed the epoch, and leads again. Without any, it may only have
+// copied a log from which compaction had taken the epoch's records.
+func cutWithoutEpoch(ctx context.Context, b *broker, t target, position offsetrange.Position) (int64, error) {
+	f := &Fetch{Addr: b.addr, MaxBytes: 1, MaxBatchBytes: maxResponseBytes, Uncommitted: true, Partitions: []PartitionFetch{
+		{TopicPartition: t.TopicPartition, From: position, LeaderEpoch: t.epoch, Checked: true, MaxBytes: 1},
+	}}
+	if err := b.client.fetch(ctx, f); err != nil {
+		return 0, err
+	}
+	next := &f.Partitions[0]
+	defer recycle.Put(next.Batches)
+	switch {
+	case errors.Is(next.Err, cluster.OffsetOutOfRange): // retention has passed it, which is reported as such
+		return noCut, nil
+	case next.Batches == nil && (next.Err != nil || !next.Answered):
+		return 0, cmp.Or(next.Err, error(cluster.LeaderNotAvailable))
+	case next.Next.Epoch.Before(position.Epoch):
+		return unknownCut, nil
+	}
+	return noCut, nil
+}
+
+// lastWrittenEpochs gives, for each log's end under a leader that has written
+// nothing, the epoch of the records before it. Such a leader leaves
+// no trace in its successor's log, which must not look like a lost epoch.
+func (c *Client) lastWrittenEpochs(ctx context.Context, ends offsetrange.Positions) (byPartition[epochEnd], error) {
+	partitions := ends.Partitions()
+	before, err := askLeaders(ctx, c, c.lastSeen(partitions), partitions, func(ctx context.Context, b *broker, targets []target) (byPartition[epochEnd], error) {
+		before, err := epochEnds(ctx, b, targets, func(t target) offsetrange.Epoch {
+			return offsetrange.EpochOf(ends[t.TopicPartition].Epoch.Int32() - 1)
+		})
+		if err != nil {
+			return nil, err
+		}
+		// Before Kafka 2.3 the question takes a right on the cluster, which a read must not need.
+		answers, err := before.covering(targets)
+		if errors.Is(err, cluster.ClusterAuthorizationFailed) {
+			return answers, nil
+		}
+		return answers, err
+	})
+	maps.DeleteFunc(before, func(tp offsetrange.TopicPartition, end epochEnd) bool {
+		return end.epoch.IsZero() || end.offset < ends[tp].Offset
+	})
+	return before, err
+}
+
+// epochEnds asks where a leader epoch of each partition ended.
+func epochEnds(ctx context.Context, b *broker, targets []target, epoch func(target) offsetrange.Epoch) (ends replies[epochEnd], err error) {
+	if len(targets) == 0 {
+		return ends, nil
+	}
+	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	request.ReplicaID = -1
+	slices.SortFunc(targets, func(a, b target) int { return a.Compare(b.TopicPartition) })
+	request.Topics = byTopic(targets, func(name string, partitions []kmsg.OffsetForLeaderEpochRequestTopicPartition) kmsg.OffsetForLeaderEpochRequestTopic {
+		return kmsg.OffsetForLeaderEpochRequestTopic{Topic: name, Partitions: partitions}
+	}, func(t target) kmsg.OffsetForLeaderEpochRequestTopicPartition {
+		return kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), LeaderEpoch: epoch(t).Int32()}
+	})
+	response, err := call[*kmsg.OffsetForLeaderEpochResponse](ctx, b, request, 0)
+	if err != nil {
+		return ends, err
+	}
+	ends = replies[epochEnd]{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			ends.add(topic.Topic, p.Partition, p.ErrorCode, epochEnd{offsetrange.EpochOf(p.LeaderEpoch), p.EndOffset})
+		}
+	}
+	return ends, nil
 }

@@ -1,14 +1,16 @@
 package kclient
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -19,29 +21,23 @@ type target struct {
 	epoch   offsetrange.Epoch
 }
 
-// askLeaders puts one question to the leaders of all the partitions at once,
-// and again after failures. Partitions that do not exist get no answer.
-func askLeaders[Answer any](
-	ctx context.Context, c *Client, partitions []offsetrange.TopicPartition,
-	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
-) (map[offsetrange.TopicPartition]Answer, error) {
-	return askKnownLeaders(ctx, c, Metadata{}, partitions, ask)
-}
+type byPartition[V any] = map[offsetrange.TopicPartition]V
 
-// askKnownLeaders is askLeaders for a caller that may just have received
-// metadata, which then serves the first try.
-func askKnownLeaders[Answer any](
-	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition,
-	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
-) (map[offsetrange.TopicPartition]Answer, error) {
-	answers := make(map[offsetrange.TopicPartition]Answer, len(partitions))
+// question asks one leader about its targets.
+type question[Answer any] = func(context.Context, *broker, []target) (byPartition[Answer], error)
+
+// askLeaders puts one question to the leaders of all the partitions at once, and
+// again after failures. Partitions that do not exist get no answer. Metadata that
+// the caller has just received serves the first try.
+func askLeaders[Answer any](ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer]) (byPartition[Answer], error) {
+	answers := make(byPartition[Answer], len(partitions))
 	if len(partitions) == 0 {
 		return answers, nil
 	}
 	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), offsetrange.TopicPartition.Compare))
 	var metadata Metadata
 	err := c.confirm(ctx, func() (someAbsent bool, err error) {
-		_, err = retry(ctx, c, func() (_ struct{}, err error) {
+		err = c.retry(ctx, func() (err error) {
 			metadata, fresh = fresh, Metadata{}
 			if metadata.Topics == nil {
 				metadata, err = c.metadataOnce(ctx, topicNames(partitions))
@@ -53,7 +49,7 @@ func askKnownLeaders[Answer any](
 				_, answered := answers[tp]
 				return answered
 			})
-			return struct{}{}, err
+			return err
 		})
 		return slices.ContainsFunc(partitions, metadata.denies), err
 	})
@@ -64,11 +60,7 @@ func askKnownLeaders[Answer any](
 }
 
 // askOnce adds to answers what the leaders say of the partitions that exist.
-func askOnce[Answer any](
-	ctx context.Context, c *Client, metadata Metadata, partitions []offsetrange.TopicPartition,
-	ask func(context.Context, *broker, []target) (map[offsetrange.TopicPartition]Answer, error),
-	answers map[offsetrange.TopicPartition]Answer,
-) error {
+func askOnce[Answer any](ctx context.Context, c *Client, metadata Metadata, partitions []offsetrange.TopicPartition, ask question[Answer], answers byPartition[Answer]) error {
 	var failures []error
 	byLeader := map[string][]target{}
 	for _, tp := range partitions {
@@ -83,7 +75,7 @@ func askOnce[Answer any](
 	var asking sync.WaitGroup
 	for addr, targets := range byLeader {
 		asking.Go(func() {
-			var some map[offsetrange.TopicPartition]Answer
+			var some byPartition[Answer]
 			err := c.whileLeading(ctx, addr, 0, func() []target { return targets }, func(ctx context.Context) (err error) {
 				some, err = ask(ctx, c.broker(addr), slices.Clone(targets))
 				return err
@@ -108,49 +100,103 @@ func worst(failures ...error) (picked error) {
 	return picked
 }
 
-// topicNames lists the topics of sorted partitions.
+// topicNames lists the topics of partitions, in order.
 func topicNames(partitions []offsetrange.TopicPartition) []string {
 	names := make([]string, len(partitions))
 	for i, tp := range partitions {
 		names[i] = tp.Topic
 	}
+	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// replies collects a response's answers by partition.
-type replies[Answer any] struct {
-	answers map[offsetrange.TopicPartition]Answer
-	errs    map[offsetrange.TopicPartition]error
+// byTopic lists sorted targets as requests do: each topic with its partitions.
+func byTopic[T, P any](targets []target, topic func(string, []P) T, partition func(target) P) (topics []T) {
+	var partitions []P
+	for i, t := range targets {
+		partitions = append(partitions, partition(t))
+		if i == len(targets)-1 || targets[i+1].Topic != t.Topic {
+			topics, partitions = append(topics, topic(t.Topic, partitions)), nil
+		}
+	}
+	return topics
 }
 
-func newReplies[Answer any]() replies[Answer] {
-	return replies[Answer]{map[offsetrange.TopicPartition]Answer{}, map[offsetrange.TopicPartition]error{}}
+// replies collects a response's answers by partition.
+type replies[Answer any] byPartition[reply[Answer]]
+
+type reply[Answer any] struct {
+	answer Answer
+	err    error
 }
 
 func (r replies[Answer]) add(topic string, partition int32, code int16, answer Answer) {
-	tp := offsetrange.TopicPartition{Topic: topic, Partition: partition}
-	if code != 0 {
-		r.errs[tp] = cluster.ErrorCode(code)
-	} else {
-		r.answers[tp] = answer
-	}
+	r[offsetrange.TopicPartition{Topic: topic, Partition: partition}] = reply[Answer]{answer, cluster.ErrorOf(code)}
 }
 
 // of gives one partition's answer. Leaving a partition out is a passing error.
 func (r replies[Answer]) of(tp offsetrange.TopicPartition) (Answer, error) {
-	answer, ok := r.answers[tp]
-	if ok {
-		return answer, nil
+	reply, answered := r[tp]
+	if !answered {
+		reply.err = cluster.LeaderNotAvailable
 	}
-	return answer, cmp.Or(r.errs[tp], error(cluster.LeaderNotAvailable))
+	return reply.answer, reply.err
 }
 
 // covering returns the answers, with an error unless every target has one.
-func (r replies[Answer]) covering(targets []target) (answers map[offsetrange.TopicPartition]Answer, failure error) {
+func (r replies[Answer]) covering(targets []target) (answers byPartition[Answer], failure error) {
+	answers = make(byPartition[Answer], len(targets))
 	for _, t := range targets {
-		if _, err := r.of(t.TopicPartition); err != nil {
+		if answer, err := r.of(t.TopicPartition); err == nil {
+			answers[t.TopicPartition] = answer
+		} else {
 			failure = worst(failure, fmt.Errorf("%v: %w", t.TopicPartition, err))
 		}
 	}
-	return r.answers, failure
+	return answers, failure
+}
+
+// overdueAfter is how long a leader may keep a request before others are asked
+// whether it still leads, and how often they are asked from then on.
+const overdueAfter = 2 * time.Second
+
+// whileLeading runs ask, which the broker at addr may hold for wait, and ends it
+// early if another broker takes over one of the targets. A broker that is frozen
+// or cut off closes no connection, and the cluster replaces it long before
+// [cluster.Config.RequestTimeout].
+func (c *Client) whileLeading(ctx context.Context, addr string, wait time.Duration, targets func() []target, ask func(context.Context) error) error {
+	leading, end := context.WithCancelCause(ctx)
+	watched := make(chan struct{})
+	watch := time.AfterFunc(wait+overdueAfter, func() {
+		defer close(watched)
+		end(c.awaitSuccessor(leading, addr, targets()))
+	})
+	err := ask(leading)
+	end(nil)
+	if !watch.Stop() {
+		<-watched
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return context.Cause(leading)
+	}
+	return err
+}
+
+// awaitSuccessor returns nil only once the context has ended.
+func (c *Client) awaitSuccessor(ctx context.Context, addr string, targets []target) error {
+	partitions := make([]offsetrange.TopicPartition, len(targets))
+	for i, t := range targets {
+		partitions[i] = t.TopicPartition
+	}
+	for ; ctx.Err() == nil; interrupt.Sleep(ctx, overdueAfter) {
+		metadata, _ := c.Refresh(ctx, partitions) // without an answer, nobody is known to have taken over
+		for _, t := range targets {
+			leader, err := metadata.Leader(t.TopicPartition)
+			tookOver := err == nil && leader.Addr != addr && !leader.Epoch.Before(t.epoch)
+			if tookOver {
+				return fmt.Errorf("broker %s does not answer, and %s now leads %v: %w", addr, leader.Addr, t.TopicPartition, cluster.NotLeaderOrFollower)
+			}
+		}
+	}
+	return nil
 }

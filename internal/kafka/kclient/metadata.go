@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -77,16 +78,16 @@ func (c *Client) checkedMetadata(ctx context.Context, names []string, check func
 	var fault error
 	var gone []string
 	err = c.confirm(ctx, func() (badNews bool, err error) {
-		metadata, err = retry(ctx, c, func() (Metadata, error) {
-			view, err := c.metadataOnce(ctx, names)
+		err = c.retry(ctx, func() (err error) {
+			metadata, err = c.metadataOnce(ctx, names)
 			if err != nil {
-				return Metadata{}, err
+				return err
 			}
-			fault = check(view)
+			fault = check(metadata)
 			if cluster.Retriable(fault) {
-				return Metadata{}, fault
+				return fault
 			}
-			return view, nil
+			return nil
 		})
 		gone = c.vanished(names, metadata)
 		return fault != nil || len(gone) > 0, err
@@ -100,9 +101,9 @@ func (c *Client) checkedMetadata(ctx context.Context, names []string, check func
 
 // Refresh is [Client.Metadata] for callers that doubt the last answer, and do
 // their own retrying. It prefers another broker, and tries each once.
-func (c *Client) Refresh(ctx context.Context, names []string) (Metadata, error) {
+func (c *Client) Refresh(ctx context.Context, partitions []offsetrange.TopicPartition) (Metadata, error) {
 	c.doubt()
-	return c.metadataOnce(ctx, names)
+	return c.metadataOnce(ctx, topicNames(partitions))
 }
 
 func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, error) {
@@ -116,35 +117,29 @@ func (c *Client) metadataOnce(ctx context.Context, names []string) (Metadata, er
 
 // firstView is the metadata of the first contact that has any.
 func (c *Client) firstView(ctx context.Context, names []string) (Metadata, error) {
-	c.mu.Lock()
-	contacts := c.contacts
-	c.mu.Unlock()
-
+	unasked := c.contactList()
 	type answer struct {
 		addr string
 		view Metadata
 		err  error
 	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	answers := make(chan answer)
-	asked, pending := 0, 0
-	defer func() {
-		cancel()
-		for range pending {
-			<-answers
-		}
-	}()
+	defer cancel()
+	answers, pending := make(chan answer, len(unasked)), 0
 	// A broker that hangs must not hide those that would answer.
 	const askAnotherAfter = time.Second
 	var failure error
-	for asked < len(contacts) || pending > 0 {
+	for len(unasked) > 0 || pending > 0 {
 		var impatience <-chan time.Time
-		if asked < len(contacts) {
-			go func(addr string) {
+		if len(unasked) > 0 {
+			addr := unasked[0]
+			asking.Go(func() {
 				view, err := c.broker(addr).metadata(ctx, names)
 				answers <- answer{addr, view, err}
-			}(contacts[asked])
-			asked, pending, impatience = asked+1, pending+1, time.After(askAnotherAfter)
+			})
+			unasked, pending, impatience = unasked[1:], pending+1, time.After(askAnotherAfter)
 		}
 		select {
 		case <-impatience:
@@ -184,7 +179,7 @@ func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error)
 	for _, member := range response.Brokers {
 		addrs[member.NodeID] = net.JoinHostPort(member.Host, strconv.Itoa(int(member.Port)))
 	}
-	view := Metadata{ClusterID: clusterID(response), Topics: make(map[string]Topic, len(response.Topics)), members: slices.Sorted(maps.Values(addrs))}
+	view := Metadata{ClusterID: orEmpty(response.ClusterID), Topics: make(map[string]Topic, len(response.Topics)), members: slices.Sorted(maps.Values(addrs))}
 	for _, t := range response.Topics {
 		if t.Topic != nil {
 			view.Topics[*t.Topic] = topicOf(t, addrs)

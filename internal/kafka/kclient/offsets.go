@@ -2,6 +2,8 @@ package kclient
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,14 +15,12 @@ import (
 
 // Logs looks up what each partition holds now, with one round of requests per
 // leader. A partition that does not exist is left out.
-func (c *Client) Logs(ctx context.Context, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]planning.Log, error) {
+func (c *Client) Logs(ctx context.Context, partitions []offsetrange.TopicPartition) (byPartition[planning.Log], error) {
 	return c.logs(ctx, Metadata{}, partitions)
 }
 
 // SelectLogs is [Client.Select] and then [Client.Logs], with one metadata request between them.
-func (c *Client) SelectLogs(
-	ctx context.Context, selection offsetrange.Selection,
-) ([]offsetrange.TopicPartition, map[offsetrange.TopicPartition]planning.Log, error) {
+func (c *Client) SelectLogs(ctx context.Context, selection offsetrange.Selection) ([]offsetrange.TopicPartition, byPartition[planning.Log], error) {
 	metadata, err := c.selectedMetadata(ctx, selection)
 	if err != nil {
 		return nil, nil, err
@@ -30,9 +30,9 @@ func (c *Client) SelectLogs(
 	return partitions, logs, err
 }
 
-func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (map[offsetrange.TopicPartition]planning.Log, error) {
-	return askKnownLeaders(ctx, c, fresh, partitions, func(ctx context.Context, b *broker, targets []target) (map[offsetrange.TopicPartition]planning.Log, error) {
-		var starts, ends, watermarks map[offsetrange.TopicPartition]Listed
+func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (byPartition[planning.Log], error) {
+	return askLeaders(ctx, c, fresh, partitions, func(ctx context.Context, b *broker, targets []target) (byPartition[planning.Log], error) {
+		var starts, ends, watermarks byPartition[Listed]
 		var failures [3]error
 		var asking sync.WaitGroup
 		asking.Go(func() {
@@ -49,7 +49,7 @@ func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetra
 		if err := worst(failures[:]...); err != nil {
 			return nil, err
 		}
-		logs := make(map[offsetrange.TopicPartition]planning.Log, len(targets))
+		logs := make(byPartition[planning.Log], len(targets))
 		for _, t := range targets {
 			start := starts[t.TopicPartition].Offset
 			end := max(ends[t.TopicPartition].Offset, start)
@@ -70,23 +70,19 @@ type Listed struct{ Offset, Stamp int64 }
 
 func listOffsets(
 	ctx context.Context, b *broker, targets []target, isolation cluster.Isolation, timestamp func(offsetrange.TopicPartition) int64,
-) (map[offsetrange.TopicPartition]Listed, error) {
+) (byPartition[Listed], error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.ReplicaID, request.IsolationLevel = -1, isolationLevel(isolation)
-	for i, t := range targets {
-		if i == 0 || t.Topic != targets[i-1].Topic {
-			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: t.Topic})
-		}
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{
-			Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), Timestamp: timestamp(t.TopicPartition),
-		})
-	}
+	request.Topics = byTopic(targets, func(name string, partitions []kmsg.ListOffsetsRequestTopicPartition) kmsg.ListOffsetsRequestTopic {
+		return kmsg.ListOffsetsRequestTopic{Topic: name, Partitions: partitions}
+	}, func(t target) kmsg.ListOffsetsRequestTopicPartition {
+		return kmsg.ListOffsetsRequestTopicPartition{Partition: t.Partition, CurrentLeaderEpoch: t.epoch.Int32(), Timestamp: timestamp(t.TopicPartition)}
+	})
 	response, err := call[*kmsg.ListOffsetsResponse](ctx, b, request, 0)
 	if err != nil {
 		return nil, err
 	}
-	offsets := newReplies[Listed]()
+	offsets := replies[Listed]{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			asked := timestamp(offsetrange.TopicPartition{Topic: topic.Topic, Partition: p.Partition})
@@ -98,4 +94,70 @@ func listOffsets(
 		}
 	}
 	return offsets.covering(targets)
+}
+
+// Hints asks Kafka's time index for each partition's first entry stamped at or
+// after so many milliseconds. No record before an answer is stamped that late. But
+// the entry may be a marker or aborted, and no answer does not mean that there is
+// none: Kafka searches one segment only. A partition that does not exist is left out.
+func (c *Client) Hints(ctx context.Context, millis byPartition[int64]) (byPartition[Listed], error) {
+	partitions := slices.Collect(maps.Keys(millis))
+	return askLeaders(ctx, c, c.lastSeen(partitions), partitions,
+		func(ctx context.Context, b *broker, targets []target) (byPartition[Listed], error) {
+			return listOffsets(ctx, b, targets, cluster.ReadUncommitted, func(tp offsetrange.TopicPartition) int64 { return max(millis[tp], 0) })
+		})
+}
+
+// Newest asks for the entry with each log's greatest stamp (KIP-734). There is no
+// answer before Kafka 3.0, nor if compaction has emptied the batch that has it.
+func (c *Client) Newest(ctx context.Context, partitions []offsetrange.TopicPartition) (byPartition[Listed], error) {
+	const maxTimestamp, firstVersion = -3, 7
+	return askLeaders(ctx, c, c.lastSeen(partitions), partitions,
+		func(ctx context.Context, b *broker, targets []target) (byPartition[Listed], error) {
+			if version, err := b.negotiate(ctx, kmsg.ListOffsets); err != nil || version < firstVersion {
+				return nil, err
+			}
+			return listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(maxTimestamp))
+		})
+}
+
+// Peek sends a fetch of one partition to its leader, and again after passing faults.
+// Alone in a request, the partition gets a whole record batch however little it asks
+// for. If the topic is gone or is another one, the error matches [planning.ErrLogChanged].
+func (c *Client) Peek(ctx context.Context, f Fetch) (PartitionFetch, error) {
+	wanted := f.Partitions[0]
+	partitions := []offsetrange.TopicPartition{wanted.TopicPartition}
+	results, err := askLeaders(ctx, c, c.lastSeen(partitions), partitions,
+		func(ctx context.Context, b *broker, targets []target) (byPartition[PartitionFetch], error) {
+			if planning.Conflict(targets[0].topicID, wanted.From.TopicID) {
+				return nil, planning.ErrLogChanged
+			}
+			f.Addr, f.Partitions = b.addr, []PartitionFetch{wanted}
+			result := &f.Partitions[0]
+			result.LeaderEpoch = targets[0].epoch
+			if err := c.fetch(ctx, &f); err != nil {
+				return nil, err
+			}
+			if result.Err != nil && result.Batches == nil {
+				return nil, result.Err
+			}
+			return byPartition[PartitionFetch]{wanted.TopicPartition: *result}, nil
+		})
+	result, exists := results[wanted.TopicPartition]
+	if cluster.CodeOf(err) == cluster.OffsetOutOfRange || err == nil && !exists {
+		return result, planning.ErrLogChanged
+	}
+	return result, err
+}
+
+// lastSeen is what the latest metadata said of the partitions' topics, if it had them all.
+func (c *Client) lastSeen(partitions []offsetrange.TopicPartition) Metadata {
+	topics := map[string]Topic{}
+	for _, tp := range partitions {
+		topics[tp.Topic] = c.LastSeen(tp.Topic)
+		if int(tp.Partition) >= len(topics[tp.Topic].Leaders) {
+			return Metadata{}
+		}
+	}
+	return Metadata{Topics: topics}
 }

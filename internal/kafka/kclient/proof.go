@@ -6,10 +6,37 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
+
+// retry repeats a look-up while its errors may pass, for [cluster.Config.RetryTimeout].
+func (c *Client) retry(ctx context.Context, lookUp func() error) error {
+	const triesBeforeFirstAnswer = 3
+	tries := 0
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 25 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2,
+	}
+	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
+		err = lookUp()
+		if err == nil {
+			return none, nil
+		}
+		tries++
+		hopeless := !c.answered.Load() && (tries >= triesBeforeFirstAnswer || isTimeout(err))
+		if hopeless || !cluster.Retriable(err) {
+			return none, backoff.Permanent(err)
+		}
+		c.doubt()
+		c.config.Logger.Debug("retrying a look-up", "error", err)
+		return none, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.config.RetryTimeout))
+	return err
+}
 
 // confirmations is how often, and how far apart, bad news must be heard before
 // it is believed: a broker's view can lag behind the cluster's.
@@ -20,7 +47,7 @@ const (
 
 // confirm repeats ask, at another broker each time, while its answer is bad
 // news: that something is gone, or has become shorter or older. The last answer
-// is proof. An error never is, and asking again after one is up to [retry].
+// is proof. An error never is, and asking again after one is up to [Client.retry].
 func (c *Client) confirm(ctx context.Context, ask func() (badNews bool, err error)) error {
 	for asked := 1; ; asked++ {
 		badNews, err := ask()
@@ -37,7 +64,7 @@ func (c *Client) confirm(ctx context.Context, ask func() (badNews bool, err erro
 func (c *Client) doubt() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.answered {
+	if c.answered.Load() {
 		c.contacts = slices.Concat(c.contacts[1:], c.contacts[:1])
 	}
 }
@@ -62,7 +89,7 @@ func (c *Client) aheadOfEveryBroker(ctx context.Context, positions offsetrange.P
 	members, unasked := c.members, c.contacts
 	c.mu.Unlock()
 	ahead := maps.Clone(positions)
-	asked, heard, led := map[string]bool{}, map[string]bool{}, map[offsetrange.TopicPartition]bool{}
+	asked, heard, led := map[string]bool{}, map[string]bool{}, byPartition[bool]{}
 	for len(unasked) > 0 && len(ahead) > 0 {
 		addr := unasked[0]
 		unasked = unasked[1:]
@@ -86,7 +113,7 @@ func (c *Client) aheadOfEveryBroker(ctx context.Context, positions offsetrange.P
 
 // testify takes out of ahead the positions that this broker is not behind, and
 // marks in led those that it serves under an older epoch. It returns the brokers that it lists.
-func (b *broker) testify(ctx context.Context, ahead offsetrange.Positions, led map[offsetrange.TopicPartition]bool) ([]string, error) {
+func (b *broker) testify(ctx context.Context, ahead offsetrange.Positions, led byPartition[bool]) ([]string, error) {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -106,8 +133,113 @@ func (b *broker) testify(ctx context.Context, ahead offsetrange.Positions, led m
 		}
 	}
 	ends, err := epochEnds(ctx, b, own, func(t target) offsetrange.Epoch { return t.epoch })
-	for tp := range ends.answers {
-		led[tp] = true
+	for tp, end := range ends {
+		led[tp] = led[tp] || end.err == nil
 	}
 	return view.members, err
+}
+
+// topicMemory is how long a topic is remembered that no metadata has named.
+// Nobody may ever ask about it again, and so learn that it is gone.
+const topicMemory = time.Hour
+
+type seenTopic struct {
+	Topic
+	at time.Time
+}
+
+// LastSeen is a topic as the latest metadata with it described it, without
+// asking anyone. It is only a hint.
+func (c *Client) LastSeen(name string) Topic {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.topics[name].Topic
+}
+
+// seenAhead gives the epochs that the client has seen, and that view is behind.
+func (c *Client) seenAhead(view Metadata) offsetrange.Positions {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ahead := offsetrange.Positions{}
+	for name, topic := range view.Topics {
+		known := c.topics[name]
+		if !topic.continues(known.Topic) {
+			continue
+		}
+		for partition := range min(len(topic.Leaders), len(known.Leaders)) {
+			epoch := known.Leaders[partition].Epoch
+			if topic.Leaders[partition].Epoch.Before(epoch) {
+				ahead[offsetrange.TopicPartition{Topic: name, Partition: int32(partition)}] = offsetrange.Position{Epoch: epoch, TopicID: topic.ID}
+			}
+		}
+	}
+	return ahead
+}
+
+// remember corrects view by what the client knows, except for the topics of
+// partitions that were rolled back, and keeps the result.
+func (c *Client) remember(view Metadata, rolledBack offsetrange.Positions, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for tp := range rolledBack {
+		delete(c.topics, tp.Topic)
+	}
+	for name, topic := range view.Topics {
+		if topic.Err == nil {
+			topic = topic.notBehind(c.topics[name].Topic)
+			view.Topics[name], c.topics[name] = topic, seenTopic{topic, now}
+		}
+	}
+	if now.Sub(c.topicsSwept) > topicMemory {
+		c.topicsSwept = now
+		maps.DeleteFunc(c.topics, func(_ string, seen seenTopic) bool { return now.Sub(seen.at) > topicMemory })
+	}
+}
+
+// continues reports whether the epochs of the two can be compared: they start again in a re-created topic.
+func (t Topic) continues(known Topic) bool { return !t.ID.IsZero() && t.ID == known.ID }
+
+// notBehind corrects the view of a broker that lags. A former leader that wakes
+// from a pause names itself, and its shorter log would look like data loss.
+func (t Topic) notBehind(known Topic) Topic {
+	if !t.continues(known) {
+		return t
+	}
+	for partition, leader := range known.Leaders {
+		if partition == len(t.Leaders) {
+			t.Leaders = append(t.Leaders, leader)
+		} else if t.Leaders[partition].Epoch.Before(leader.Epoch) {
+			t.Leaders[partition] = leader
+		}
+	}
+	return t
+}
+
+// vanished lists the topics that the client has seen, and that an answer about names lacks.
+func (c *Client) vanished(names []string, metadata Metadata) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	candidates := slices.Values(names)
+	if names == nil {
+		candidates = maps.Keys(c.topics)
+	}
+	var gone []string
+	for name := range candidates {
+		_, seen := c.topics[name]
+		_, exists := metadata.Topics[name]
+		if seen && !exists {
+			gone = append(gone, name)
+		}
+	}
+	return gone
+}
+
+// forget drops topics that are proven to be gone, with their counters.
+func (c *Client) forget(names []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range names {
+		delete(c.topics, name)
+		c.counters.update(func() { delete(c.counters.topics, name) })
+	}
 }

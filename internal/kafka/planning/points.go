@@ -59,13 +59,12 @@ func Points(bound offsetrange.Bound, selected []offsetrange.TopicPartition, fall
 		delete(unusedTopics, tp.Topic)
 		delete(unused, tp)
 	}
-	const most = 5
 	switch {
 	case len(missing) > 0:
-		return nil, invalid.Errorf("every selected partition must be listed; missing: %s", listPartitions(missing, most))
+		return nil, invalid.Errorf("every selected partition must be listed; missing: %s", listPartitions(missing))
 	case len(unused) > 0:
 		extra := slices.SortedFunc(maps.Keys(unused), offsetrange.TopicPartition.Compare)
-		return nil, invalid.Errorf("listed, but not among the selected partitions: %s", listPartitions(extra, most))
+		return nil, invalid.Errorf("listed, but not among the selected partitions: %s", listPartitions(extra))
 	case len(unusedTopics) > 0:
 		return nil, invalid.Errorf("listed, but not among the selected topics: %q", slices.Sorted(maps.Keys(unusedTopics)))
 	}
@@ -83,7 +82,8 @@ func pointOf(b spec, tp offsetrange.TopicPartition) (Point, bool) {
 	return point, ok
 }
 
-func listPartitions(partitions []offsetrange.TopicPartition, most int) string {
+func listPartitions(partitions []offsetrange.TopicPartition) string {
+	const most = 5
 	var names []string
 	for _, tp := range partitions[:min(most, len(partitions))] {
 		names = append(names, tp.String())

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
-	"github.com/karrow-go/karrow/internal/kafka/histogram"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -18,7 +18,7 @@ type counters struct {
 	faults map[string]Faults
 	// countedGaps is the size of each gap that faults includes. Surveys, replays and retries meet one again.
 	countedGaps map[gapStart]int64
-	reads       histogram.Histogram
+	reads       kclient.Histogram
 }
 
 // gapStart identifies a gap, whose end may yet move as retention goes on.

@@ -9,8 +9,8 @@ import (
 )
 
 func TestRecreatedTopicIsNewerThanTheGroup(t *testing.T) {
-	topicWithID := func(id byte) origin {
-		return origin{counts: layout{"a": 4}, ids: map[string]offsetrange.TopicID{"a": {id}}}
+	topicWithID := func(id byte) initialTopics {
+		return initialTopics{counts: partitionCounts{"a": 4}, ids: map[string]offsetrange.TopicID{"a": {id}}}
 	}
 	o := topicWithID(1)
 	o.learn(topicWithID(1), nil)
@@ -21,9 +21,9 @@ func TestRecreatedTopicIsNewerThanTheGroup(t *testing.T) {
 }
 
 func TestUncommittedTopicIsNewerOnlyIfThePatternsMatchesChanged(t *testing.T) {
-	for matched, want := range map[uint32]layout{7: {"a": 1, "b": 3}, 8: {"a": 1, "b": 0}} {
-		now := func() origin {
-			return origin{counts: layout{"a": 2, "b": 3}, ids: map[string]offsetrange.TopicID{"a": {1}, "b": {2}}, matched: 7}
+	for matched, want := range map[uint32]partitionCounts{7: {"a": 1, "b": 3}, 8: {"a": 1, "b": 0}} {
+		now := func() initialTopics {
+			return initialTopics{counts: partitionCounts{"a": 2, "b": 3}, ids: map[string]offsetrange.TopicID{"a": {1}, "b": {2}}, matched: 7}
 		}
 		o := now()
 		o.learn(now(), map[partition]commitMetadata{a0: {Partitions: new(int32(1)), Matched: matched}, a1: {}})

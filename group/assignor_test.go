@@ -17,7 +17,7 @@ var quiet = slog.New(slog.DiscardHandler)
 
 const testLag = 100
 
-func everyPartition(topics layout) (all []partition) {
+func everyPartition(topics partitionCounts) (all []partition) {
 	for _, topic := range topics.topics() {
 		for number := range topics[topic] {
 			all = append(all, partition{Topic: topic, Partition: number})
@@ -26,11 +26,11 @@ func everyPartition(topics layout) (all []partition) {
 	return all
 }
 
-func randomLayout(rng *rand.Rand) layout {
-	return layout{"a": 1 + rng.Int32N(12), "b": rng.Int32N(6), "c": rng.Int32N(3)}
+func randomLayout(rng *rand.Rand) partitionCounts {
+	return partitionCounts{"a": 1 + rng.Int32N(12), "b": rng.Int32N(6), "c": rng.Int32N(3)}
 }
 
-func randomTopics(rng *rand.Rand, topics layout, alike bool) []string {
+func randomTopics(rng *rand.Rand, topics partitionCounts, alike bool) []string {
 	return slices.DeleteFunc(topics.topics(), func(string) bool { return !alike && rng.IntN(3) == 0 })
 }
 
@@ -76,16 +76,16 @@ func activeIn(p placement) (all []partition) {
 	return all
 }
 
-func (r *round) grants(t *testing.T) map[string]grant {
-	grants, refused := r.assign(refine, quiet)
+func (r *round) assignments(t *testing.T) map[string]memberAssignment {
+	assignments, refused := r.assign(refine, quiet)
 	require.False(t, refused)
-	return grants
+	return assignments
 }
 
 func TestRefinementKeepsEachPartitionActiveOnce(t *testing.T) {
 	forRandomRounds(t, func(t *testing.T, _ *rand.Rand, r *round) {
 		var wanted []partition
-		for _, tp := range everyPartition(r.layout) {
+		for _, tp := range everyPartition(r.counts) {
 			if slices.ContainsFunc(r.members, func(c candidate) bool { return c.wants(tp.Topic) }) {
 				wanted = append(wanted, tp)
 			}
@@ -97,9 +97,9 @@ func TestRefinementKeepsEachPartitionActiveOnce(t *testing.T) {
 
 func TestNothingIsGrantedThatAnotherValidlyClaims(t *testing.T) {
 	forRandomRounds(t, func(t *testing.T, _ *rand.Rand, r *round) {
-		grants := r.grants(t)
+		assignments := r.assignments(t)
 		for _, taker := range r.members {
-			for tp := range grants[taker.id].active {
+			for tp := range assignments[taker.id].active {
 				for _, other := range r.members {
 					if other.id != taker.id && other.owned[tp] {
 						assert.True(t, taker.owned[tp] && taker.generation > other.generation, "%v goes to %s", tp, taker.id)
@@ -112,11 +112,11 @@ func TestNothingIsGrantedThatAnotherValidlyClaims(t *testing.T) {
 
 func TestMembersGetOnlyWhatTheyCanServe(t *testing.T) {
 	forRandomRounds(t, func(t *testing.T, _ *rand.Rand, r *round) {
-		grants := r.grants(t)
+		assignments := r.assignments(t)
 		for _, member := range r.members {
-			g := grants[member.id]
+			g := assignments[member.id]
 			for tp := range g.active.plus(g.warmUps) {
-				assert.True(t, member.wants(tp.Topic) && r.layout.has(tp))
+				assert.True(t, member.wants(tp.Topic) && r.counts.has(tp))
 				assert.NotEqual(t, g.active[tp], g.warmUps[tp])
 			}
 		}
@@ -126,9 +126,9 @@ func TestMembersGetOnlyWhatTheyCanServe(t *testing.T) {
 func TestWarmUpsFitTheBudgetAndTheFacts(t *testing.T) {
 	keptByUnknown := 0
 	forRandomRounds(t, func(t *testing.T, _ *rand.Rand, r *round) {
-		grants, total := r.grants(t), 0
+		assignments, total := r.assignments(t), 0
 		for _, member := range r.members {
-			for tp := range grants[member.id].warmUps {
+			for tp := range assignments[member.id].warmUps {
 				total++
 				assert.NotEqual(t, unsupported, member.support)
 				if member.support == supportUnknown {
@@ -137,7 +137,7 @@ func TestWarmUpsFitTheBudgetAndTheFacts(t *testing.T) {
 				}
 			}
 			if member.support == supportUnknown {
-				assert.NotZero(t, grants[member.id].orders&orderRejoin)
+				assert.NotZero(t, assignments[member.id].flags&flagRejoin)
 			}
 		}
 		assert.LessOrEqual(t, total, r.rules.budget())
@@ -151,7 +151,7 @@ func TestOnlyFreshProgressPromotes(t *testing.T) {
 		for i, s := range refine(r, r.target()) {
 			member := r.members[i]
 			for tp := range s.active {
-				if keeper, kept := r.keeper(tp); kept && keeper != i && r.rules.Enabled && member.support != unsupported {
+				if validOwner, kept := r.validOwner(tp); kept && validOwner != i && r.rules.Enabled && member.support != unsupported {
 					p, reported := member.warmUps[tp]
 					assert.True(t, reported && member.support == supported)
 					assert.Contains(t, []progress{{0, 0}, {900, 1000}}, p)
@@ -179,7 +179,7 @@ func TestMemberOrderChangesNothing(t *testing.T) {
 	forRandomRounds(t, func(t *testing.T, rng *rand.Rand, r *round) {
 		members := slices.Clone(r.members)
 		rng.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
-		assert.Equal(t, r.grants(t), newRound(members, r.layout, r.rules).grants(t))
+		assert.Equal(t, r.assignments(t), newRound(members, r.counts, r.rules).assignments(t))
 	})
 }
 
@@ -226,10 +226,10 @@ func TestFaultyRefinerCostsOneErrorAndGivesTheTarget(t *testing.T) {
 
 func TestSupportIsUnknownForAStaticMemberNotHeardFrom(t *testing.T) {
 	const generation = 7
-	assert.Equal(t, unsupported, supportOf(subscription{stamp: 6}, false, generation))
-	assert.Equal(t, unsupported, supportOf(subscription{stamp: 6}, true, generation))
-	assert.Equal(t, supported, supportOf(subscription{reports: true, stamp: noGeneration}, false, generation))
-	assert.Equal(t, supported, supportOf(subscription{reports: true, stamp: 6}, true, generation))
-	assert.Equal(t, supportUnknown, supportOf(subscription{reports: true, stamp: 5}, true, generation))
-	assert.Equal(t, supportUnknown, supportOf(subscription{reports: true, stamp: noGeneration}, true, generation))
+	assert.Equal(t, unsupported, supportOf(subscription{joinedGeneration: 6}, false, generation))
+	assert.Equal(t, unsupported, supportOf(subscription{joinedGeneration: 6}, true, generation))
+	assert.Equal(t, supported, supportOf(subscription{reports: true, joinedGeneration: noGeneration}, false, generation))
+	assert.Equal(t, supported, supportOf(subscription{reports: true, joinedGeneration: 6}, true, generation))
+	assert.Equal(t, supportUnknown, supportOf(subscription{reports: true, joinedGeneration: 5}, true, generation))
+	assert.Equal(t, supportUnknown, supportOf(subscription{reports: true, joinedGeneration: noGeneration}, true, generation))
 }

@@ -1,4 +1,4 @@
-package histogram_test
+package kclient_test
 
 import (
 	"testing"
@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/karrow-go/karrow/internal/kafka/histogram"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
 func TestDurationsFallInTheBucketsAtOrAboveThem(t *testing.T) {
 	t.Parallel()
-	var h histogram.Histogram
+	var h kclient.Histogram
 	for _, d := range []time.Duration{0, time.Millisecond, time.Millisecond + 1, time.Second, time.Hour} {
 		h.Add(d)
 	}
