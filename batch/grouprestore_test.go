@@ -16,7 +16,10 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// slowOpener takes its time to open a partition.
+// pollInterval is the group's limit in the tests of slow states.
+const pollInterval = 2 * time.Second
+
+// slowOpener takes a fifth of pollInterval to open a partition.
 type slowOpener struct {
 	*ledger
 	opens int
@@ -24,33 +27,36 @@ type slowOpener struct {
 
 func (s *slowOpener) Open(ctx context.Context, partition offsetrange.TopicPartition) (offsetrange.Position, error) {
 	s.opens++
-	time.Sleep(200 * time.Millisecond)
+	time.Sleep(pollInterval / 5)
 	return s.ledger.Open(ctx, partition)
 }
 
 func TestSlowOpensTogetherMayExceedThePollInterval(t *testing.T) {
 	t.Parallel()
-	b := testbroker.New(t)
-	topic, written := fill(b, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)
-	options, state := withLedger(testbroker.Name(), false)
-	slow := &slowOpener{ledger: state}
-	options.State, options.Group.MaxPollInterval = slow, 2*time.Second
-	follow(t, openStream(t, openSource(t, b.Config()), whole(topic), options), written)
-	assert.Equal(t, len(written), slow.opens)
+	testbroker.InFakeTime(t, func(t *testing.T, b *testbroker.Broker) {
+		topic, written := fill(b, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)
+		options, state := withLedger(testbroker.Name(), false)
+		slow := &slowOpener{ledger: state}
+		options.State, options.Group.MaxPollInterval = slow, pollInterval
+		follow(t, openStream(t, openSource(t, b.Config()), whole(topic), options), written)
+		assert.Equal(t, len(written), slow.opens)
+	})
 }
 
 func TestSlowSliceMayExceedThePollInterval(t *testing.T) {
 	t.Parallel()
-	_, source, id, topic, written := committedTopic(t)
-	options, state := withLedger(id, false)
-	options.Group.MaxPollInterval = 2 * time.Second
-	state.onRestore = func() error { time.Sleep(120 * time.Millisecond); return nil }
-	query := whole(topic)
-	query.BatchRows = 1
-	_, rows := commitNext(t, openStream(t, source, query, options))
-	merge(state.records, rows)
-	testrows.RequireSet(t, written, state.records)
-	assert.Zero(t, source.Stats().Groups[0].Lost)
+	testbroker.InFakeTime(t, func(t *testing.T, b *testbroker.Broker) {
+		source, id, topic, written := committedTopicOn(t, b)
+		options, state := withLedger(id, false)
+		options.Group.MaxPollInterval = pollInterval
+		state.onRestore = func() error { time.Sleep(pollInterval / 10); return nil } // 20 records take twice the interval
+		query := whole(topic)
+		query.BatchRows = 1
+		_, rows := commitNext(t, openStream(t, source, query, options))
+		merge(state.records, rows)
+		testrows.RequireSet(t, written, state.records)
+		assert.Zero(t, source.Stats().Groups[0].Lost)
+	})
 }
 
 func TestEarliestStateWhoseCommitWasOvertaken(t *testing.T) {
@@ -102,25 +108,27 @@ func TestEarliestStateFollowsRetention(t *testing.T) {
 		for _, allowLoss := range []bool{false, true} {
 			t.Run(fmt.Sprint("midway ", midway, " allowed ", allowLoss), func(t *testing.T) {
 				t.Parallel()
-				b, source, id, topic, written := committedTopic(t)
-				options, state := withLedger(id, false)
-				state.from.Offset = offsetrange.Earliest
-				query := whole(topic)
-				query.AllowDataLoss, query.BatchRows, query.DisableConsumerReuse = allowLoss, 1, true
-				stream := openStream(t, source, query, options)
-				if midway {
-					state.onRestore = func() error {
-						state.onRestore = nil
+				testbroker.InFakeTime(t, func(t *testing.T, b *testbroker.Broker) {
+					source, id, topic, written := committedTopicOn(t, b)
+					options, state := withLedger(id, false)
+					state.from.Offset = offsetrange.Earliest
+					query := whole(topic)
+					query.AllowDataLoss, query.BatchRows, query.DisableConsumerReuse = allowLoss, 1, true
+					stream := openStream(t, source, query, options)
+					if midway {
+						state.onRestore = func() error {
+							state.onRestore = nil
+							b.DeleteRecords(topic, 0, 5)
+							time.Sleep(pollInterval) // which ends any slice
+							return nil
+						}
+					} else {
 						b.DeleteRecords(topic, 0, 5)
-						time.Sleep(600 * time.Millisecond) // which ends the slice
-						return nil
 					}
-				} else {
-					b.DeleteRecords(topic, 0, 5)
-				}
-				mb, _ := nextBatch(t, stream)
-				assert.Empty(t, mb.Gaps())
-				testrows.RequireRecords(t, written[tp(topic, 0)][5:20], state.records[tp(topic, 0)])
+					mb, _ := nextBatch(t, stream)
+					assert.Empty(t, mb.Gaps())
+					testrows.RequireRecords(t, written[tp(topic, 0)][5:20], state.records[tp(topic, 0)])
+				})
 			})
 		}
 	}

@@ -52,14 +52,20 @@ func withLedger(id string, warmUps bool) (batch.StreamOptions, *ledger) {
 
 // committedTopic has 20 records that a group has committed, and 5 more.
 func committedTopic(t *testing.T) (b *testbroker.Broker, source *batch.Source, id, topic string, written testrows.Set) {
-	b, id = testbroker.New(t), testbroker.Name()
+	b = testbroker.New(t)
+	source, id, topic, written = committedTopicOn(t, b)
+	return b, source, id, topic, written
+}
+
+func committedTopicOn(t *testing.T, b *testbroker.Broker) (source *batch.Source, id, topic string, written testrows.Set) {
+	id = testbroker.Name()
 	topic, written = fill(b, 20)
 	source = openSource(t, b.Config())
 	stream := openStream(t, source, whole(topic), inGroup(id))
 	follow(t, stream, written)
 	stream.Close()
 	merge(written, testrows.Set{tp(topic, 0): b.Fill(topic, 0, 5, 5)})
-	return b, source, id, topic, written
+	return source, id, topic, written
 }
 
 func TestStateIsRestoredToTheCommitAfterEachSetback(t *testing.T) {

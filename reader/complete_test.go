@@ -351,13 +351,14 @@ func TestEndlessEmptyResponsesAreATimeout(t *testing.T) {
 
 func TestPollTimeoutDoesNotCountTheCallersOwnTime(t *testing.T) {
 	t.Parallel()
-	b := testbroker.New(t)
-	topic := b.Topic(1)
-	written := b.Fill(topic, 0, 100, 10)
+	testbroker.InFakeTime(t, func(t *testing.T, b *testbroker.Broker) {
+		topic := b.Topic(1)
+		written := b.Fill(topic, 0, 100, 10)
 
-	const timeout = 3 * shortWait
-	dawdle := func() { time.Sleep(timeout + shortWait/5) }
-	readWith(t, openPool(t, b.Config(), oneBatchAtATime), whole(topic), reader.Options{PollTimeout: timeout}, dawdle).requireComplete(t, written)
+		options := reader.Options{PollTimeout: 3 * shortWait}
+		outlastTimeout := func() { time.Sleep(2 * options.PollTimeout) }
+		readWith(t, openPool(t, b.Config(), oneBatchAtATime), whole(topic), options, outlastTimeout).requireComplete(t, written)
+	})
 }
 
 func TestWindowKeepsOnlyRecordsStampedInsideIt(t *testing.T) {

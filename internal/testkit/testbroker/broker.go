@@ -9,10 +9,12 @@ package testbroker
 import (
 	"context"
 	"math"
+	"net"
 	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +40,7 @@ type Broker struct {
 	addrs  []string
 	shared bool // other tests use the cluster too
 	opts   []kgo.Opt
+	dial   func(ctx context.Context, network, address string) (net.Conn, error) // nil for TCP
 	client *kgo.Client
 	// aborted says that a transaction has been aborted.
 	aborted atomic.Bool
@@ -68,6 +71,25 @@ func New(t testing.TB) *Broker {
 		return Real(t)
 	}
 	return Fake(t, kfake.NumBrokers(3)).Broker
+}
+
+// InFakeTime runs a test in a [synctest] bubble, with kfake on a network in memory,
+// so that its sleeps are exact and take no time. On Apache Kafka they are real.
+func InFakeTime(t *testing.T, test func(*testing.T, *Broker)) {
+	t.Helper()
+	if IsReal() {
+		test(t, Real(t))
+		return
+	}
+	synctest.Test(t, func(t *testing.T) {
+		network := new(kfake.VirtualNetwork)
+		fake, err := kfake.NewCluster(kfake.Ports(9092, 9093, 9094), kfake.ListenFn(network.Listen))
+		require.NoError(t, err)
+		t.Cleanup(fake.Close)
+		b := &Broker{t: t, addrs: fake.ListenAddrs(), dial: network.DialContext, compact: fake.Compact}
+		b.Authenticate(kgo.Dialer(b.dial))
+		test(t, b)
+	})
 }
 
 // Real returns the shared real cluster, or skips the test.
@@ -168,7 +190,7 @@ func (b *Broker) NewClient(opts ...kgo.Opt) *kgo.Client {
 func (b *Broker) Addrs() []string { return b.addrs }
 
 // Config returns the settings with which karrow reaches the cluster.
-func (b *Broker) Config() cluster.Config { return cluster.Config{Brokers: b.addrs} }
+func (b *Broker) Config() cluster.Config { return cluster.Config{Brokers: b.addrs, Dial: b.dial} }
 
 // Admin returns an admin client, for what the helpers do not cover.
 func (b *Broker) Admin() *kadm.Client { return kadm.NewClient(b.client) }
