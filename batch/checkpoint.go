@@ -100,31 +100,3 @@ func decodeCheckpoint(data []byte) (state checkpoint, err error) {
 	}
 	return state, nil
 }
-
-func loadCheckpoint(ctx context.Context, store CheckpointStore) (state checkpoint, found bool, err error) {
-	if store == nil {
-		return state, false, nil
-	}
-	data, err := store.Load(ctx)
-	if err == nil && data != nil {
-		state, err = decodeCheckpoint(data)
-	}
-	if err != nil {
-		return state, false, fmt.Errorf("loading the checkpoint: %w", err)
-	}
-	return state, data != nil, nil
-}
-
-func saveCheckpoint(ctx context.Context, store CheckpointStore, state checkpoint) error {
-	if store == nil {
-		return nil
-	}
-	data, err := state.encode()
-	if err == nil {
-		err = store.Save(ctx, data)
-	}
-	if err != nil {
-		return fmt.Errorf("saving the checkpoint: %w", err)
-	}
-	return nil
-}

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/karrow-go/karrow/internal/follow"
@@ -13,13 +14,11 @@ import (
 // only in memory.
 type checkpointKeeper struct {
 	// unclaimed is where the follower starts, until it has been told.
-	unclaimed *follow.Claim
+	unclaimed follow.Claim
 }
 
 func (k *checkpointKeeper) Claim(context.Context, follow.Assignment) (claim follow.Claim, _ error) {
-	if k.unclaimed != nil {
-		claim, k.unclaimed = *k.unclaimed, nil
-	}
+	claim, k.unclaimed = k.unclaimed, follow.Claim{}
 	return claim, nil
 }
 
@@ -42,7 +41,7 @@ func (s *Stream) openAlone(ctx context.Context, keeper *checkpointKeeper) error 
 	if err := checkNewNames(ctx, s.source.session.Client, s.query.Topics, starts); err != nil {
 		return err
 	}
-	keeper.unclaimed = &follow.Claim{Afresh: true, Starts: starts}
+	keeper.unclaimed = follow.Claim{Afresh: true, Starts: starts}
 	err = s.follower.Open(ctx)
 	s.follower.Meter.Reach(s.state.Positions)
 	if _, lost := errors.AsType[*offsetrange.DataLossError](err); lost && s.state.Pending != nil {
@@ -56,8 +55,10 @@ func (s *Stream) openAlone(ctx context.Context, keeper *checkpointKeeper) error 
 
 // restore finds the positions to start from, and gives the cluster's ID.
 func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
-	s.state, s.resumed, err = loadCheckpoint(ctx, s.options.Checkpoint)
-	if err == nil && s.options.Checkpoint != nil {
+	if s.options.Checkpoint != nil {
+		if err := s.load(ctx); err != nil {
+			return "", fmt.Errorf("loading the checkpoint: %w", err)
+		}
 		clusterID, err = s.source.session.Client.ConfirmCluster(ctx, s.state.ClusterID)
 	}
 	switch {
@@ -92,9 +93,24 @@ func (s *Stream) adoptCluster(ctx context.Context, id string) error {
 	return s.save(ctx, s.state)
 }
 
+func (s *Stream) load(ctx context.Context) error {
+	data, err := s.options.Checkpoint.Load(ctx)
+	if err == nil && data != nil {
+		s.resumed = true
+		s.state, err = decodeCheckpoint(data)
+	}
+	return err
+}
+
 func (s *Stream) save(ctx context.Context, state checkpoint) error {
-	if err := saveCheckpoint(ctx, s.options.Checkpoint, state); err != nil {
-		return err
+	if store := s.options.Checkpoint; store != nil {
+		data, err := state.encode()
+		if err == nil {
+			err = store.Save(ctx, data)
+		}
+		if err != nil {
+			return fmt.Errorf("saving the checkpoint: %w", err)
+		}
 	}
 	s.state = state
 	return nil

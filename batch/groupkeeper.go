@@ -18,6 +18,8 @@ import (
 // newPartitionPatience is how long a coordinator may take to hear of a partition that exists.
 const newPartitionPatience = 10 * time.Second
 
+type partitionSet = map[offsetrange.TopicPartition]bool
+
 // groupKeeper keeps a stream's positions in its group's offsets. An owned partition
 // is first arriving, then with a [State] being restored, and then followed.
 type groupKeeper struct {
@@ -27,7 +29,9 @@ type groupKeeper struct {
 	// firsts is where partitions start that the group has not committed, unless
 	// they are newer than the group. It is nil until the first claim.
 	firsts   offsetrange.Positions
-	arriving map[offsetrange.TopicPartition]bool
+	arriving partitionSet
+	// followed outlasts the stream's position in a partition that is deleted.
+	followed partitionSet
 	// departed is where partitions stood when they were taken away, until it is
 	// known that this was not because their topic is gone.
 	departed offsetrange.Positions
@@ -36,7 +40,7 @@ type groupKeeper struct {
 
 func newGroupKeeper(s *Stream) *groupKeeper {
 	s.state.Positions = offsetrange.Positions{}
-	return &groupKeeper{Stream: s, restorer: newRestorer(s), arriving: map[offsetrange.TopicPartition]bool{}, departed: offsetrange.Positions{}}
+	return &groupKeeper{Stream: s, restorer: newRestorer(s), arriving: partitionSet{}, followed: partitionSet{}, departed: offsetrange.Positions{}}
 }
 
 func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (claim follow.Claim, err error) {
@@ -63,7 +67,9 @@ func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (
 	claim = k.restorer.claim()
 	claim.Gaps = append(claim.Gaps, gone...)
 	claim.NotYet = slices.AppendSeq(claim.NotYet, maps.Keys(k.arriving))
-	maps.Copy(k.state.Positions, claim.Starts)
+	for tp, start := range claim.Starts {
+		k.state.Positions[tp], k.followed[tp] = start, true
+	}
 	return claim, nil
 }
 
@@ -129,8 +135,8 @@ func isLost(err error) bool {
 func (k *groupKeeper) Release(partitions []offsetrange.TopicPartition, stood offsetrange.Positions) error {
 	maps.Copy(k.departed, stood)
 	for _, tp := range partitions {
-		_, followed := k.state.Positions[tp]
-		k.restorer.drop(tp, followed)
+		k.restorer.drop(tp, k.followed[tp])
+		delete(k.followed, tp)
 		delete(k.arriving, tp)
 		delete(k.state.Positions, tp)
 	}

@@ -280,3 +280,17 @@ func shared(source *batch.Source, partitions int) bool {
 	}
 	return true
 }
+
+func TestStateOfADeletedTopicIsDropped(t *testing.T) {
+	t.Parallel()
+	b, source, id, topic, _ := committedTopic(t)
+	options, state := withLedger(id, false)
+	options.DiscoveryInterval, options.Group.DiscoveryInterval = quickDiscovery, time.Hour // The stream notices before the group.
+	stream := openStream(t, source, tolerant(whole(topic)), options)
+	commitNext(t, stream)
+	b.DeleteTopic(topic)
+	mb, _ := commitNext(t, stream)
+	require.Len(t, mb.Gaps(), 1)
+	stream.Close()
+	assert.Empty(t, state.records)
+}

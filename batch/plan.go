@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -70,25 +71,53 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{
-		End:              make(offsetrange.Positions, len(resolved.ranges)),
-		OpenTransactions: resolved.open, ExpiredStarts: resolved.expired, StrayStamps: resolved.strays,
-	}
 	ranges, gaps, err := s.session.Client.Fit(ctx, resolved.ranges, resolved.logs)
 	if err != nil {
 		return Plan{}, err
 	}
-	plan.Gaps = gaps
+	return s.finishPlan(ctx, q, Plan{Ranges: ranges, Gaps: gaps, OpenTransactions: resolved.open, ExpiredStarts: resolved.expired, StrayStamps: resolved.strays})
+}
+
+// PlanFrom plans all that lies beyond stored positions, as a stream would: it
+// finds new partitions, which start at offset 0, and the loss since the
+// positions were stored. Nil positions stand for the query's start. Give the
+// next call the [Rows.Positions] of this plan's read.
+//
+// It is for sinks that keep positions with their data, and cut plans themselves.
+func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Positions) (plan Plan, err error) {
+	if _, err := (StreamOptions{Resume: positions}).withDefaults(q); err != nil {
+		return Plan{}, err
+	}
+	var expired []ExpiredStart
+	if positions == nil {
+		positions, expired, err = s.startPositions(ctx, q)
+		if err != nil {
+			return Plan{}, err
+		}
+	}
+	ranges, gaps, err := follow.Discover(ctx, s.session.Client, q.Topics, positions)
+	if err != nil {
+		return Plan{}, err
+	}
+	q.SurveyOffsets = 0 // which is for bounded reads
+	return s.finishPlan(ctx, q, Plan{Ranges: ranges, Gaps: gaps, ExpiredStarts: expired})
+}
+
+// finishPlan takes a plan with one range for each partition. It checks the gaps,
+// learns the types and splits the ranges.
+func (s *Source) finishPlan(ctx context.Context, q Query, plan Plan) (_ Plan, err error) {
 	if err := s.session.Tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
 		return Plan{}, err
 	}
-	for _, r := range ranges {
-		plan.End[r.TopicPartition] = r.End()
-	}
-	if plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(ranges, q.SurveyOffsets), q.Options); err != nil {
+	plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(plan.Ranges, q.SurveyOffsets), q.Options)
+	if err != nil {
 		return Plan{}, err
 	}
-	plan.Ranges = offsetrange.Split(ranges, q.MinPartitions, q.MaxRecordsPerPartition)
+	plan.End = make(offsetrange.Positions, len(plan.Ranges))
+	for _, r := range plan.Ranges {
+		plan.End[r.TopicPartition] = r.End()
+	}
+	plan.Ranges = offsetrange.Split(plan.Ranges, q.MinPartitions, q.MaxRecordsPerPartition)
 	return plan, nil
 }
 

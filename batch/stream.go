@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -39,6 +40,7 @@ type Stream struct {
 	resumed  bool
 	closed   bool
 	caughtUp chan struct{}
+	catchUp  func() // closes it, once
 }
 
 // Stream opens a stream where its checkpoint or its group says. The first time, it
@@ -49,6 +51,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 		return nil, err
 	}
 	stream := &Stream{source: s, query: q, options: options, caughtUp: make(chan struct{})}
+	stream.catchUp = sync.OnceFunc(func() { close(stream.caughtUp) })
 	if options.Group == nil {
 		keeper := &checkpointKeeper{}
 		stream.follower = follow.New(s.pool, options.following(q), keeper)
@@ -62,7 +65,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 		stream.Close()
 		return nil, err
 	}
-	stream.noteCaughtUp()
+	stream.publish()
 	return stream, nil
 }
 
@@ -154,13 +157,13 @@ func (s *Stream) take(ctx context.Context) (follow.Work, error) {
 // await returns [io.EOF] if no more work will come.
 func (s *Stream) await(ctx context.Context) error {
 	finished, err := s.follower.Await(ctx, func(ctx context.Context) (time.Time, error) {
-		s.noteCaughtUp()
+		s.publish()
 		if s.group == nil {
 			return time.Time{}, nil
 		}
 		return s.group.restorer.idle(ctx)
 	})
-	s.noteCaughtUp()
+	s.publish()
 	if finished {
 		return io.EOF
 	}
@@ -196,12 +199,11 @@ func (s *Stream) commit(ctx context.Context) error {
 		return err
 	}
 	s.follower.Advance(positions, len(s.current.run.Gaps) > 0)
-	s.follower.Meter.Reach(positions)
 	if s.current.Replayed { // which knows nothing of the partitions that have come since
 		s.follower.LookAgain()
 	}
 	s.current = nil
-	s.noteCaughtUp()
+	s.publish()
 	return nil
 }
 
@@ -216,13 +218,14 @@ func (s *Stream) abandon() {
 	}
 }
 
-func (s *Stream) noteCaughtUp() {
-	select {
-	case <-s.caughtUp:
-	default:
-		if s.state.Pending == nil && s.follower.CaughtUp() {
-			close(s.caughtUp)
-		}
+// publish brings Lag and CaughtUp up to date, unless a micro-batch is uncommitted.
+func (s *Stream) publish() {
+	if s.state.Pending != nil {
+		return
+	}
+	s.follower.Meter.Reach(s.follower.Starts())
+	if s.follower.CaughtUp() {
+		s.catchUp()
 	}
 }
 

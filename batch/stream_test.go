@@ -339,3 +339,24 @@ func TestStreamRefusesSenselessOptions(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestReplayDoesNotCatchUpWithANewPartition(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.New(t)
+	topic, _ := fill(broker, 5)
+	dir, err := batch.OpenCheckpointDir(t.TempDir())
+	require.NoError(t, err)
+	defer dir.Close()
+	source, options := openSource(t, broker.Config()), batch.StreamOptions{Checkpoint: dir}
+	stream := openStream(t, source, whole(topic), options)
+	nextBatch(t, stream)
+	stream.Close()
+
+	broker.AddPartitions(topic, 2)
+	added := testrows.Set{tp(topic, 1): broker.Fill(topic, 1, 3, 3)}
+	stream = openStream(t, source, whole(topic), options)
+	commitNext(t, stream)
+	assert.False(t, isCaughtUp(stream))
+	follow(t, stream, added)
+	assert.True(t, isCaughtUp(stream))
+}

@@ -194,3 +194,13 @@ func TestTopicChurnNeverStopsATolerantStream(t *testing.T) {
 		follow(t, stream, want)
 	}
 }
+
+func TestLagLeavesOutWhatIsLost(t *testing.T) {
+	t.Parallel()
+	broker := testbroker.New(t)
+	topic, _ := fill(broker, 10)
+	broker.DeleteRecords(topic, 0, 7)
+	options := batch.StreamOptions{Resume: offsetrange.Positions{tp(topic, 0): {Offset: 2}}}
+	stream := openStream(t, openSource(t, broker.Config()), tolerant(whole(topic)), options)
+	assert.Equal(t, map[offsetrange.TopicPartition]int64{tp(topic, 0): 3}, stream.Lag())
+}

@@ -44,7 +44,8 @@ func (d Dir) Create(ctx context.Context, name string, content *io.SectionReader)
 	}
 	// A run that starts meanwhile takes our temporary file for a leftover.
 	for range dirAttempts {
-		if err = d.createOnce(ctx, target, io.NewSectionReader(content, 0, content.Size())); !errors.Is(err, fs.ErrNotExist) {
+		err = d.createOnce(ctx, target, io.NewSectionReader(content, 0, content.Size()))
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -64,7 +65,8 @@ func (d Dir) createOnce(ctx context.Context, target string, content io.Reader) e
 		return err
 	}
 	defer os.Remove(temporary)
-	if err = copyAll(ctx, file, content); err == nil {
+	err = copyAll(ctx, file, content)
+	if err == nil {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
@@ -143,7 +145,8 @@ func (d Dir) Copy(_ context.Context, from, to string) error {
 		if _, err := os.Lstat(source); err != nil { // before a folder is made for nothing
 			return err
 		}
-		switch err = link(source, target); {
+		err = link(source, target)
+		switch {
 		case errors.Is(err, fs.ErrExist):
 			return nil
 		case !errors.Is(err, fs.ErrNotExist):

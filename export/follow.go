@@ -36,14 +36,23 @@ func (r *run) exportNew(ctx context.Context) (err error) {
 	if r.options.Follow {
 		options.Interval = min(max(r.options.Interval/4, minPause), maxPause)
 	}
+	f := &following{run: r}
 	if r.options.Group != nil {
 		options.Group = new(*r.options.Group)
 		options.Group.WarmUps = group.WarmUps{}
-		if options.Topics, err = r.subscription(ctx); err != nil {
+		if theirs := options.Group.OnRevoked; theirs != nil {
+			options.Group.OnRevoked = func(ctx context.Context, partitions []offsetrange.TopicPartition) {
+				if f.writer != nil {
+					_ = f.writer.flush() // They may rely on the files. Release tells of a fault.
+				}
+				theirs(ctx, partitions)
+			}
+		}
+		options.Topics, err = r.subscription(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	f := &following{run: r}
 	f.follower = follow.New(r.source.Pool(), options, f)
 	defer f.follower.Close()
 	r.lag = &f.follower.Meter

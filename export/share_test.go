@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testexport"
@@ -132,4 +133,25 @@ func TestMemberReportsADeletedTopic(t *testing.T) {
 			assert.Zero(t, j.mustRun(store))
 		})
 	}
+}
+
+func TestRowsArePublishedBeforeOnRevoked(t *testing.T) {
+	j, store := newJob(t, 2).inGroup().following(time.Hour), newMemory()
+	j.fill(5, 5)
+	first := j
+	read, published := make(chan struct{}, 100), make(chan int, 100)
+	first.options.OnProgress = func(p export.Progress) {
+		if p.Done == 10 {
+			read <- struct{}{}
+		}
+	}
+	first.options.Group = new(*j.options.Group)
+	first.options.Group.OnRevoked = func(context.Context, []offsetrange.TopicPartition) { published <- len(testexport.Rows(t, store)) }
+	first.start(store)
+	await(t, read)
+
+	member, err := group.Join(t.Context(), j.source.Pool(), j.query.Topics, *j.options.Group)
+	require.NoError(t, err)
+	defer member.Close()
+	assert.Equal(t, 10, await(t, published))
 }

@@ -62,7 +62,8 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	}
 	r := &Reader{ctx: ctx, session: session.Of(pool), options: options.withDefaults(), rest: offsets}
 	var err error
-	if r.chain, err = stages.New(options.Convert); err != nil {
+	r.chain, err = stages.New(options.Convert)
+	if err != nil {
 		return nil, err
 	}
 	if planned := offsets.Resolved() && !offsets.UntilEpoch.IsZero(); !planned {

@@ -58,7 +58,8 @@ func New(client *s3.Client, location string) (*Store, error) {
 	// It is no URL: a key may hold %, ? and #.
 	rest, ok := strings.CutPrefix(location, "s3://")
 	bucket, prefix, _ := strings.Cut(rest, "/")
-	if prefix = strings.TrimRight(prefix, "/"); !ok || bucket == "" || prefix != "" && (prefix == "." || !fs.ValidPath(prefix)) {
+	prefix = strings.TrimRight(prefix, "/")
+	if !ok || bucket == "" || prefix != "" && (prefix == "." || !fs.ValidPath(prefix)) {
 		return nil, invalid.Errorf(`%q is not s3://BUCKET/PREFIX, with no empty, "." or ".." part`, location)
 	}
 	if prefix != "" {
@@ -99,10 +100,12 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 	// Servers differ on whether a plus sign means a blank.
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + *s.key(from)))
 	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source}, retryConflicts)
-	if err = s.explain(from, err); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err = s.explain(from, err)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// SeaweedFS calls a missing source an invalid argument.
 		_, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(from)})
-		if headErr = s.explain(from, headErr); errors.Is(headErr, fs.ErrNotExist) {
+		headErr = s.explain(from, headErr)
+		if errors.Is(headErr, fs.ErrNotExist) {
 			return headErr
 		}
 	}
@@ -112,7 +115,8 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 // Delete implements [export.Store].
 func (s *Store) Delete(ctx context.Context, name string) error {
 	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(name)})
-	if err = s.explain(name, err); !errors.Is(err, fs.ErrNotExist) {
+	err = s.explain(name, err)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

@@ -68,8 +68,8 @@ func (b *backlog) forget(partitions []offsetrange.TopicPartition) {
 }
 
 func (b *backlog) caughtUp() bool {
-	for tp, start := range b.starts {
-		if start.Offset < b.goal[tp].Offset {
+	for tp := range b.ends { // After a replay, starts lacks the partitions that are newer than it.
+		if b.starts[tp].Offset < b.goal[tp].Offset {
 			return false
 		}
 	}

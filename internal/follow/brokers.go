@@ -50,7 +50,7 @@ func (b *liveBrokers) lookUp(
 	if b.Group == nil {
 		ranges, gaps, err = Discover(ctx, b.Client, b.Topics, starts)
 	} else {
-		ranges, gaps, err = Locate(ctx, b.Client, owned, starts)
+		ranges, gaps, err = locate(ctx, b.Client, owned, starts)
 	}
 	if err != nil {
 		return nil, nil, err

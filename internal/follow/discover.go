@@ -28,12 +28,12 @@ func Discover(
 		}
 	}
 	slices.SortFunc(partitions, offsetrange.TopicPartition.Compare)
-	ranges, lost, err := Locate(ctx, client, slices.Compact(partitions), positions)
+	ranges, lost, err := locate(ctx, client, slices.Compact(partitions), positions)
 	return ranges, append(gaps, lost...), err
 }
 
-// Locate gives each of the partitions that exists its range from where it stands to its end.
-func Locate(
+// locate gives each of the partitions that exists its range from where it stands to its end.
+func locate(
 	ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions,
 ) (ranges []offsetrange.Range, gaps []offsetrange.Gap, err error) {
 	logs, err := client.Logs(ctx, partitions)
@@ -63,7 +63,7 @@ func Orphans(
 	if len(positions) == 0 {
 		return nil, nil
 	}
-	_, gaps, err := Locate(ctx, s.Client, positions.Partitions(), positions)
+	_, gaps, err := locate(ctx, s.Client, positions.Partitions(), positions)
 	if err != nil {
 		return nil, err
 	}

@@ -97,7 +97,7 @@ func (f *Follower) Await(ctx context.Context, idle Idle) (finished bool, err err
 
 // Poll lets partitions change hands, and asks the keeper for positions. No work may be out.
 func (f *Follower) Poll(ctx context.Context) error {
-	if err := cmp.Or(ctx.Err(), f.pollGroup(ctx)); err != nil {
+	if err := cmp.Or(f.pollGroup(ctx), ctx.Err()); err != nil {
 		return err
 	}
 	claim, err := f.keeper.Claim(ctx, f.assignment)
@@ -122,7 +122,7 @@ func (f *Follower) Poll(ctx context.Context) error {
 }
 
 func (f *Follower) lookUp(ctx context.Context) error {
-	ranges, gaps, err := f.brokers.lookUp(ctx, f.followed(), f.backlog.starts)
+	ranges, gaps, err := f.brokers.lookUp(ctx, without(f.assignment.Owned, f.notYet), f.backlog.starts)
 	if err != nil {
 		return err
 	}

@@ -133,3 +133,13 @@ func TestAFailedReleaseIsNotSwallowed(t *testing.T) {
 	_, err := s.follower.Await(t.Context(), noIdleWork)
 	require.ErrorIs(t, err, s.releaseErr)
 }
+
+func TestAStopDoesNotHideAFailedRelease(t *testing.T) {
+	s := inGroup(t, Trigger{}, 2)
+	s.releaseErr = errors.New("the disk is full")
+	s.reassign()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	_, err := s.follower.Await(stopped, noIdleWork)
+	require.ErrorIs(t, err, s.releaseErr)
+}

@@ -99,11 +99,6 @@ func (f *Follower) pollGroup(ctx context.Context) (err error) {
 	return cmp.Or(f.failure, err)
 }
 
-// followed is the owned partitions that the keeper does not hold back.
-func (f *Follower) followed() []offsetrange.TopicPartition {
-	return without(f.assignment.Owned, f.notYet)
-}
-
 func without(partitions, unwanted []offsetrange.TopicPartition) []offsetrange.TopicPartition {
 	drop := make(map[offsetrange.TopicPartition]bool, len(unwanted))
 	for _, tp := range unwanted {

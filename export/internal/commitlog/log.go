@@ -180,7 +180,7 @@ func (l *Log) append(ctx context.Context, next commit) (lake.Fate, error) {
 		return lake.Void, err
 	}
 	for range createAttempts {
-		err = create(ctx, l.store, commitName(next.Number), data)
+		err = l.create(ctx, commitName(next.Number), data)
 		if err == nil {
 			return lake.Committed, l.moveTo(next)
 		}
@@ -204,7 +204,7 @@ func (l *Log) probe(ctx context.Context) error {
 		if attempt == 2 {
 			return invalid.Errorf("%w", lake.ErrUnsafeStore)
 		}
-		err := create(ctx, l.store, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
+		err := l.create(ctx, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
 		l.probed = errors.Is(err, fs.ErrExist)
 		if err != nil && !l.probed {
 			return fmt.Errorf("writing to the destination: %w", err)
@@ -213,8 +213,8 @@ func (l *Log) probe(ctx context.Context) error {
 	return nil
 }
 
-func create(ctx context.Context, store Store, name string, data []byte) error {
-	return store.Create(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+func (l *Log) create(ctx context.Context, name string, data []byte) error {
+	return l.store.Create(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 }
 
 // each works on a few items at a time, and stops at the first error.

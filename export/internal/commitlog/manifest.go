@@ -68,10 +68,10 @@ func (l *Log) Finish(ctx context.Context) (already bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if err := create(ctx, l.store, manifestName, append(text, '\n')); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := l.create(ctx, manifestName, append(text, '\n')); err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, fmt.Errorf("writing the manifest: %w", err)
 	}
-	if err := create(ctx, l.store, successName, nil); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := l.create(ctx, successName, nil); err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, fmt.Errorf("writing %s: %w", successName, err)
 	}
 	return false, nil

@@ -48,7 +48,7 @@ func (l *Log) once(ctx context.Context, folder string, step func(context.Context
 	if err := step(ctx); err != nil {
 		return err
 	}
-	if err := create(ctx, l.store, markerName(folder, l.head.Number), []byte(l.head.Token+"\n")); !errors.Is(err, fs.ErrExist) {
+	if err := l.create(ctx, markerName(folder, l.head.Number), []byte(l.head.Token+"\n")); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
