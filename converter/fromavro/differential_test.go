@@ -178,6 +178,7 @@ func TestAgreesWithAPlainLibrary(t *testing.T) {
 		reference := avro.MustParse(schema)
 		whole, _ := testdecode.Column(t, newDecoder(t, schema, ""), payloads...)
 		projected, _ := testdecode.Column(t, newDecoder(t, schema, record("Root", field("tail", tail.schema))), payloads...)
+		testdecode.RequirePartsAgree(t, g.Rand, newDecoder(t, schema, ""), payloads...)
 		for row, payload := range payloads {
 			var want map[string]any
 			if _, err := reference.Decode(payload, &want); err != nil {

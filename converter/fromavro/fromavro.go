@@ -5,9 +5,8 @@
 package fromavro
 
 import (
-	"context"
+	"bytes"
 	"fmt"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // Options adjusts a decoder. The zero value decodes every field.
@@ -26,10 +26,6 @@ type Options struct {
 	// References are schemas that define named types which the writer's schema
 	// uses, each after those that it uses itself.
 	References []string
-}
-
-type decoder struct {
-	workers *typed.Workers
 }
 
 // New returns a decoder for records written with schema, the text of an .avsc
@@ -47,15 +43,20 @@ func New(schema string, options Options) (converter.Decoder, error) {
 		}
 		dataType = field.Type
 	}
-	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+	bind := func(column *typed.Column) (typed.Binding, error) {
 		binding, err := writer.Bind(column, false)
-		return func(_ int, payload []byte) error { return binding.Append(payload) }, err
-	})
-	err = workers.Check()
+		return typed.Plain(func(_ int, payload []byte) error {
+			if err := binding.Append(payload); err != nil {
+				return suspectFraming(err, payload)
+			}
+			return nil
+		}), err
+	}
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "avro", Bind: bind}, dataType, need.Fields{})
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	return &decoder{workers}, nil
+	return decoder, nil
 }
 
 // TypeOf returns the type of a reader's schema, for [Options.Type] or for a
@@ -74,16 +75,12 @@ func TypeOf(schema string, references ...string) (arrow.DataType, error) {
 
 func schemaError(err error) error { return invalid.Errorf("Avro schema: %w", err) }
 
-func (*decoder) Name() string { return "avro" }
-
-func (d *decoder) Type() arrow.DataType { return d.workers.Type() }
-
-func (d *decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
-	column, rejects, err := d.workers.Decode(ctx, input)
-	for i, reject := range rejects {
-		if strings.HasPrefix(input.Data.ValueString(reject.Row), "\x00\x00") {
-			rejects[i].Err = fmt.Errorf("%w (it starts with zero bytes, as records framed for a schema registry do)", reject.Err)
-		}
+func suspectFraming(err error, payload []byte) error {
+	if !bytes.HasPrefix(payload, []byte{0, 0}) {
+		return err
 	}
-	return column, rejects, err
+	if located, ok := err.(*typed.PathError); ok { //nolint:errorlint // only the outermost has the whole path
+		return &typed.PathError{Path: located.Path, Err: suspectFraming(located.Err, payload)}
+	}
+	return fmt.Errorf("%w (it starts with zero bytes, as records framed for a schema registry do)", err)
 }

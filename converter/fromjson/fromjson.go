@@ -16,6 +16,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // Options are a decoder's settings. The zero value is fine.
@@ -42,7 +43,7 @@ func New(dataType arrow.DataType, options Options) (converter.Decoder, error) {
 	if err != nil {
 		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
-	return newDecoder(field.Type, jsondecode.Options{Warnings: jsondecode.NewWarnings(options.Logger)})
+	return newDecoder(field.Type, jsondecode.Options{Warnings: jsondecode.NewWarnings(options.Logger)}, need.Fields{})
 }
 
 var errNoSchema = invalid.Errorf("JSON schema: it is nil; use Infer to do without one")
@@ -79,46 +80,50 @@ func normalize(field arrow.Field) (_ arrow.Field, err error) {
 	return field, err
 }
 
-type decoder struct{ *typed.Workers }
-
-func newDecoder(dataType arrow.DataType, options jsondecode.Options) (converter.Decoder, error) {
-	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+func newDecoder(dataType arrow.DataType, options jsondecode.Options, needs need.Fields) (converter.Decoder, error) {
+	bind := func(column *typed.Column) (typed.Binding, error) {
 		binding, err := jsondecode.Bind(column, options)
-		return func(_ int, payload []byte) error { return binding.Append(payload) }, err
-	})
-	if err := workers.Check(); err != nil {
+		return typed.Plain(func(_ int, payload []byte) error { return binding.Append(payload) }), err
+	}
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "json", Bind: bind}, dataType, needs)
+	if err != nil {
 		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
-	return &decoder{workers}, nil
+	return decoder, nil
 }
-
-func (*decoder) Name() string { return "json" }
 
 // Infer returns a decoder whose type comes from the records: from all of a
 // bounded read, or from each micro-batch of a stream, which then only adds fields.
 func Infer(options Options) converter.Learner {
-	return learner{jsondecode.NewWarnings(options.Logger)}
+	return &learner{warnings: jsondecode.NewWarnings(options.Logger)}
 }
 
-type learner struct{ warnings *jsondecode.Warnings }
+type learner struct {
+	warnings *jsondecode.Warnings
+	needs    need.Fields
+}
 
-func (learner) Name() string { return "json" }
+func (*learner) Name() string { return "json" }
 
-func (learner) Type() arrow.DataType { return nil }
+func (*learner) Type() arrow.DataType { return nil }
 
-func (learner) Decode(context.Context, converter.Input) (arrow.Array, []converter.Reject, error) {
+func (*learner) Decode(context.Context, converter.Input) (arrow.Array, []converter.Reject, error) {
 	return nil, nil, errors.New("inferred JSON needs a survey first: decode with the result of WithType")
 }
 
-func (l learner) Survey(known arrow.DataType) converter.Survey {
-	return warningSurvey{jsoninfer.NewSurvey(known), known, l.warnings}
+func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
+	return &learner{l.warnings, needs}, nil
 }
 
-func (l learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
+func (l *learner) Survey(known arrow.DataType) converter.Survey {
+	return warningSurvey{jsoninfer.NewSurvey(known, l.needs), known, l.warnings}
+}
+
+func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
 	if learnt == nil {
 		return nil, errNoSchema
 	}
-	return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings})
+	return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings}, l.needs)
 }
 
 // A warningSurvey warns when a stray first record turns out to have fixed a stream's type.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/karrow-go/karrow/converter/fromproto"
+	"github.com/karrow-go/karrow/internal/testkit/testdecode"
 )
 
 type generator struct{ *rand.Rand }
@@ -221,6 +222,9 @@ func TestAgreesWithDynamicpb(t *testing.T) {
 		}
 		assert.Equal(t, len(whole), agree(t, s, whole...))
 		assert.Greater(t, agree(t, s, mixed...), len(whole))
+		for range 8 {
+			testdecode.RequirePartsAgree(t, g.Rand, s.Decoder, mixed[:30]...)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // Options adjusts the column types. The zero value loses nothing.
@@ -39,16 +40,13 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
-	workers := typed.NewWorkers(dataType, func(column *typed.Column) (typed.AppendRow, error) {
+	bind := func(column *typed.Column) (typed.Binding, error) {
 		binding := protobuf.Bind(message, column, false)
-		return func(_ int, payload []byte) error { return binding.Append(payload) }, nil
-	})
-	return &decoder{workers, message}, nil
+		return typed.Plain(func(_ int, payload []byte) error { return binding.Append(payload) }), nil
+	}
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "protobuf " + string(message.FullName()), Bind: bind}, dataType, need.Fields{})
+	if err != nil {
+		return nil, invalid.Errorf("%w", err)
+	}
+	return decoder, nil
 }
-
-type decoder struct {
-	*typed.Workers
-	message protoreflect.MessageDescriptor
-}
-
-func (d *decoder) Name() string { return "protobuf " + string(d.message.FullName()) }

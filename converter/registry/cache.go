@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -33,6 +34,8 @@ var errTooManyUnknown = fmt.Errorf("the records name over %d schema IDs that the
 
 // cache holds the schemas that exist, for good, and a bounded set of IDs that do not.
 type cache struct {
+	avro avro.Parser
+
 	mu       sync.Mutex
 	schemas  map[schemaID]*schema
 	unknown  map[schemaID]time.Time
@@ -143,7 +146,7 @@ func (c *Client) fetch(ctx context.Context, id schemaID) (*schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a reference of %v: %w", id, err)
 	}
-	compiled, err := compile(ctx, id, source, references)
+	compiled, err := compile(ctx, &c.cache.avro, id, source, references)
 	if err != nil {
 		return nil, unusable(id, err)
 	}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // A survey collects the writers that have a good record, and merges them at the
@@ -21,6 +23,7 @@ import (
 type survey struct {
 	client *Client
 	known  arrow.DataType
+	needs  need.Fields
 
 	mu      sync.Mutex
 	writers map[*writer]*sighting
@@ -33,16 +36,16 @@ type sighting struct {
 	undeclared *jsoninfer.Survey
 }
 
-func newSurvey(client *Client, known arrow.DataType) *survey {
+func newSurvey(client *Client, known arrow.DataType, needs need.Fields) *survey {
 	if t, ok := known.(*arrow.StructType); ok && t.NumFields() == 0 {
 		known = nil // Schemas need no hint that fields are wanted.
 	}
-	return &survey{client: client, known: known, writers: map[*writer]*sighting{}}
+	return &survey{client: client, known: known, needs: needs, writers: map[*writer]*sighting{}}
 }
 
 func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 	router, headers := newRouter(s.client), headersOf(input)
-	seen := map[*writer]sighting{}
+	seen := map[*writer]*sample{}
 	for row := range input.Data.Len() {
 		if input.Data.IsNull(row) {
 			continue
@@ -55,12 +58,15 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 			continue
 		}
 		noted := seen[from]
-		if !noted.proven {
-			noted, err = s.note(ctx, from, payload)
+		if noted == nil {
+			noted, err = s.note(from)
 			if err != nil {
 				return err
 			}
 			seen[from] = noted
+		}
+		if !noted.proven {
+			noted.payloads = append(noted.payloads, payload)
 		}
 		if noted.undeclared != nil {
 			if err := noted.undeclared.ObserveRecord(payload); err != nil {
@@ -68,31 +74,56 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 			}
 		}
 	}
-	return context.Cause(ctx)
+	return cmp.Or(s.prove(seen), context.Cause(ctx))
 }
 
-// note records a writer, and returns what is now known of it.
-func (s *survey) note(ctx context.Context, from *writer, payload []byte) (sighting, error) {
-	declared, err := from.natural()
-	if err != nil {
-		return sighting{}, err
-	}
-	reject, err := from.check(ctx, payload)
-	if err != nil {
-		return sighting{}, err
-	}
+// A sample is what was known of a writer before a batch and, unless it was proven, its records there.
+type sample struct {
+	sighting
+	payloads [][]byte
+}
+
+func (s *survey) note(from *writer) (*sample, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	noted := s.writers[from]
 	if noted == nil {
 		noted = new(sighting)
 		if from.format == sr.TypeJSON {
-			noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder))
+			declared, err := from.natural()
+			if err != nil {
+				return nil, err
+			}
+			noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder), s.needs)
 		}
 		s.writers[from] = noted
 	}
-	noted.proven = noted.proven || reject == nil
-	return *noted, nil
+	return &sample{sighting: *noted}, nil
+}
+
+// prove goes from the newest writer, whose checker often serves the older ones too.
+func (s *survey) prove(seen map[*writer]*sample) (err error) {
+	var c *checker
+	for _, from := range slices.Backward(slices.SortedFunc(maps.Keys(seen), (*writer).compare)) {
+		if seen[from].proven {
+			continue
+		}
+		if !c.serves(from) {
+			if c, err = newChecker(from, s.needs); err != nil {
+				return err
+			}
+		}
+		reject, err := c.check(from, seen[from].payloads...)
+		if err != nil {
+			return err
+		}
+		if reject == nil {
+			s.mu.Lock()
+			s.writers[from].proven = true
+			s.mu.Unlock()
+		}
+	}
+	return nil
 }
 
 var remedies = map[sr.SchemaType]evolve.Remedy{sr.TypeAvro: evolve.Union, sr.TypeJSON: evolve.JSONText, sr.TypeProtobuf: evolve.KeepOlder}
@@ -104,6 +135,8 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 	if len(writers) == 0 {
 		return s.known, nil
 	}
+	count := len(writers)
+	writers = withoutExtended(writers)
 	remedy := remedies[writers[0].format]
 	fields := make([]arrow.Field, len(writers))
 	for i, w := range writers {
@@ -129,7 +162,17 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 	}
 	merged := evolve.Merge(s.known, fields, remedy)
 	if _, err := typed.New(merged); err != nil {
-		return nil, fmt.Errorf("the merger of %d schemas: %w; give a schema that picks the fields you need", len(writers), err)
+		return nil, fmt.Errorf("the merger of %d schemas: %w; give a schema that picks the fields you need", count, err)
 	}
 	return merged, nil
+}
+
+// withoutExtended leaves out each writer to which the next only adds fields, as merging it would change nothing.
+func withoutExtended(writers []*writer) (kept []*writer) {
+	for i, w := range writers {
+		if i+1 == len(writers) || !writers[i+1].extends(w) {
+			kept = append(kept, w)
+		}
+	}
+	return kept
 }

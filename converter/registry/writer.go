@@ -8,12 +8,9 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
 	"github.com/karrow-go/karrow/converter/internal/jsonschema"
@@ -40,9 +37,7 @@ type writer struct {
 	// natural is worked out on demand, since a schema that the user gave can pick
 	// from one that is too wide to have a type.
 	natural func() (arrow.Field, error)
-	bind    func(*typed.Column, bindOptions) (appender, error)
-	// checkers holds the *checker values that are not in use.
-	checkers sync.Pool
+	avro    *avro.Schema // nil unless Avro
 }
 
 type bindOptions struct {
@@ -50,12 +45,45 @@ type bindOptions struct {
 	warnings *jsondecode.Warnings
 }
 
-type appender interface{ Append(payload []byte) error }
+type appender = avro.Appender
+
+// A target is a column that any writer can be bound to.
+type target struct {
+	column   *typed.Column
+	options  bindOptions
+	versions *avro.Versions
+	json     appender // which is the same for every writer
+}
+
+func (t *target) bind(w *writer) (_ appender, err error) {
+	switch w.format {
+	case sr.TypeProtobuf:
+		useWritersNames(t.column)
+		return protobuf.Bind(w.message, t.column, t.options.strict), nil
+	case sr.TypeJSON:
+		if t.json == nil {
+			binding, err := jsondecode.Bind(t.column, jsondecode.Options{Strict: t.options.strict, Warnings: t.options.warnings})
+			if err != nil {
+				return nil, err
+			}
+			t.json = binding
+		}
+		return t.json, nil
+	}
+	if t.versions == nil {
+		t.versions = avro.NewVersions(t.column, t.options.strict)
+	}
+	binding, err := t.versions.Bind(w.avro)
+	if w.avro.IsBytes() {
+		return &rawBytes{binding: binding}, err
+	}
+	return binding, err
+}
 
 // rawBytes restores the length that Confluent's serializers leave out when the
 // whole Avro schema is bytes.
 type rawBytes struct {
-	binding *avro.Binding
+	binding appender
 	encoded []byte
 }
 
@@ -64,7 +92,7 @@ func (r *rawBytes) Append(payload []byte) error {
 	return r.binding.Append(r.encoded)
 }
 
-func compile(ctx context.Context, id schemaID, source sr.Schema, references []reference) (*schema, error) {
+func compile(ctx context.Context, parser *avro.Parser, id schemaID, source sr.Schema, references []reference) (*schema, error) {
 	texts, byName := make([]string, len(references)), map[string]string{}
 	for i, r := range references {
 		texts[i], byName[r.name] = r.text, r.text
@@ -79,22 +107,13 @@ func compile(ctx context.Context, id schemaID, source sr.Schema, references []re
 			dataType, err := jsonschema.Type(source.Schema, byName)
 			return typed.Of(dataType), err
 		})
-		w.bind = func(column *typed.Column, options bindOptions) (appender, error) {
-			return jsondecode.Bind(column, jsondecode.Options{Strict: options.strict, Warnings: options.warnings})
-		}
 	default:
-		parsed, err := avro.Parse(source.Schema, texts...)
+		parsed, err := parser.Parse(source.Schema, texts...)
 		if err != nil {
 			return nil, err
 		}
 		w.setNatural(parsed.Field)
-		w.bind = func(column *typed.Column, options bindOptions) (appender, error) {
-			binding, err := parsed.Bind(column, options.strict)
-			if parsed.IsBytes() {
-				return &rawBytes{binding: binding}, err
-			}
-			return binding, err
-		}
+		w.avro = parsed
 	}
 	return &schema{id: id, only: w}, nil
 }
@@ -114,10 +133,6 @@ func (s *schema) message(indexes []byte) (*writer, error) {
 			dataType, err := protobuf.Type(descriptor, protobuf.Options{})
 			return typed.Of(dataType), err
 		})
-		w.bind = func(column *typed.Column, options bindOptions) (appender, error) {
-			useWritersNames(column)
-			return protobuf.Bind(descriptor, column, options.strict), nil
-		}
 		s.messages[descriptor.FullName()] = w
 	}
 	return w, nil
@@ -157,44 +172,7 @@ func (w *writer) compare(other *writer) int {
 	return cmp.Or(w.id.compare(other.id), cmp.Compare(w.message.FullName(), other.message.FullName()))
 }
 
-// A checker decodes records into their writer's own type.
-type checker struct {
-	column *typed.Column
-	appender
+// extends reports whether w only adds fields to an older writer.
+func (w *writer) extends(older *writer) bool {
+	return w.avro != nil && older.avro != nil && w.avro.Extends(older.avro)
 }
-
-// check returns what is wrong with a record under its own schema, or nil. Garbage
-// that begins with a real ID must not bring that schema's fields into the type.
-func (w *writer) check(ctx context.Context, payload []byte) (*converter.Reject, error) {
-	c, ok := w.checkers.Get().(*checker)
-	if !ok {
-		field, err := w.natural()
-		if err != nil {
-			return nil, err
-		}
-		c = new(checker)
-		c.column, err = typed.New(field.Type)
-		if err == nil {
-			c.appender, err = w.bind(c.column, bindOptions{})
-		}
-		if err != nil {
-			return nil, unusable(w.id, err)
-		}
-	}
-	defer w.checkers.Put(c)
-	column, rejects, err := c.column.Decode(ctx, converter.Input{Data: oneRow}, func(int, []byte) error { return c.Append(payload) })
-	if err != nil {
-		return nil, err
-	}
-	column.Release()
-	if len(rejects) == 0 {
-		return nil, nil
-	}
-	return &rejects[0], nil
-}
-
-var oneRow = func() *array.Binary {
-	builder := array.NewBinaryBuilder(memory.NewGoAllocator(), arrow.BinaryTypes.Binary)
-	builder.AppendEmptyValue()
-	return builder.NewBinaryArray()
-}()

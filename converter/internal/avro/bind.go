@@ -78,27 +78,61 @@ func (b *binder) value(n *node, column *typed.Column) []step {
 }
 
 func (b *binder) record(n *node, column *typed.Column) []step {
-	steps := []step{{op: opStruct, column: column}}
-	matches := matchFields(n, column)
-	filled := make([]bool, len(column.Children))
-	for i, f := range n.fields {
-		var read []step
-		switch {
-		case matches[i] >= 0:
-			read, filled[matches[i]] = b.bind(f.node, column.Children[matches[i]]), true
-		case b.strict:
-			read = failing(&converter.NewFieldError{})
-		default:
-			read = calling(func(b []byte, at int) (int, error) { return skip(f.node, b, at, 0) })
+	filled := new(typed.Fields)
+	steps := []step{{op: opStruct, column: column, fields: filled}}
+	add := func(read []step, child *typed.Column) {
+		steps = append(steps, read...)
+		if child != nil {
+			filled.Columns = append(filled.Columns, child)
 		}
-		steps = append(steps, within(f.name, read)...)
+	}
+	matched := make([]bool, len(column.Children))
+	for i, match := range matchFields(n, column) {
+		add(b.field(n.fields[i], column, match))
+		if match >= 0 {
+			matched[match] = true
+		}
 	}
 	for i, child := range column.Children {
-		if !filled[i] {
-			steps = append(steps, within(child.Field.Name, b.absent(child, n))...)
+		if !matched[i] {
+			add(b.absent(child, n))
 		}
 	}
 	return steps
+}
+
+// field binds a field to the struct's child of that index, if there is one.
+func (b *binder) field(f *field, parent *typed.Column, match int) (_ []step, filled *typed.Column) {
+	switch {
+	case match >= 0 && !parent.Children[match].Unneeded:
+		return within(f.name, b.bind(f.node, parent.Children[match])), parent.Children[match]
+	case match < 0 && b.strict && parent.Misses(f.name):
+		return within(f.name, failing(&converter.NewFieldError{})), nil
+	}
+	return within(f.name, skipping(f.node)), nil
+}
+
+var skipSizes = map[string]int{kindBoolean: 1, kindFloat: 4, kindDouble: 8}
+
+// skipping passes over a value that has no column.
+func skipping(n *node) []step {
+	switch n.kind {
+	case kindInt, kindLong, kindEnum:
+		return []step{{op: opSkipLong}}
+	case kindString, kindBytes:
+		return []step{{op: opSkipBytes}}
+	case kindFixed:
+		return []step{{op: opSkipFixed, size: n.size}}
+	case kindNull, kindBoolean, kindFloat, kindDouble:
+		return []step{{op: opSkipFixed, size: skipSizes[n.kind]}}
+	case kindUnion:
+		branches := make([][]step, len(n.branches))
+		for i, branch := range n.branches {
+			branches[i] = skipping(branch)
+		}
+		return []step{{op: opUnion, branches: branches}}
+	}
+	return calling(func(b []byte, at int) (int, error) { return skip(n, b, at, 0) })
 }
 
 func matchFields(record *node, column *typed.Column) []int {
@@ -109,15 +143,19 @@ func matchFields(record *node, column *typed.Column) []int {
 	return evolve.Match(fields, column.Type.(*arrow.StructType).Fields())
 }
 
-// absent fills a column that the writer's record lacks.
-func (b *binder) absent(column *typed.Column, record *node) []step {
+// absent fills a column that the writer's record lacks, if that has a default.
+func (b *binder) absent(column *typed.Column, record *node) (_ []step, filled *typed.Column) {
 	stored, ok := column.Field.Metadata.GetValue(evolve.DefaultKey)
 	for i := 0; i < len(record.fullNames) && !ok; i++ {
 		stored, ok = column.Field.Metadata.GetValue(evolve.DefaultKeyOf(record.fullNames[i]))
 	}
-	if !ok {
-		return b.bind(&node{kind: kindNull}, column)
+	if !ok || column.Unneeded {
+		return nil, nil
 	}
+	return within(column.Field.Name, b.fallback(stored, column)), column
+}
+
+func (b *binder) fallback(stored string, column *typed.Column) []step {
 	n, encoded, err := loadDefault(stored)
 	if err != nil {
 		b.err = fmt.Errorf("the default of %q: %w", column.Field.Name, err)
@@ -212,6 +250,9 @@ var promotions = map[string][]string{
 // branch puts a value into one child of a union's struct, and null into the rest.
 func (b *binder) branch(n, union *node, column *typed.Column) []step {
 	name, chosen := branchName(n, union), childFor(n, union, column, evolve.MatchBranches)
+	if chosen == nil && b.strict && !column.Misses(name) {
+		return passOver(n, column)
+	}
 	if chosen == nil && b.strict {
 		return within(name, failing(&converter.NewFieldError{}))
 	}
@@ -226,16 +267,16 @@ func (b *binder) branch(n, union *node, column *typed.Column) []step {
 	if chosen == nil {
 		return failing(fmt.Errorf("the reader's union has no branch for a value of type %s", n))
 	}
-	others := calling(func(_ []byte, at int) (int, error) {
-		for _, child := range column.Children {
-			if child != chosen {
-				child.AppendNull()
-			}
-		}
-		column.EndStruct()
-		return at, nil
-	})
-	return append(others, within(name, b.value(n, chosen))...)
+	if chosen.Unneeded {
+		return passOver(n, column)
+	}
+	steps := []step{{op: opStruct, column: column, fields: &typed.Fields{Columns: []*typed.Column{chosen}}}}
+	return append(steps, within(name, b.value(n, chosen))...)
+}
+
+// passOver gives a union's struct a row for a branch that nobody needs.
+func passOver(n *node, column *typed.Column) []step {
+	return append([]step{{op: opStruct, column: column, fields: new(typed.Fields)}}, skipping(n)...)
 }
 
 func calling(c call) []step { return []step{{op: opCall, call: c}} }

@@ -27,6 +27,9 @@ const (
 	opBlocks
 	opElement
 	opUnion
+	opSkipLong
+	opSkipBytes
+	opSkipFixed
 )
 
 // A step reads one value. A record is an opStruct followed by its fields' steps.
@@ -42,6 +45,8 @@ type step struct {
 	next, afterNull *step
 
 	writer   *node
+	fields   *typed.Fields // of opStruct
+	size     int           // of opSkipFixed
 	call     call
 	body     []step   // of opBlocks: one element, after its key in a map
 	branches [][]step // of opUnion
@@ -94,9 +99,13 @@ func (m *Binding) Append(payload []byte) error {
 	m.budget = m.allowance.For(len(payload))
 	end, err := m.run(m.start, payload, 0)
 	if err == nil && end != len(payload) {
-		return fmt.Errorf("%d bytes are left after the value; is this the schema it was written with?", len(payload)-end)
+		return leftOver(len(payload) - end)
 	}
 	return err
+}
+
+func leftOver(bytes int) error {
+	return fmt.Errorf("%d bytes are left after the value; is this the schema it was written with?", bytes)
 }
 
 func (m *Binding) run(s *step, b []byte, at int) (int, error) {
@@ -119,7 +128,9 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 		}
 		switch s.op {
 		case opStruct:
-			s.column.EndStruct()
+			if !s.column.BeginStruct(s.fields) {
+				return 0, typed.ErrBatchFull
+			}
 		case opBoolean:
 			if at >= len(b) {
 				return 0, s.locate(errShort, b)
@@ -222,6 +233,25 @@ func (m *Binding) run(s *step, b []byte, at int) (int, error) {
 			}
 			s, at = &s.branches[index][0], next
 			continue
+		case opSkipLong:
+			_, at = readLong(b, at)
+			if at < 0 {
+				return 0, s.locate(errShort, b)
+			}
+		case opSkipBytes:
+			if size, ok := readSmall(b, at); ok {
+				at += 1 + size
+				break
+			}
+			_, at = readBytes(b, at)
+			if at < 0 {
+				return 0, s.locate(errShort, b)
+			}
+		case opSkipFixed:
+			if s.size > len(b)-at {
+				return 0, s.locate(errShort, b)
+			}
+			at += s.size
 		default:
 			var err error
 			if at, err = s.call(b, at); err != nil {

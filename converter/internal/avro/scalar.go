@@ -203,11 +203,14 @@ func bytesOperation(n *node, column *typed.Column) (operation, call) {
 			return nil
 		}
 	case n.logical == logicalDuration && isDuration(column):
+		parts := &typed.Fields{Columns: column.Children}
 		put = func(value []byte) error {
+			if !column.BeginStruct(parts) {
+				return typed.ErrBatchFull
+			}
 			for i, child := range column.Children {
 				child.AppendInt64(int64(binary.LittleEndian.Uint32(value[4*i:])))
 			}
-			column.EndStruct()
 			return nil
 		}
 	case column.ID == arrow.STRING && n.kind != kindFixed:

@@ -51,7 +51,7 @@ type node struct {
 	// fullNames is the name and then the aliases, with their namespaces.
 	fullNames []string
 
-	fields      []field
+	fields      []*field
 	element     *node
 	branches    []*node
 	symbols     []string
@@ -176,7 +176,7 @@ func (l linker) linkFields(record *node, fields []twmb.SchemaField) error {
 		if err != nil {
 			return typed.InField(err, source.Name)
 		}
-		record.fields = append(record.fields, field{source.Name, source.Aliases, n, fallback})
+		record.fields = append(record.fields, &field{source.Name, source.Aliases, n, fallback})
 		takesNoBytes = takesNoBytes && n.takesNoBytes
 	}
 	record.takesNoBytes = takesNoBytes

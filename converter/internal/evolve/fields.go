@@ -64,6 +64,9 @@ func matchIf(fields, columns []arrow.Field, tests ...func(column, field arrow.Fi
 
 	matches, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(columns))
 	for _, by := range []struct{ field, column func(arrow.Field) []string }{{names, names}, {names, aliases}, {aliases, names}} {
+		if !slices.Contains(matches, -1) || !slices.Contains(taken, false) {
+			break
+		}
 		index := map[string][]int{}
 		for i, column := range columns {
 			for _, name := range by.column(column) {

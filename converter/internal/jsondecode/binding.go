@@ -146,6 +146,9 @@ func (n *node) indexFields() error {
 	n.keys.init(len(n.children))
 	for _, child := range n.children {
 		if typed.Format(child.column.Field) == typed.OthersFormat {
+			if child.column.Unneeded {
+				continue
+			}
 			if n.others != nil {
 				return errors.New("two fields collect the others")
 			}
@@ -181,7 +184,6 @@ func (b *Binding) record(start int) error {
 		if b.root.kind != structKind {
 			return errBareNull
 		}
-		b.root.fillAbsent()
 		b.root.column.EndStruct()
 		return b.End(start + len("null"))
 	}

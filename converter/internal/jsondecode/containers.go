@@ -8,6 +8,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // errRepeatedKey starts a record again, this time looking ahead for the last of
@@ -22,7 +23,7 @@ func (b *Binding) object(n *node, i int) (_ int, err error) {
 	if n.others != nil {
 		others = b.beginEntries(n.others, i)
 	}
-	text, row, filled := b.Text, n.column.Len(), 0
+	text, row := b.Text, n.column.Len()
 	previous := &n.keys.start
 	i, more := b.Open(i, '}')
 	for more {
@@ -39,19 +40,23 @@ func (b *Binding) object(n *node, i int) (_ int, err error) {
 
 		switch field := k.field; {
 		case field != nil:
-			if field.column.Len() == row {
-				filled++
-			} else {
-				field.column.Truncate(row) // the last of a repeated key counts
+			// Of a repeated key, the last counts.
+			if field.column.Len() != row && !n.column.Seek(field.column, row) {
+				return i, typed.ErrBatchFull
 			}
 			i, err = b.value(field, i)
+		case k.unneeded:
+			i, err = b.Skip(i, n.depth+1)
 		case n.others != nil:
+			if len(b.hashes) == others.firstHash && !n.column.Seek(n.others.column, row) {
+				return i, typed.ErrBatchFull
+			}
 			i, err = b.entry(&others, keyAt)
 			if err != nil {
 				return i, err
 			}
 		case b.options.Strict:
-			i, err = b.newField(n, k, i)
+			i, err = b.newField(n, k, keyAt, i)
 		default:
 			i, err = b.Skip(i, n.depth+1)
 		}
@@ -70,19 +75,8 @@ func (b *Binding) object(n *node, i int) (_ int, err error) {
 	if n.others != nil && len(b.hashes) > others.firstHash {
 		err = b.endEntries(&others)
 	}
-	if filled < len(n.children) {
-		n.fillAbsent()
-	}
 	n.column.EndStruct()
 	return i, err
-}
-
-func (n *node) fillAbsent() {
-	for _, child := range n.column.Children {
-		if child.Len() == n.column.Len() {
-			child.AppendNull()
-		}
-	}
 }
 
 // lookUp reads a key that was not predicted, and returns the position of its value.
@@ -103,7 +97,7 @@ func (b *Binding) lookUp(n *node, i int) (_ *key, _ int, err error) {
 			b.options.Warnings.nearMiss(n, field, string(name))
 		}
 	}
-	return n.keys.addSkipped(slot, name), i, nil
+	return n.keys.addSkipped(slot, name, !n.column.Misses(string(name))), i, nil
 }
 
 // nameAt reads again a key that is known to be valid.
@@ -113,13 +107,14 @@ func (b *Binding) nameAt(i int) string {
 }
 
 // newField passes over a field that a learnt type lacks, if it shows no type either.
-func (b *Binding) newField(n *node, k *key, i int) (int, error) {
+func (b *Binding) newField(n *node, k *key, keyAt, i int) (int, error) {
 	end, err := b.Skip(i, n.depth+1)
 	if err != nil {
 		return end, err
 	}
-	if _, blank := b.Blank(i); blank {
-		if !k.warned && k != &n.keys.stranger {
+	needs := n.column.Needs.Source(b.nameAt(keyAt))
+	if b.isBlank(i, needs) {
+		if needs.All() && !k.warned && k != &n.keys.stranger {
 			k.warned = true
 			b.options.Warnings.blank(n, k.name)
 		}
@@ -130,6 +125,32 @@ func (b *Binding) newField(n *node, k *key, i int) (int, error) {
 		return end, err
 	}
 	return end, &converter.NewFieldError{}
+}
+
+// isBlank reports whether what is needed of a value, whose syntax is valid, shows no type.
+func (b *Binding) isBlank(i int, needs need.Fields) bool {
+	opener := b.Text[i]
+	if !needs.Closed() || opener != '{' && opener != '[' {
+		_, blank := b.Blank(i)
+		return blank
+	}
+	i, more := b.Open(i, jsonscan.Closer(opener))
+	for more {
+		inner := needs
+		if opener == '{' {
+			name, valueAt, err := b.Key(i)
+			if err != nil {
+				return false
+			}
+			i, inner = valueAt, needs.Source(string(name))
+		}
+		if inner.Any() && !b.isBlank(i, inner) {
+			return false
+		}
+		i, _ = b.Skip(i, 0)
+		i, more, _ = b.Next(i, jsonscan.Closer(opener))
+	}
+	return true
 }
 
 func (b *Binding) list(n *node, i int) (_ int, err error) {

@@ -28,6 +28,8 @@ type key struct {
 	literal string
 	// field is nil for a name that the struct lacks.
 	field *node
+	// unneeded marks a name that is skipped, whether or not the struct has it.
+	unneeded bool
 	// next is the key that last came after this one. Producers keep their order,
 	// so it usually comes again, and one comparison replaces scanning and hashing.
 	next *key
@@ -62,10 +64,12 @@ func (k *key) standsAt(text []byte, i int) bool {
 // keyTable finds the fields of a struct by name.
 type keyTable struct {
 	// start comes before an object's first key, and stranger stands for the names not learnt.
-	start, stranger key
-	slots           []*key
-	shift           uint
-	room            int
+	// Those of them that are not needed have unneededStranger.
+	start, stranger, unneededStranger key
+
+	slots []*key
+	shift uint
+	room  int
 	// byFolded has the fields' names, by their lower case.
 	byFolded map[string]string
 	folded   []byte
@@ -77,6 +81,8 @@ func (t *keyTable) init(fields int) {
 	t.byFolded = make(map[string]string, fields)
 	t.stranger.head[0] = 1 // under an empty mask, it matches nothing
 	t.start.next, t.stranger.next = &t.stranger, &t.stranger
+	t.unneededStranger = t.stranger
+	t.unneededStranger.unneeded = true
 }
 
 // slot returns where name is, or belongs. It needs eight bytes of capacity in name.
@@ -120,18 +126,27 @@ func (t *keyTable) addField(name string, field *node) bool {
 		return false
 	}
 	*slot = t.newKey(padded, field)
+	if field.column.Unneeded {
+		(*slot).field, (*slot).unneeded = nil, true
+		return true
+	}
 	t.byFolded[string(t.fold(padded))] = name
 	return true
 }
 
 // addSkipped learns a name that the struct lacks, if there is room.
-func (t *keyTable) addSkipped(slot **key, name []byte) *key {
-	if t.room == 0 || len(name) > maxSkippedNameSize {
-		return &t.stranger
+func (t *keyTable) addSkipped(slot **key, name []byte, unneeded bool) *key {
+	hasRoom := t.room > 0 && len(name) <= maxSkippedNameSize
+	switch {
+	case hasRoom:
+		t.room--
+		*slot = t.newKey(name, nil)
+		(*slot).unneeded = unneeded
+		return *slot
+	case unneeded:
+		return &t.unneededStranger
 	}
-	t.room--
-	*slot = t.newKey(name, nil)
-	return *slot
+	return &t.stranger
 }
 
 // nearMiss returns the field whose name differs from name only in letter case.

@@ -101,19 +101,19 @@ func (c chooser) isMap(s *shape, depth int) bool {
 	switch {
 	case s.pooled != nil:
 		return true
-	case names == 0:
+	case names == 0, s.needs.Closed():
 		return false
 	case depth == 0: // events of many kinds make it sparse, and its columns matter most
 		return allData || c.widest == 0
 	}
-	return allData || len(s.members) > c.widest || names > sparseNames && occurrences*sparseness < names*s.objects
+	return allData || len(s.members)-s.strangers > c.widest || names > sparseNames && occurrences*sparseness < names*s.objects
 }
 
 // newFields returns the members that are not known and show a type.
 func (c chooser) newFields(s *shape, taken typed.Names, depth int) []arrow.Field {
 	var members []*member
 	for _, m := range s.members {
-		if m.known == nil && !m.blank() {
+		if s.isNew(m) {
 			members = append(members, m)
 		}
 	}
@@ -135,6 +135,9 @@ func (c chooser) newFields(s *shape, taken typed.Names, depth int) []arrow.Field
 // widen returns a known field with the fields that have appeared inside it.
 func (c chooser) widen(s *shape, depth int) arrow.Field {
 	field := *s.known
+	if s.skipped {
+		return field
+	}
 	switch t := field.Type.(type) {
 	case *arrow.MapType:
 		value := c.widen(&s.pooled.shape, depth+1)

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // maxFields is the most names that an object may show and still be a struct.
@@ -24,6 +25,11 @@ const (
 type shape struct {
 	// known is the field that an earlier survey fixed, if any.
 	known *arrow.Field
+	needs need.Fields
+	// skipped marks a member that is not needed. It counts as known, and is not looked into.
+	skipped bool
+	// strangers counts the skipped members that no earlier survey fixed.
+	strangers int
 
 	kinds                    kinds
 	scalars, arrays, objects int64
@@ -48,20 +54,24 @@ type member struct {
 	next *member
 }
 
-func knownShape(field arrow.Field) *shape {
-	s := &shape{known: &field}
+func knownShape(field arrow.Field, needs need.Fields) *shape {
+	s := &shape{known: &field, needs: needs}
 	switch t := field.Type.(type) {
 	case *arrow.MapType:
-		s.pooled = &member{shape: *knownShape(t.ItemField())}
+		s.pooled = &member{shape: *knownShape(t.ItemField(), needs)}
+		s.needs = need.Fields{} // of its keys
 	case *arrow.ListType:
-		s.element = knownShape(t.ElemField())
+		s.element = knownShape(t.ElemField(), needs)
 	case *arrow.StructType:
 		s.members = make(map[string]*member, t.NumFields())
 		for _, child := range t.Fields() {
-			if typed.Format(child) == typed.OthersFormat {
-				s.pooled = &member{shape: *knownShape(typed.JSONText())}
-			} else {
-				s.members[typed.Source(child)] = &member{shape: *knownShape(child), name: typed.Source(child)}
+			switch inner := needs.Field(child.Name); {
+			case typed.Format(child) == typed.OthersFormat:
+				s.pooled = &member{shape: *knownShape(typed.JSONText(), need.Fields{})}
+			case inner.Any():
+				s.members[typed.Source(child)] = &member{shape: *knownShape(child, inner), name: typed.Source(child)}
+			default:
+				s.members[typed.Source(child)] = &member{shape: shape{known: &child, skipped: true}, name: typed.Source(child)}
 			}
 		}
 	}
@@ -74,12 +84,16 @@ func (s *shape) takes(container arrow.Type) bool {
 		return true
 	}
 	id := s.known.Type.ID()
-	return id == container || id == arrow.MAP && container == arrow.STRUCT
+	return !s.skipped && (id == container || id == arrow.MAP && container == arrow.STRUCT)
 }
 
 // member returns where to note the values of a name that members lacks.
 func (s *shape) member(name []byte) *member {
-	if s.pooled == nil && len(s.members) >= maxFields {
+	needs := s.needs.Source(string(name))
+	if !needs.Any() {
+		return s.stranger(name)
+	}
+	if s.pooled == nil && len(s.members)-s.strangers >= maxFields {
 		s.pool()
 	}
 	if s.pooled != nil {
@@ -88,7 +102,7 @@ func (s *shape) member(name []byte) *member {
 	if s.members == nil {
 		s.members = map[string]*member{}
 	}
-	m := &member{name: string(name)}
+	m := &member{shape: shape{needs: needs}, name: string(name)}
 	s.members[m.name] = m
 	return m
 }
@@ -115,7 +129,7 @@ func (s *shape) merge(other *shape) {
 	s.numbers.merge(other.numbers)
 	if other.element != nil {
 		if s.element == nil {
-			s.element = &shape{}
+			s.element = &shape{needs: s.needs}
 		}
 		s.element.merge(other.element)
 	}
@@ -160,7 +174,7 @@ func (s *shape) showsNewField() bool {
 			return true
 		}
 	}
-	return s.pooled != nil
+	return s.pooled != nil || s.dropsMember()
 }
 
 // blank reports whether it has held nothing but nulls, objects and arrays.
@@ -170,5 +184,5 @@ func (s *shape) blank() bool {
 			return false
 		}
 	}
-	return s.kinds&^(arrayKind|objectKind) == 0
+	return s.kinds&^(arrayKind|objectKind) == 0 && !s.dropsMember()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 const (
@@ -27,14 +28,17 @@ var errTooVaried = fmt.Errorf("the JSON has over %d distinct field paths; give a
 // or a union, so the order of the records cannot matter.
 type Survey struct {
 	known arrow.DataType
+	needs need.Fields
 
 	mutex sync.Mutex
 	// idle has the observers between calls. Each keeps what it has seen.
 	idle []*observer
 }
 
-// NewSurvey starts from a known type, or from nil.
-func NewSurvey(known arrow.DataType) *Survey { return &Survey{known: known} }
+// NewSurvey starts from a known type, or from nil. It does not look at what is not needed.
+func NewSurvey(known arrow.DataType, needs need.Fields) *Survey {
+	return &Survey{known: known, needs: needs}
+}
 
 // Observe implements [converter.Survey].
 func (s *Survey) Observe(ctx context.Context, input converter.Input) error {
@@ -79,9 +83,9 @@ func (s *Survey) giveBack(o *observer) {
 
 func (s *Survey) newRoot() *shape {
 	if s.known == nil {
-		return &shape{}
+		return &shape{needs: s.needs}
 	}
-	return knownShape(typed.Of(s.known))
+	return knownShape(typed.Of(s.known), s.needs)
 }
 
 // Type implements [converter.Survey].
@@ -116,7 +120,7 @@ type observer struct {
 
 func (o *observer) record(payload []byte) error {
 	start, err := o.Load(payload)
-	if err != nil || o.Check() != nil {
+	if err != nil || !o.root.learnsDespite(o.Check()) {
 		return nil //nolint:nilerr // decoding reports bad records
 	}
 	switch first := o.Text[start]; {
@@ -165,7 +169,7 @@ func (o *observer) array(s *shape, i int) int {
 	s.kinds |= arrayKind
 	s.arrays++
 	if s.element == nil {
-		s.element = &shape{}
+		s.element = &shape{needs: s.needs}
 	}
 	i, more := o.Open(i, ']')
 	for more {

@@ -55,10 +55,13 @@ func (s *Scanner) Check() error {
 	if err != nil {
 		return err
 	}
+	if err := s.End(end); err != nil {
+		return err
+	}
 	if !utf8.Valid(s.Text) {
 		return ErrNotUTF8
 	}
-	return s.End(end)
+	return nil
 }
 
 // End checks that only white space follows the record's value.

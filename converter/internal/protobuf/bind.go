@@ -89,7 +89,7 @@ func (m *message) bindStruct(descriptor protoreflect.MessageDescriptor) {
 	for i := range descriptor.Fields().Len() {
 		fieldDescriptor := descriptor.Fields().Get(i)
 		name := string(fieldDescriptor.Name())
-		f := m.binding.field(fieldDescriptor, unbound[name])
+		f := m.bindField(fieldDescriptor, unbound[name])
 		delete(unbound, name)
 		f.name = name
 		if group := fieldDescriptor.ContainingOneof(); group != nil && group.Fields().Len() > 1 {
@@ -97,25 +97,27 @@ func (m *message) bindStruct(descriptor protoreflect.MessageDescriptor) {
 		}
 		m.add(f)
 	}
-	for name, column := range unbound {
-		f := &field{column: column, ending: endNull}
-		if name == presentField && column.ID == arrow.BOOL {
-			f.ending, f.scalar.op, f.defaultBits = endDefault, opBool, 1
-		}
-		m.fields = append(m.fields, f)
+	if column := unbound[presentField]; column != nil && column.ID == arrow.BOOL {
+		m.fields = append(m.fields, &field{column: column, ending: endDefault, scalar: scalar{op: opBool}, defaultBits: 1})
 	}
 	m.oneofs = choices
 }
 
-// field binds a field to a column, which is nil if the target lacks it.
+// bindField binds a field of a struct. Its column is nil if the struct lacks it.
+func (m *message) bindField(descriptor protoreflect.FieldDescriptor, column *typed.Column) *field {
+	if column != nil && !column.Unneeded {
+		return m.binding.field(descriptor, column)
+	}
+	skipped := &field{number: descriptor.Number(), wireType: wireTypeOf(descriptor.Kind())}
+	if column == nil && m.binding.strict && m.column.Misses(string(descriptor.Name())) {
+		skipped.refusal = &converter.NewFieldError{}
+	}
+	return skipped
+}
+
 func (b *Binding) field(descriptor protoreflect.FieldDescriptor, column *typed.Column) *field {
 	f := &field{number: descriptor.Number(), wireType: wireTypeOf(descriptor.Kind()), column: column, element: column}
 	switch {
-	case column == nil:
-		if b.strict {
-			f.refusal = &converter.NewFieldError{}
-		}
-		return f
 	case descriptor.IsMap() && column.ID == arrow.MAP:
 		f.repeated, f.ending, f.op, f.element = true, endMap, opMessage, column.Children[0]
 		f.message = b.entry(descriptor, column)
@@ -195,7 +197,8 @@ func (m *message) add(f *field) {
 	if f.op != opNone {
 		f.tag = protowire.EncodeTag(f.number, f.wireType)
 	}
-	if f.column != nil {
+	nullByItself := m.shape == structShape && f.ending == endNull && f.message == nil
+	if f.column != nil && !nullByItself {
 		m.fields = append(m.fields, f)
 	}
 	if f.number > maxListedNumber {

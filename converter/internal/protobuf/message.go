@@ -32,7 +32,7 @@ type message struct {
 	row     int
 	column  *typed.Column
 	binding *Binding
-	// fields has an entry for each column that a row must fill.
+	// fields has an entry for each column that may need work at the end of a row.
 	fields       []*field
 	oneofs       []oneof
 	highNumbered map[protowire.Number]*field
@@ -114,8 +114,8 @@ func (m *message) merge(record []byte, at int) error {
 			m.choose(f)
 		}
 		column := f.element
-		if column.Len() > m.row && !f.repeated && f.message == nil {
-			column.Truncate(m.row) // The last value wins.
+		if f.column.Len() != m.row && !m.seek(f) {
+			return typed.ErrBatchFull
 		}
 
 		var bits uint64
@@ -201,6 +201,17 @@ func (m *message) merge(record []byte, at int) error {
 	return nil
 }
 
+// seek readies a field whose column lags, or has a value in the open row already.
+func (m *message) seek(f *field) bool {
+	if f.column.Len() < m.row {
+		return m.column.Seek(f.column, m.row)
+	}
+	if !f.repeated && f.message == nil {
+		f.column.Truncate(m.row) // The last value wins.
+	}
+	return true
+}
+
 // mergeGroup takes a field of proto2's group syntax, and returns the position after it.
 func (m *message) mergeGroup(f *field, record []byte, at int) (int, error) {
 	body, size := protowire.ConsumeGroup(f.number, record[at:])
@@ -253,6 +264,9 @@ func (m *message) mergeUnusual(f *field, tag uint64, record []byte, at int) (int
 		packed, size := protowire.ConsumeBytes(record[at:])
 		if size < 0 {
 			return 0, f.locate(errCutShort)
+		}
+		if !m.seek(f) {
+			return 0, typed.ErrBatchFull
 		}
 		return at + size, f.appendPacked(packed)
 	default:
@@ -310,6 +324,13 @@ func (m *message) finish() error {
 		if f.column.Len() > m.row && f.message == nil { // A wrapper with a value is still open.
 			continue
 		}
+		isOpen := f.message != nil && f.message.isOpen
+		if !isOpen && f.ending == endNull && m.shape == structShape {
+			continue
+		}
+		if f.column.Len() < m.row && !m.seek(f) {
+			return typed.ErrBatchFull
+		}
 		var err error
 		switch {
 		case f.ending == endList:
@@ -318,7 +339,7 @@ func (m *message) finish() error {
 		case f.ending == endMap:
 			f.column.EndMap()
 			f.count = 0
-		case f.message != nil && f.message.isOpen:
+		case isOpen:
 			err = f.message.finish()
 		case f.ending == endNull:
 			f.column.AppendNull()

@@ -13,25 +13,33 @@ import (
 // are Go's own, so that they inline; one that outgrows the reservation moves to
 // the heap, and seal copies it back. The next batch then reserves enough.
 type reservation struct {
-	buffer   *memory.Buffer
-	lastSize int
+	buffer *memory.Buffer
+	// lastSize is what was written for a batch of lastRows records.
+	lastSize, lastRows int
 }
 
-func (r *reservation) reserve(mem memory.Allocator, size int) []byte {
-	r.buffer = allocate(mem, size)
+func (r *reservation) reserve(b *batch, size int) []byte {
+	size = b.grant(size)
+	r.buffer = allocate(b.mem, size)
 	return r.buffer.Bytes()[:0:size]
 }
 
+// guess is the size to reserve where only the last batch gives a hint.
+func (r *reservation) guess(b *batch) int {
+	size := int(int64(r.lastSize) * int64(b.rows) / int64(max(r.lastRows, 1)))
+	return min(size+size/8, maxGuess) + 64
+}
+
 // seal returns a buffer that holds written, for the caller to release.
-func (r *reservation) seal(mem memory.Allocator, written []byte) *memory.Buffer {
+func (r *reservation) seal(b *batch, written []byte) *memory.Buffer {
 	buffer := r.buffer
-	r.buffer, r.lastSize = nil, len(written)
+	r.buffer, r.lastSize, r.lastRows = nil, len(written), b.rows
 	if unsafe.SliceData(written) == unsafe.SliceData(buffer.Bytes()) {
 		buffer.ResizeNoShrink(len(written))
 		return buffer
 	}
 	buffer.Release()
-	buffer = allocate(mem, len(written))
+	buffer = allocate(b.mem, len(written))
 	copy(buffer.Bytes(), written)
 	return buffer
 }
@@ -49,29 +57,27 @@ func allocate(mem memory.Allocator, size int) *memory.Buffer {
 	return buffer
 }
 
-// begin starts a batch. batchRows is the root's length, and rows the column's
-// own, or 0 under a list, where only the last batch gives a hint.
-func (c *Column) begin(mem memory.Allocator, batchRows, rows int) {
-	expect := func(r reservation) int {
-		size := int(int64(r.lastSize) * int64(batchRows) / int64(max(c.lastBatchRows, 1)))
-		return min(size+size/8, maxGuess) + 64
-	}
-	if width := max(c.Width, 4*btoi(c.hasOffsets)); width > 0 {
-		size := (rows + 1) * width
-		if rows == 0 {
-			size = expect(c.valuesMemory)
+// wake readies a column for its first value in a batch.
+func (c *Column) wake() {
+	b := c.batch
+	c.rows = 0
+	if c.ownBytes > 0 && b.mem != nil {
+		size := (b.rows + 1) * c.ownBytes
+		if c.inList {
+			size = c.valuesMemory.guess(b)
 		}
-		c.setValues(c.valuesMemory.reserve(mem, size))
+		c.setValues(c.valuesMemory.reserve(b, size))
 	}
-	if c.hasOffsets {
-		c.int32s, rows = append(c.int32s, 0), 0
-		if c.Children == nil {
-			c.data = c.dataMemory.reserve(mem, expect(c.dataMemory))
-		}
+	if !c.hasOffsets {
+		return
 	}
-	c.lastBatchRows = batchRows
+	c.int32s = append(c.int32s, 0)
+	if c.Children == nil && b.mem != nil {
+		c.data = c.dataMemory.reserve(b, c.dataMemory.guess(b))
+	}
 	for _, child := range c.Children {
-		child.begin(mem, batchRows, rows)
+		c.awake = append(c.awake, child)
+		child.wake()
 	}
 }
 
@@ -113,20 +119,27 @@ func btoi(b bool) int {
 	return 0
 }
 
+// maxKeptSpans bounds the room for nulls that a tree of columns keeps between batches.
+const maxKeptSpans = 1 << 17
+
 // reset drops whatever the batch still holds.
 func (c *Column) reset() {
 	c.valuesMemory.release()
 	c.dataMemory.release()
 	c.int64s, c.int32s, c.bytes, c.data = nil, nil, nil, nil
-	c.nulls, c.rows, c.overflowed = c.nulls[:0], 0, false
-	for _, child := range c.Children {
+	c.nulls, c.rows, c.overflowed, c.filler = c.nulls[:0], asleep, false, nil
+	if cap(c.nulls) > maxKeptSpans/int(c.batch.columns) {
+		c.nulls = nil
+	}
+	for _, child := range c.awake {
 		child.reset()
 	}
+	c.awake = c.awake[:0]
 }
 
 func (c *Column) fitsOffsets() bool {
 	c.noteOverflow()
-	for _, child := range c.Children {
+	for _, child := range c.awake {
 		if !child.fitsOffsets() {
 			return false
 		}
@@ -134,26 +147,40 @@ func (c *Column) fitsOffsets() bool {
 	return !c.overflowed
 }
 
-// finish hands the batch's buffers over to Arrow.
-func (c *Column) finish(mem memory.Allocator) arrow.ArrayData {
-	buffers := append(make([]*memory.Buffer, 0, 3), c.validity(mem))
+// finish hands the batch's buffers over to Arrow, as an array of so many rows.
+func (c *Column) finish(rows int) arrow.ArrayData {
+	b, nulls := c.batch, rows-max(c.rows, 0)
+	for _, run := range c.nulls {
+		nulls += int(run.until - run.from)
+	}
+	if nulls == rows {
+		return b.blanks.of(c.result, rows)
+	}
+	c.padTo(rows)
+	buffers := append(make([]*memory.Buffer, 0, 3), c.validity(b.mem))
 	if c.ID == arrow.BOOL {
 		c.bytes = packBits(c.bytes)
 	}
 	if c.valuesMemory.buffer != nil {
-		buffers = append(buffers, c.valuesMemory.seal(mem, c.values()))
+		buffers = append(buffers, c.valuesMemory.seal(b, c.values()))
 	}
 	if c.dataMemory.buffer != nil {
-		buffers = append(buffers, c.dataMemory.seal(mem, c.data))
+		buffers = append(buffers, c.dataMemory.seal(b, c.data))
 	}
-	children := make([]arrow.ArrayData, len(c.Children))
-	for i, child := range c.Children {
-		children[i] = child.finish(mem)
+	childRows := rows
+	if c.hasOffsets {
+		childRows = c.offset(rows)
 	}
-	if mapType, ok := c.Type.(*arrow.MapType); ok {
-		children = []arrow.ArrayData{adopt(mapType.Elem(), children[0].Len(), []*memory.Buffer{nil}, children, 0)}
+	children := make([]arrow.ArrayData, 0, len(c.Children))
+	for _, child := range c.Children {
+		if !child.Unneeded {
+			children = append(children, child.finish(childRows))
+		}
 	}
-	return adopt(c.Type, c.rows, buffers, children, len(c.nulls))
+	if mapType, ok := c.result.(*arrow.MapType); ok {
+		children = []arrow.ArrayData{adopt(mapType.Elem(), childRows, []*memory.Buffer{nil}, children, 0)}
+	}
+	return adopt(c.result, rows, buffers, children, nulls)
 }
 
 // adopt makes array data that takes over the caller's references.
@@ -177,8 +204,12 @@ func (c *Column) validity(mem memory.Allocator) *memory.Buffer {
 	buffer := allocate(mem, int(bitutil.BytesForBits(int64(c.rows))))
 	bits := buffer.Bytes()
 	memory.Set(bits, 0xff)
-	for _, row := range c.nulls {
-		bits[row>>3] &^= 1 << (row & 7)
+	for _, run := range c.nulls {
+		if run.until == run.from+1 {
+			bits[run.from>>3] &^= 1 << (run.from & 7)
+		} else {
+			bitutil.SetBitsTo(bits, int64(run.from), int64(run.until-run.from), false)
+		}
 	}
 	return buffer
 }

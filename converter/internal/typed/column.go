@@ -10,11 +10,17 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
+
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // Column writes one Arrow array, batch after batch. The caller uses the appends
 // that suit ID; nothing checks that it does. Dates, times and timestamps are
 // appended as integers of their width.
+//
+// A struct's fields may lag behind it, and are null in the rows that they miss. So
+// a field that a record lacks takes no work, and one that a batch lacks no memory.
+// [Column.Seek] brings a field up to a row.
 type Column struct {
 	// A column's values or offsets are in one of these three, as its unit says.
 	// Appending an element of the right width is a single store.
@@ -22,8 +28,10 @@ type Column struct {
 	int32s []int32
 	bytes  []byte // a byte for each boolean
 	data   []byte
-	rows   int
-	nulls  []int32
+	rows   int // or asleep
+	nulls  []span
+	// filler is the fields that are known to be level with this struct.
+	filler *Fields
 
 	// ID is Type.ID().
 	ID arrow.Type
@@ -37,24 +45,51 @@ type Column struct {
 	// Field is the column's field in its parent; the root's has no name.
 	Field arrow.Field
 
-	unit                     int // 8, 4 or 1; 0 if there are neither values nor offsets
-	hasOffsets               bool
-	overflowed               bool
+	// Unneeded marks a field that is left out of the result, and so is best skipped.
+	Unneeded bool
+	// Needs is what is needed of the fields that a struct lacks.
+	Needs need.Fields
+
+	unit       int // 8, 4 or 1; 0 if there are neither values nor offsets
+	hasOffsets bool
+	overflowed bool
+	inList     bool
+	// ownBytes is what a null takes in this column, and rowBytes in its fields too.
+	ownBytes, rowBytes int
+	// result is Type without the unneeded fields.
+	result                   arrow.DataType
+	batch                    *batch
+	awake                    []*Column // the children that this batch has used
 	valuesMemory, dataMemory reservation
-	lastBatchRows            int
 	keySlots                 []int // a map's hash table of rows, each plus one
 }
 
-// New returns the tree of writers for a type.
-func New(dataType arrow.DataType) (*Column, error) {
-	return newColumn(arrow.Field{Type: dataType, Nullable: true}, 0, new(ColumnCount))
-}
+// asleep is the length of a column that the batch has not used.
+const asleep = -1
 
-func newColumn(field arrow.Field, depth int, columns *ColumnCount) (*Column, error) {
-	if err := columns.Add(depth); err != nil {
+// A span is the rows [from, until).
+type span struct{ from, until int32 }
+
+// New returns the tree of writers for a type.
+func New(dataType arrow.DataType) (*Column, error) { return NewSelected(dataType, need.Fields{}) }
+
+// NewSelected is [New] for a result that has only some of the type's fields.
+func NewSelected(dataType arrow.DataType, needs need.Fields) (*Column, error) {
+	b := new(batch)
+	root, err := newColumn(arrow.Field{Type: dataType, Nullable: true}, 0, b)
+	if err != nil {
 		return nil, err
 	}
-	c := &Column{ID: field.Type.ID(), Type: field.Type, Field: field}
+	root.narrow(needs)
+	root.weigh(false)
+	return root, nil
+}
+
+func newColumn(field arrow.Field, depth int, b *batch) (*Column, error) {
+	if err := b.columns.Add(depth); err != nil {
+		return nil, err
+	}
+	c := &Column{ID: field.Type.ID(), Type: field.Type, Field: field, result: field.Type, rows: asleep, batch: b}
 	var children []arrow.Field
 	switch t := field.Type.(type) {
 	case *arrow.NullType:
@@ -84,21 +119,33 @@ func newColumn(field arrow.Field, depth int, columns *ColumnCount) (*Column, err
 	default:
 		c.unit = min(c.Width, 8)
 	}
-	c.Weight = 4 + c.Width
 	for _, childField := range children {
-		child, err := newColumn(childField, depth+1, columns)
+		child, err := newColumn(childField, depth+1, b)
 		if err != nil {
 			return nil, InField(err, childField.Name)
 		}
 		c.Children = append(c.Children, child)
-		if c.ID == arrow.STRUCT {
-			c.Weight += child.Weight
-		}
 	}
 	return c, nil
 }
 
-// Len is the number of rows appended to this batch.
+func (c *Column) weigh(inList bool) {
+	c.inList, c.ownBytes = inList, max(c.Width, 4*btoi(c.hasOffsets))
+	c.Weight, c.rowBytes = 4+c.Width, c.ownBytes
+	for _, child := range c.Children {
+		child.weigh(inList || c.hasOffsets)
+		switch {
+		case child.Unneeded:
+		case c.hasOffsets:
+			c.batch.widestElement = max(c.batch.widestElement, child.rowBytes)
+		default:
+			c.Weight, c.rowBytes = c.Weight+child.Weight, c.rowBytes+child.rowBytes
+		}
+	}
+}
+
+// Len is the number of rows appended to this batch. It is negative for a field
+// that has yet to be sought.
 func (c *Column) Len() int { return c.rows }
 
 // AppendBool appends to a boolean column.
@@ -186,8 +233,50 @@ func (c *Column) BytesAt(row int) []byte { return c.data[c.offset(row):c.offset(
 // FixedAt returns a row of a fixed-width column, valid until the next change.
 func (c *Column) FixedAt(row int) []byte { return c.values()[row*c.Width:][:c.Width] }
 
-// EndStruct ends a struct's row, once each child has been given one row.
-func (c *Column) EndStruct() { c.rows++ }
+// EndStruct ends a struct's row. Fields that were given nothing are null.
+func (c *Column) EndStruct() {
+	c.rows++
+	c.filler = nil
+}
+
+// Fields is some of a struct's children, all of which a writer fills in every row.
+type Fields struct{ Columns []*Column }
+
+// BeginStruct adds a row to a struct, and seeks the fields that are about to fill it.
+// It takes the place of [Column.EndStruct], and reports what [Column.Seek] does.
+func (c *Column) BeginStruct(fields *Fields) bool {
+	c.rows++
+	return c.filler == fields || c.seekAll(fields)
+}
+
+func (c *Column) seekAll(fields *Fields) bool {
+	for _, field := range fields.Columns {
+		if field.rows != c.rows-1 && !c.Seek(field, c.rows-1) {
+			return false
+		}
+	}
+	c.filler = fields
+	return true
+}
+
+// Seek gives one of a struct's fields the length row, so that the next value
+// appended to it is that row's. If it reports false, the batch has no room for
+// another column, and the record must fail with [ErrBatchFull].
+func (c *Column) Seek(field *Column, row int) bool {
+	switch {
+	case field.rows > row:
+		field.Truncate(row)
+		return true
+	case field.rows == asleep:
+		if !c.batch.admit(row * field.ownBytes) {
+			return false
+		}
+		c.awake = append(c.awake, field)
+		field.wake()
+	}
+	field.padTo(row)
+	return true
+}
 
 // EndList ends a list's or map's row, which holds what its children were given since the last.
 func (c *Column) EndList() { c.endAt(c.Children[0].rows) }
@@ -196,36 +285,45 @@ func (c *Column) endAt(offset int) { c.AppendInt32(int32(offset)) }
 
 func (c *Column) offset(row int) int { return int(uint32(c.int32s[row])) }
 
-// AppendNull appends a null to a column of any type, and to a struct's children.
-func (c *Column) AppendNull() {
-	c.nulls = append(c.nulls, int32(c.rows))
+// AppendNull appends a null to a column of any type.
+func (c *Column) AppendNull() { c.padTo(c.rows + 1) }
+
+// padTo appends nulls until the column has so many rows.
+func (c *Column) padTo(rows int) {
+	count := rows - c.rows
+	if count <= 0 {
+		return
+	}
+	c.nulls = append(c.nulls, span{int32(c.rows), int32(rows)})
 	switch {
 	case c.hasOffsets:
-		c.int32s = append(c.int32s, c.int32s[c.rows])
+		end := c.int32s[c.rows]
+		for range count {
+			c.int32s = append(c.int32s, end)
+		}
+	case c.Width == 8 && c.unit == 8 && count == 1:
+		c.int64s = append(c.int64s, 0)
 	case c.unit == 8:
-		for range c.Width / 8 {
-			c.int64s = append(c.int64s, 0)
-		}
+		c.int64s = append(c.int64s, make([]int64, count*c.Width/8)...)
 	case c.unit == 4:
-		c.int32s = append(c.int32s, 0)
+		c.int32s = append(c.int32s, make([]int32, count)...)
 	case c.unit == 1:
-		c.bytes = append(c.bytes, make([]byte, c.Width)...)
+		c.bytes = append(c.bytes, make([]byte, count*c.Width)...)
 	default:
-		for _, child := range c.Children {
-			child.AppendNull()
-		}
+		c.filler = nil
 	}
-	c.rows++
+	c.rows = rows
 }
 
 // Truncate takes back all but the first rows, and any half-written row, from the
-// column and everything under it. rows must not exceed Len.
+// column and everything under it. A shorter column stays as it is.
 func (c *Column) Truncate(rows int) {
-	c.noteOverflow()
-	c.rows = rows
-	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1]) >= rows {
-		c.nulls = c.nulls[:len(c.nulls)-1]
+	if c.rows < rows {
+		return
 	}
+	c.noteOverflow()
+	c.rows, c.filler = rows, nil
+	c.dropNulls(rows)
 	childRows := rows
 	switch {
 	case c.hasOffsets:
@@ -241,8 +339,19 @@ func (c *Column) Truncate(rows int) {
 	default:
 		c.bytes = c.bytes[:rows*c.Width]
 	}
-	for _, child := range c.Children {
+	for _, child := range c.awake {
 		child.Truncate(childRows)
+	}
+}
+
+// dropNulls forgets which rows are null, from first on.
+func (c *Column) dropNulls(first int) {
+	for len(c.nulls) > 0 && int(c.nulls[len(c.nulls)-1].from) >= first {
+		c.nulls = c.nulls[:len(c.nulls)-1]
+	}
+	if len(c.nulls) > 0 {
+		last := &c.nulls[len(c.nulls)-1]
+		last.until = min(last.until, int32(first))
 	}
 }
 

@@ -13,7 +13,15 @@ import (
 	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
-const rowsPerContextCheck = 1024
+const (
+	rowsPerContextCheck = 1024
+	// A batch is measured whenever it may have grown by a part of its limit, and
+	// after so many rows, as defaults and empty elements grow from no input at all.
+	measuresPerLimit = 4
+	rowsPerMeasure   = 128
+	// leastGrowth is the bytes that a byte of input may decode to in any type.
+	leastGrowth = 16
+)
 
 // Decode fills the column from a batch, and returns what a [converter.Decoder]
 // does. appendRow is called for each row that is not null, and appends one row
@@ -22,6 +30,12 @@ const rowsPerContextCheck = 1024
 //
 // A column serves one call at a time, and may be used again after any outcome.
 func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow AppendRow) (arrow.Array, []converter.Reject, error) {
+	decoded, rejects, _, err := c.DecodeWithin(ctx, input, Limit{}, appendRow)
+	return decoded, rejects, err
+}
+
+// DecodeWithin is [Column.Decode] for the first rows, up to a limit. It gives their size too.
+func (c *Column) DecodeWithin(ctx context.Context, input converter.Input, limit Limit, appendRow AppendRow) (arrow.Array, []converter.Reject, int, error) {
 	mem := input.Allocator
 	switch allocator := mem.(type) {
 	case nil:
@@ -29,39 +43,82 @@ func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow Ap
 	case recycle.Cleared:
 		mem = allocator.Allocator // every byte in use gets written
 	}
-	rows := input.Data.Len()
-	c.begin(mem, rows, rows)
-	defer c.reset()
+	c.batch.begin(mem, input.Data.Len(), limit)
+	c.wake()
+	defer c.end()
 
-	var rejects []converter.Reject
-	hasNulls := input.Data.NullN() > 0
-	offsets, payloads := payloadsOf(input.Data)
-	for row := range rows {
+	rejects, err := c.fill(ctx, input.Data, appendRow)
+	if err != nil {
+		return nil, nil, 0, err
+	}
+	if !c.fitsOffsets() {
+		return nil, nil, 0, ErrBatchTooLarge
+	}
+	size := c.size()
+	c.batch.rows = c.rows
+	data := c.finish(c.rows)
+	defer data.Release()
+	return array.MakeFromData(data), rejects, size, nil
+}
+
+// Try returns what is wrong with one record, if anything, and keeps none of it.
+func (c *Column) Try(appendRow func() error) (*converter.Reject, error) {
+	c.batch.begin(nil, 1, Limit{})
+	c.wake()
+	defer c.end()
+	err := appendRow()
+	if err == nil {
+		return nil, nil
+	}
+	reject, fatal := judge(0, err)
+	return &reject, fatal
+}
+
+func (c *Column) end() {
+	c.reset()
+	c.batch.mem, c.batch.blanks = nil, blanks{}
+}
+
+func (c *Column) fill(ctx context.Context, data *array.Binary, appendRow AppendRow) (rejects []converter.Reject, err error) {
+	b := c.batch
+	hasNulls := data.NullN() > 0
+	offsets, payloads := payloadsOf(data)
+	stride := b.limit.Bytes / measuresPerLimit
+	perRow, perByte := max(c.rowBytes, stride/rowsPerMeasure), max(b.widestElement, leastGrowth)
+	growth := 0 // at the most, since the last measure
+	for row := range data.Len() {
 		if row%rowsPerContextCheck == 0 && ctx.Err() != nil {
-			return nil, nil, context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		}
-		if hasNulls && input.Data.IsNull(row) {
+		if growth > stride {
+			growth, b.size = 0, c.size()
+			if b.size >= b.limit.Bytes {
+				break
+			}
+		}
+		payload := payloads[offsets[row]:offsets[row+1]]
+		growth += perRow + perByte*len(payload)
+		if hasNulls && data.IsNull(row) {
 			c.AppendNull()
 			continue
 		}
-		err := appendRow(row, payloads[offsets[row]:offsets[row+1]])
+		b.mayEnd = row > 0
+		err := appendRow(row, payload)
 		if err == nil {
 			continue
 		}
+		c.Truncate(row)
+		if errors.Is(err, ErrBatchFull) {
+			break
+		}
 		reject, fatal := judge(row, err)
 		if fatal != nil {
-			return nil, nil, fatal
+			return nil, fatal
 		}
 		rejects = append(rejects, reject)
-		c.Truncate(row)
 		c.AppendNull()
 	}
-	if !c.fitsOffsets() {
-		return nil, nil, ErrBatchTooLarge
-	}
-	data := c.finish(mem)
-	defer data.Release()
-	return array.MakeFromData(data), rejects, nil
+	return rejects, nil
 }
 
 // payloadsOf ends the capacity with the last row. Decoders read ahead into a

@@ -55,6 +55,9 @@ func (c *Column) Allowance() Budget {
 	allowance := Budget(allowanceRows * (4 + c.Width))
 	for _, child := range c.Children {
 		allowance += child.Allowance()
+		if allowance >= maxAllowance {
+			break
+		}
 	}
 	return min(allowance, maxAllowance)
 }

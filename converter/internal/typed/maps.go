@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"sort"
 )
 
 // fewEntries is the size up to which comparing all pairs of keys beats hashing them.
@@ -75,14 +76,19 @@ func (c *Column) dropRepeats(first int) {
 
 // keep leaves, of the rows from first on, only those listed, in rising order.
 func (c *Column) keep(first int, kept []int) {
-	before, _ := slices.BinarySearch(c.nulls, int32(first))
-	nulls := c.nulls[:before]
-	for _, row := range c.nulls[before:] {
-		if i, ok := slices.BinarySearch(kept, int(row)); ok {
-			nulls = append(nulls, int32(first+i))
+	if len(kept) == 0 {
+		c.Truncate(first)
+		return
+	}
+	c.padTo(kept[len(kept)-1] + 1)
+	var nulls []span
+	for i, row := range kept {
+		if c.isNull(row) {
+			nulls = append(nulls, span{int32(first + i), int32(first + i + 1)})
 		}
 	}
-	c.nulls = nulls
+	c.dropNulls(first)
+	c.nulls = append(c.nulls, nulls...)
 
 	childFirst, childKept := first, kept
 	if c.hasOffsets {
@@ -92,10 +98,15 @@ func (c *Column) keep(first int, kept []int) {
 			copy(c.FixedAt(first+i), c.FixedAt(row))
 		}
 	}
-	for _, child := range c.Children {
+	for _, child := range c.awake {
 		child.keep(childFirst, childKept)
 	}
 	c.Truncate(first + len(kept))
+}
+
+func (c *Column) isNull(row int) bool {
+	at := sort.Search(len(c.nulls), func(i int) bool { return int(c.nulls[i].until) > row })
+	return at < len(c.nulls) && int(c.nulls[at].from) <= row
 }
 
 // keepOffsets moves the kept rows' bytes together, or returns their elements.

@@ -16,18 +16,20 @@ import (
 // nothing allocated. A nil payload is null.
 func Column(t testing.TB, decoder converter.Decoder, payloads ...[]byte) (arrow.Array, []converter.Reject) {
 	t.Helper()
+	column, rejects, err := decoder.Decode(t.Context(), inputOf(t, payloads))
+	require.NoError(t, err)
+	t.Cleanup(column.Release)
+	require.Equal(t, len(payloads), column.Len())
+	require.True(t, arrow.TypeEqual(decoder.Type(), column.DataType()))
+	return column, rejects
+}
+
+func inputOf(t testing.TB, payloads [][]byte) converter.Input {
 	builder := array.NewBinaryBuilder(memory.DefaultAllocator, arrow.BinaryTypes.Binary)
 	for _, payload := range payloads {
 		builder.AppendValues([][]byte{payload}, []bool{payload != nil})
 	}
 	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
-	column, rejects, err := decoder.Decode(t.Context(), converter.Input{Data: builder.NewBinaryArray(), Allocator: mem})
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		column.Release()
-		mem.AssertSize(t, 0)
-	})
-	require.Equal(t, len(payloads), column.Len())
-	require.True(t, arrow.TypeEqual(decoder.Type(), column.DataType()))
-	return column, rejects
+	t.Cleanup(func() { mem.AssertSize(t, 0) })
+	return converter.Input{Data: builder.NewBinaryArray(), Allocator: mem}
 }

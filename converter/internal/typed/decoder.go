@@ -1,0 +1,99 @@
+package typed
+
+import (
+	"context"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/need"
+)
+
+// AppendRow appends one payload to the column that it was made for.
+type AppendRow = func(row int, payload []byte) error
+
+// Codec says how a [Decoder] reads records.
+type Codec struct {
+	// Name is for [converter.Named].
+	Name string
+	// Bind is called for each column that the decoder comes to need.
+	Bind func(*Column) (Binding, error)
+}
+
+// Binding gives the function that appends a batch's records to its column.
+type Binding func(context.Context, converter.Input) AppendRow
+
+// Plain is the binding of a format that needs nothing but the payload.
+func Plain(appendRow AppendRow) Binding {
+	return func(context.Context, converter.Input) AppendRow { return appendRow }
+}
+
+// Decoder is a [converter.Decoder] for any format, and any number of goroutines.
+type Decoder struct {
+	codec          Codec
+	source, result arrow.DataType
+	needs          need.Fields
+	idle           sync.Pool
+}
+
+// A worker serves one call at a time, and is kept for what it has learnt of sizes and key order.
+type worker struct {
+	column  *Column
+	binding Binding
+}
+
+// NewDecoder reports a type that cannot be built or bound.
+func NewDecoder(codec Codec, dataType arrow.DataType, needs need.Fields) (*Decoder, error) {
+	d := &Decoder{codec: codec, source: dataType, needs: needs}
+	w, err := d.borrow()
+	if err != nil {
+		return nil, err
+	}
+	d.result = w.column.result
+	d.idle.Put(w)
+	return d, nil
+}
+
+// Name implements [converter.Named].
+func (d *Decoder) Name() string { return d.codec.Name }
+
+// Type implements [converter.Decoder].
+func (d *Decoder) Type() arrow.DataType { return d.result }
+
+// Select is how the pipeline gets a decoder of only some fields.
+func (d *Decoder) Select(needs need.Fields) (converter.Decoder, error) {
+	selected, err := NewDecoder(d.codec, d.source, needs)
+	if err != nil {
+		return nil, err
+	}
+	return selected, nil
+}
+
+// Decode implements [converter.Decoder].
+func (d *Decoder) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	decoded, rejects, _, err := d.DecodeWithin(ctx, input, 0, 0)
+	return decoded, rejects, err
+}
+
+// DecodeWithin is how the pipeline calls [Column.DecodeWithin].
+func (d *Decoder) DecodeWithin(ctx context.Context, input converter.Input, bytes, blankDiscount int) (arrow.Array, []converter.Reject, int, error) {
+	w, err := d.borrow()
+	if err != nil {
+		return nil, nil, 0, err
+	}
+	defer d.idle.Put(w)
+	return w.column.DecodeWithin(ctx, input, Limit{bytes, blankDiscount}, w.binding(ctx, input))
+}
+
+func (d *Decoder) borrow() (*worker, error) {
+	if w, ok := d.idle.Get().(*worker); ok {
+		return w, nil
+	}
+	column, err := NewSelected(d.source, d.needs)
+	if err != nil {
+		return nil, err
+	}
+	binding, err := d.codec.Bind(column)
+	return &worker{column, binding}, err
+}
