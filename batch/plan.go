@@ -67,6 +67,12 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 	if err := q.Validate(); err != nil {
 		return Plan{}, err
 	}
+	q.Convert = stages.AllFields(q.Convert) // The plan may be read for other columns.
+	return s.plan(ctx, q)
+}
+
+// plan learns the types of only those fields that a valid query needs.
+func (s *Source) plan(ctx context.Context, q Query) (Plan, error) {
 	resolved, err := s.resolve(ctx, q)
 	if err != nil {
 		return Plan{}, err
@@ -100,6 +106,7 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 		return Plan{}, err
 	}
 	q.SurveyOffsets = 0 // which is for bounded reads
+	q.Convert = stages.AllFields(q.Convert)
 	return s.finishPlan(ctx, q, Plan{Ranges: ranges, Gaps: gaps, ExpiredStarts: expired})
 }
 

@@ -29,7 +29,10 @@ var _ array.RecordReader = (*Rows)(nil)
 
 // Read plans a query and starts reading it. The context governs the whole read.
 func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
-	plan, err := s.Plan(ctx, q)
+	if err := q.Validate(); err != nil {
+		return nil, err
+	}
+	plan, err := s.plan(ctx, q)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +94,7 @@ func (r *Rows) Err() error {
 // Skipped counts the bad records that [converter.Skip] has left out so far.
 func (r *Rows) Skipped() int64 { return r.run.Skipped }
 
-// Plan is what is being read.
+// Plan is what is being read. Its types may lack the fields that are not.
 func (r *Rows) Plan() Plan { return r.plan }
 
 // Gaps lists what AllowDataLoss has let the plan and the read skip so far.

@@ -37,6 +37,9 @@ func newDecode(options converter.Options) (c *decode, err error) {
 	if c.outputs, err = c.layOut(options); err != nil {
 		return nil, err
 	}
+	if err := c.pushDown(options); err != nil {
+		return nil, err
+	}
 	c.input = kafkaSchema(c.inputsOf(options, c.outputs))
 	c.output = c.input
 	if key != nil || value != nil || c.policy == converter.Keep {

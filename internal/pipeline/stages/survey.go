@@ -15,18 +15,29 @@ import (
 // surveyed before their schema is known.
 func Learns(o converter.Options) bool {
 	key, value := decoders(o)
-	_, keyLearns := key.(converter.Learner)
-	_, valueLearns := value.(converter.Learner)
-	return keyLearns || valueLearns
+	return learns(key) || learns(value)
+}
+
+func learns(decoder converter.Decoder) bool {
+	_, ok := decoder.(converter.Learner)
+	return ok
 }
 
 // Survey learns the types of some records, starting from those in the options. It calls
 // read, which must read all of them with the options that it is given, unless there
-// is nothing to learn.
-func Survey(ctx context.Context, o converter.Options, read func(converter.Options) error) (types converter.Types, err error) {
+// is nothing to learn. It calls it a second time if a chosen column has not shown up.
+func Survey(ctx context.Context, o converter.Options, read func(converter.Options) error) (converter.Types, error) {
 	if !Learns(o) {
 		return o.Types, nil
 	}
+	survey := func(o converter.Options) (converter.Types, error) { return surveyOnce(ctx, o, read) }
+	if types, done, err := surveyNeeded(o, survey); done {
+		return types, err
+	}
+	return survey(o)
+}
+
+func surveyOnce(ctx context.Context, o converter.Options, read func(converter.Options) error) (types converter.Types, err error) {
 	var surveying converter.Options
 	observe := func(name string, decoder converter.Decoder, known arrow.DataType) (converter.Decoder, converter.Survey) {
 		learner, ok := decoder.(converter.Learner)
