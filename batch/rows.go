@@ -36,7 +36,7 @@ func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.readSurveyed(ctx, plan, q.Options)
+	return s.readSurveyed(ctx, plan, q.Options, &pipeline.Shelf{})
 }
 
 // ReadPlan starts reading a plan, which may have been made earlier or elsewhere.
@@ -52,11 +52,11 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 	if plan.Types, err = pipeline.Survey(ctx, s.pool, plan.Ranges, surveyed); err != nil {
 		return nil, err
 	}
-	return s.readSurveyed(ctx, plan, options)
+	return s.readSurveyed(ctx, plan, options, &pipeline.Shelf{})
 }
 
-func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options) (*Rows, error) {
-	run, err := pipeline.StartWatched(ctx, s.pool, plan.Ranges, plan.typed(options))
+func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options, shelf *pipeline.Shelf) (*Rows, error) {
+	run, err := pipeline.StartWatched(ctx, s.pool, plan.Ranges, plan.typed(options), shelf)
 	if err != nil {
 		return nil, err
 	}

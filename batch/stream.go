@@ -82,11 +82,13 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 		return nil, ErrNotCommitted
 	}
 	replayed := s.state.Pending != nil
-	if err := s.prepare(ctx); err != nil {
+	var shelf pipeline.Shelf
+	defer shelf.Release()
+	if err := s.prepare(ctx, &shelf); err != nil {
 		return nil, err
 	}
 	plan := *s.state.Pending
-	rows, err := s.source.readSurveyed(ctx, plan, s.query.Options)
+	rows, err := s.source.readSurveyed(ctx, plan, s.query.Options, &shelf)
 	if err != nil {
 		s.abandon()
 		return nil, err
@@ -97,13 +99,13 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 }
 
 // prepare makes sure that the checkpoint durably holds the next micro-batch's ranges.
-func (s *Stream) prepare(ctx context.Context) (err error) {
+func (s *Stream) prepare(ctx context.Context, shelf *pipeline.Shelf) (err error) {
 	if s.state.Pending == nil {
-		err = s.planNext(ctx)
+		err = s.planNext(ctx, shelf)
 	} else {
 		// A commit that failed may have taken effect, and what a crashed process
 		// wrote may not be durable yet.
-		err = s.savePending(ctx, *s.state.Pending)
+		err = s.savePending(ctx, *s.state.Pending, shelf)
 	}
 	if err != io.EOF && errors.Is(err, io.EOF) { //nolint:errorlint // only the bare EOF is the end
 		return notTheEnd{err}
@@ -131,13 +133,13 @@ func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 }
 
 // planNext waits for the trigger, and records the micro-batch's ranges.
-func (s *Stream) planNext(ctx context.Context) error {
+func (s *Stream) planNext(ctx context.Context, shelf *pipeline.Shelf) error {
 	work, err := s.take(ctx)
 	if err != nil {
 		return err
 	}
 	plan := Plan{Ranges: offsetrange.Split(work.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition), End: work.End, Gaps: work.Gaps}
-	err = s.savePending(ctx, plan)
+	err = s.savePending(ctx, plan, shelf)
 	if err != nil {
 		s.follower.PutBack(work.Gaps)
 	}
@@ -173,8 +175,8 @@ func (s *Stream) await(ctx context.Context) error {
 // savePending stores a micro-batch's plan with its types, so that a replay has the same schema.
 // A replay is surveyed too. That changes nothing, unless there is a new decoder, or
 // records that were bad can now be read; the stream would be stuck without their fields.
-func (s *Stream) savePending(ctx context.Context, plan Plan) (err error) {
-	if plan.Types, err = pipeline.Survey(ctx, s.source.pool, plan.Ranges, plan.typed(s.typedOptions())); err != nil {
+func (s *Stream) savePending(ctx context.Context, plan Plan, shelf *pipeline.Shelf) (err error) {
+	if plan.Types, err = pipeline.SurveyKeeping(ctx, s.source.pool, plan.Ranges, plan.typed(s.typedOptions()), shelf); err != nil {
 		return err
 	}
 	// Ranges whose types cannot be used are not fixed: more records may help.

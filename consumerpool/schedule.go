@@ -273,20 +273,31 @@ func earliest(a, b time.Time) time.Time {
 //
 // It cannot deadlock, because every counted byte is on its way out or can be
 // evicted: a fetch ends by itself, a conversion never waits for its caller, and
-// whatever else a consumer holds can be fetched again.
+// whatever else a consumer holds can be fetched again. What is set aside is at most a quarter.
 type budget struct {
 	limit    int64
 	held     int64
 	reserved int64 // for fetches in flight
+	setAside int64 // for surveys' batches
 	peak     int64
 	holders  int // consumers that hold anything
 }
 
 // room is what a fetch may take for a reader that is waiting.
-func (b *budget) room() int64 { return b.limit - b.held - b.reserved }
+func (b *budget) room() int64 { return b.limit - b.held - b.reserved - b.setAside }
 
 // prefetchRoom leaves a quarter free, so that waiting readers rarely have to evict.
 func (b *budget) prefetchRoom() int64 { return b.room() - b.limit/4 }
+
+func (p lender) SetAside(bytes int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.budget.setAside+bytes > p.budget.limit/4 {
+		return false
+	}
+	p.budget.setAside += bytes
+	return true
+}
 
 // charge changes what c holds.
 func (c *consumer) charge(bytes int) {

@@ -247,3 +247,17 @@ func TestStopThatCutsPublishingShortIsTold(t *testing.T) {
 	assert.Zero(t, j.mustRun(store))
 	requireOnce(t, store, 5)
 }
+
+func TestLearningTypesFetchesNothingTwice(t *testing.T) {
+	j, store := newJob(t, 1).following(20*time.Millisecond).inferring(), newMemory()
+	j.ProduceValues(j.topic, 0, `{"a":1}`, `{"a":1.5}`)
+	finish := j.start(store)
+	awaitRows(t, store, 2)
+	j.ProduceValues(j.topic, 0, `{"a":2}`)
+	awaitRows(t, store, 3)
+	j.ProduceValues(j.topic, 0, `{"a":3,"b":true}`)
+	awaitRows(t, store, 4)
+	finish()
+	assert.Equal(t, object{"a": 3.0, "b": true}, values(t, store)[3])
+	assert.EqualValues(t, 4, j.source.Stats().Cluster.Total.Records)
+}

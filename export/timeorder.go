@@ -19,21 +19,29 @@ import (
 // sizes of files: rows that are stamped out of order still find their folders.
 type timeOrder struct {
 	finder stamps.Finder
-	clock  *lake.Clock
+	clock  *lake.Clock // nil without folders by time
 	// goal is how many offsets a slice should have.
 	goal int64
 	// The last slice ended where the period at begins, and was about span periods long.
 	at, span int64
 }
 
-func newTimeOrder(finder stamps.Finder, c *lake.Clock, memory int64, partitions int) *timeOrder {
+func (r *run) newTimeOrder(ranges []offsetrange.Range) *timeOrder {
 	const bytesPerRow, rowsPerPartition = 1024, 256
-	return &timeOrder{finder: finder, clock: c, goal: max(memory/bytesPerRow, rowsPerPartition*int64(partitions)), span: 1}
+	o := &timeOrder{finder: r.session.Finder(r.query.PollTimeout), goal: max(r.options.Memory/bytesPerRow, rowsPerPartition*int64(len(ranges))), span: 1}
+	if r.options.PartitionBy&ByDate != 0 {
+		o.clock = &r.layout.Clock
+	}
+	return o
+}
+
+func (o *timeOrder) slices(ranges []offsetrange.Range) bool {
+	return o.clock != nil && size(ranges) > 2*o.goal
 }
 
 // next gives the first slice of ranges. It ends where a folder does, and is never empty.
 func (o *timeOrder) next(ctx context.Context, ranges []offsetrange.Range) ([]offsetrange.Range, error) {
-	if size(ranges) <= 2*o.goal {
+	if !o.slices(ranges) {
 		return ranges, nil
 	}
 	slice, err := o.slice(ctx, ranges)

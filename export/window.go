@@ -35,7 +35,7 @@ func (r *run) exportWindow(ctx context.Context) error {
 			return err
 		}
 		r.lag.Reach(r.writer.start)
-		return r.writer.export(ctx, remainder(r.destination.State().Plan, r.writer.start))
+		return r.writer.export(ctx, remainder(r.destination.State().Plan, r.writer.start), &pipeline.Shelf{})
 	})
 	if err != nil {
 		return err

@@ -60,8 +60,15 @@ func (r *run) newWriter(selection offsetrange.Selection) (*writer, error) {
 
 // exportWork takes on what the follower has found: new fields, gaps, and partitions
 // that have come or gone. Then it exports the ranges.
-func (w *writer) exportWork(ctx context.Context, work follow.Work) error {
-	types, err := pipeline.Survey(ctx, w.source.Pool(), work.Ranges, w.readOptions())
+func (w *writer) exportWork(ctx context.Context, work follow.Work) (err error) {
+	shelf := &pipeline.Shelf{TempDir: w.options.TempDir}
+	defer shelf.Release()
+	var types converter.Types
+	if w.newTimeOrder(work.Ranges).slices(work.Ranges) { // which reads them in another order than a survey
+		types, err = pipeline.Survey(ctx, w.source.Pool(), work.Ranges, w.readOptions())
+	} else {
+		types, err = pipeline.SurveyKeeping(ctx, w.source.Pool(), work.Ranges, w.readOptions(), shelf)
+	}
 	if err != nil {
 		return err
 	}
@@ -76,7 +83,7 @@ func (w *writer) exportWork(ctx context.Context, work follow.Work) error {
 	}
 	w.reached = startsOf(batch.Plan{Ranges: work.Ranges, End: work.End})
 	w.gaps = append(w.gaps, work.Gaps...)
-	return w.export(ctx, work.Ranges)
+	return w.export(ctx, work.Ranges, shelf)
 }
 
 func (w *writer) readOptions() reader.Options {
@@ -89,18 +96,16 @@ func (w *writer) readOptions() reader.Options {
 }
 
 // export reads ranges into files, with folders by time a few folders at once.
-func (w *writer) export(ctx context.Context, ranges []offsetrange.Range) (err error) {
+func (w *writer) export(ctx context.Context, ranges []offsetrange.Range, shelf *pipeline.Shelf) error {
 	w.progress.Total = w.progress.Done + size(ranges)
 	w.metLoss = false
-	order := newTimeOrder(w.session.Finder(w.query.PollTimeout), &w.layout.Clock, w.options.Memory, len(ranges))
+	order := w.newTimeOrder(ranges)
 	for ; len(ranges) > 0; ranges = remainder(ranges, w.reached) {
-		slice := ranges
-		if w.options.PartitionBy&ByDate != 0 {
-			if slice, err = order.next(ctx, ranges); err != nil {
-				return err
-			}
+		slice, err := order.next(ctx, ranges)
+		if err != nil {
+			return err
 		}
-		gaps, err := w.read(ctx, slice)
+		gaps, err := w.read(ctx, slice, shelf)
 		w.metLoss = len(gaps) > 0
 		if err == nil && w.job.Bounded() {
 			err = w.passLostEnds(slice, gaps)
@@ -144,8 +149,8 @@ func (w *writer) passTime(period int64) error {
 	return w.fault
 }
 
-func (w *writer) read(ctx context.Context, ranges []offsetrange.Range) ([]offsetrange.Gap, error) {
-	reading, err := pipeline.StartWatched(ctx, w.source.Pool(), ranges, w.readOptions())
+func (w *writer) read(ctx context.Context, ranges []offsetrange.Range, shelf *pipeline.Shelf) ([]offsetrange.Gap, error) {
+	reading, err := pipeline.StartWatched(ctx, w.source.Pool(), ranges, w.readOptions(), shelf)
 	if err != nil {
 		return nil, err
 	}

@@ -133,6 +133,9 @@ type warningSurvey struct {
 	warnings *jsondecode.Warnings
 }
 
+// ProvenByDecoding marks a survey that adds only the fields at which decoding stops.
+func (warningSurvey) ProvenByDecoding() {}
+
 func (s warningSurvey) Type(ctx context.Context) (arrow.DataType, error) {
 	if s.RefusesObjects() {
 		s.warnings.NotForObjects(ddl.Format(s.known))

@@ -52,16 +52,20 @@ type fanIn struct {
 	mu         sync.Mutex
 	unopened   []*lane
 	openWeight int64
-	unfinished int
+	unfinished int // lanes, and the shelf
 }
 
-func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) *fanIn {
-	f := &fanIn{pool: pool, options: options, lanes: lanesOf(ranges), steps: make(chan stages.Step)}
+// startFanIn takes the shelf over, and reads only what that lacks.
+func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf) *fanIn {
+	f := &fanIn{pool: pool, options: options, lanes: lanesOf(shelf.rest(ranges)), steps: make(chan stages.Step)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
-	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)
+	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)+1
 	go func() {
 		defer close(f.steps)
-		f.openMore(0)
+		if !f.replay(shelf) {
+			return
+		}
+		f.finish(&lane{})
 		for range min(session.Of(pool).Consumers.Parallelism(), len(f.lanes)) {
 			f.workers.Go(f.work)
 		}
@@ -73,6 +77,21 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 		}
 	}()
 	return f
+}
+
+func (f *fanIn) replay(shelf *Shelf) (whole bool) {
+	defer shelf.Release()
+	for len(shelf.batches) > 0 {
+		step, err := shelf.take()
+		if err != nil {
+			f.cancel(err)
+			return false
+		}
+		if !f.send(step) {
+			return false
+		}
+	}
+	return true
 }
 
 func lanesOf(ranges []offsetrange.Range) (lanes []*lane) {

@@ -3,28 +3,46 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 
-	"github.com/apache/arrow/go/v17/arrow/memory"
-
+	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
 )
 
 // parallel runs the stages on several of a fanIn's batches at once, also of one
 // partition, and keeps their order.
 type parallel struct {
-	fan   *fanIn
-	chain *stages.Chain
-	mem   memory.Allocator
+	fan *fanIn
+	// work is nil if there are no stages.
+	work func(context.Context, stages.Step) stages.Step
 	// width is one more than the cores, so that none idles while the caller works.
 	width   int
 	jobs    Queue[stages.Step]
 	drained bool
 }
 
+// startParallel starts readers that stop at those of Kafka's columns which the chains need.
+func startParallel(
+	ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf, chains ...*stages.Chain,
+) *parallel {
+	options.Convert = converter.Options{}
+	for _, chain := range chains {
+		for _, field := range chain.InputSchema().Fields() {
+			if !slices.Contains(options.Convert.Columns, field.Name) {
+				options.Convert.Columns = append(options.Convert.Columns, field.Name)
+			}
+		}
+	}
+	return &parallel{fan: startFanIn(ctx, pool, ranges, options, shelf), width: session.Of(pool).Consumers.Parallelism() + 1}
+}
+
 // next returns false once the fanIn has ended and all its steps have been given.
 func (p *parallel) next() (stages.Step, bool) {
-	if p.chain.Empty() {
+	if p.work == nil {
 		step, ok := <-p.fan.steps
 		return step, ok
 	}
@@ -57,7 +75,7 @@ func (p *parallel) start(step stages.Step, ok bool) {
 		return
 	}
 	p.jobs.Go(func() stages.Step {
-		step := p.chain.Run(p.fan.ctx, p.mem, step)
+		step := p.work(p.fan.ctx, step)
 		_, badRecord := errors.AsType[*converter.BadRecordError](step.Err)
 		if step.Err != nil && !badRecord && p.fan.ctx.Err() != nil {
 			step.Err = context.Cause(p.fan.ctx) // whatever ended the read also interrupted the stage

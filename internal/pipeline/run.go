@@ -47,6 +47,10 @@ type Run struct {
 
 // Start begins to read. The options must hold the types of any learning decoders.
 func Start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (*Run, error) {
+	return start(ctx, pool, ranges, options, &Shelf{})
+}
+
+func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf) (*Run, error) {
 	chain, err := stages.New(options.Convert)
 	if err != nil {
 		return nil, err
@@ -58,18 +62,18 @@ func Start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 		}
 		run.Positions[r.TopicPartition] = r.Start()
 	}
-	options.Convert = converter.Options{} // The readers stop at Kafka's columns.
-	for _, field := range chain.InputSchema().Fields() {
-		options.Convert.Columns = append(options.Convert.Columns, field.Name)
+	run.steps = startParallel(ctx, pool, ranges, options, shelf.handOver(chain), chain)
+	if !chain.Empty() {
+		_, mem := recycle.Choose(options.Allocator, options.ReuseBuffers)
+		run.steps.work = func(ctx context.Context, step stages.Step) stages.Step { return chain.Run(ctx, mem, step) }
 	}
-	_, mem := recycle.Choose(options.Allocator, options.ReuseBuffers)
-	run.steps = &parallel{fan: startFanIn(ctx, pool, ranges, options), chain: chain, mem: mem, width: run.session.Consumers.Parallelism() + 1}
 	return run, nil
 }
 
-// StartWatched is Start for a read that the source's statistics include.
-func StartWatched(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (*Run, error) {
-	run, err := Start(ctx, pool, ranges, options)
+// StartWatched is Start for a read that the source's statistics include. It takes
+// what a survey of the same ranges has left on the shelf.
+func StartWatched(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf) (*Run, error) {
+	run, err := start(ctx, pool, ranges, options, shelf)
 	if err != nil {
 		return nil, err
 	}
@@ -128,16 +132,4 @@ func (r *Run) Close() {
 	if r.meter != nil && r.Complete {
 		r.session.CountRead(time.Since(r.started))
 	}
-}
-
-// Survey reads ranges to learn their types, starting from those in the options.
-func Survey(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (converter.Types, error) {
-	return stages.Survey(ctx, options.Convert, func(surveying converter.Options) error {
-		options.Convert, options.ReuseBuffers = surveying, true
-		run, err := Start(ctx, pool, ranges, options)
-		if err != nil {
-			return err
-		}
-		return run.Drain()
-	})
 }

@@ -21,6 +21,9 @@ type Consumers interface {
 	// read, and nothing if the time ran out. With reuse, what it fetched stays in
 	// the pool for the readers that follow.
 	Await(ctx context.Context, positions offsetrange.Positions, maxWait time.Duration, reuse bool) (offsetrange.Positions, error)
+	// SetAside counts bytes that are held outside the pool against its budget, or refuses
+	// them if that cannot spare them. A negative number gives them back.
+	SetAside(bytes int64) bool
 	// Parallelism is how many partitions can be converted at once: the number of
 	// cores, unless the budget is too small for that.
 	Parallelism() int

@@ -5,6 +5,7 @@ package stages
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
@@ -58,12 +59,22 @@ func (c *Chain) Schema() *arrow.Schema {
 	return c.stages[len(c.stages)-1].schema()
 }
 
+// Takes reports whether batches that were read for another chain suit this one.
+func (c *Chain) Takes(other *Chain) bool {
+	lacking := func(field arrow.Field) bool { return !other.input.HasField(field.Name) }
+	return !slices.ContainsFunc(c.input.Fields(), lacking)
+}
+
 // Empty reports whether batches leave as they came.
 func (c *Chain) Empty() bool { return len(c.stages) == 0 }
 
 // Run takes a step through the stages, and replaces its batch. The rows before a
 // bad record are sound, and go on to the next stage.
 func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
+	if step.Ahead != nil {
+		step.Record.Release()
+		return *step.Ahead
+	}
 	for _, stage := range c.stages {
 		if step.Record == nil {
 			break

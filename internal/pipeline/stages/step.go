@@ -25,6 +25,8 @@ type Step struct {
 	Bad int
 	// Err is what comes after Until.
 	Err error
+	// Ahead is what the stages make of this step, if they have been run already. The step owns it.
+	Ahead *Step
 }
 
 func (s *Step) fail(err error) {
@@ -48,8 +50,17 @@ func (s Step) Report(to *session.Session, onSkip func(*converter.BadRecordError)
 	}
 }
 
+// DropAhead has the stages run again.
+func (s *Step) DropAhead() {
+	if s.Ahead != nil {
+		s.Ahead.Release()
+		s.Ahead = nil
+	}
+}
+
 // Release frees the batch. It can be repeated.
 func (s *Step) Release() {
+	s.DropAhead()
 	if s.Record != nil {
 		s.Record.Release()
 		s.Record = nil
