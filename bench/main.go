@@ -31,7 +31,7 @@ type suite struct {
 	brokerless bool
 }
 
-var suites = []suite{jsonSuite, avroSuite, protobufSuite, coresSuite, readSuite, partitionsSuite, latencySuite, memorySuite, streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite, exportSuite, foldersSuite, exportCrashSuite}
+var suites = []suite{jsonSuite, avroSuite, protobufSuite, coresSuite, untunedSuite, learningSuite, readSuite, partitionsSuite, latencySuite, memorySuite, streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite, exportSuite, foldersSuite, exportCrashSuite}
 
 // settings are the command's flags.
 type settings struct {
@@ -40,6 +40,7 @@ type settings struct {
 	profileDir string
 	keepTopics bool
 	chartFile  string
+	release    string
 }
 
 func main() {
@@ -60,6 +61,7 @@ func run() error {
 	flag.StringVar(&s.profileDir, "cpuprofile", "", "write each contestant's CPU profile, from an extra run, into this `directory`")
 	flag.BoolVar(&s.keepTopics, "keep", false, "leave the topics on the KARROW_TEST_BROKERS cluster for the next run")
 	flag.StringVar(&s.chartFile, "chart", "", "draw the contests of this run into an SVG `file`")
+	flag.StringVar(&s.release, "release", "f63756a", "the `commit` to compare the command with")
 	child := flag.String("child", "", "run one `job`, given as JSON; the benchmark passes this to its child processes")
 	flag.Usage = usage
 	flag.Parse()

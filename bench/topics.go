@@ -29,8 +29,10 @@ type topic struct {
 	Partitions   int32
 	PerPartition int64
 	ValueBytes   int
-	Zstd         bool
-	BatchBytes   int32 // of the producer; by default producerBatchBytes
+	// Events is "json" or "avro" for the decoding suites' events, whose size ValueBytes then only estimates.
+	Events     string
+	Zstd       bool
+	BatchBytes int32 // of the producer; by default producerBatchBytes
 	// Spacing is the time between the stamps of a partition's records; by default 1 ms.
 	Spacing time.Duration
 }
@@ -98,11 +100,17 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 	const flushBytes = 32 << 20
 	flushEvery := max(1, flushBytes/(int64(t.Partitions)*int64(t.ValueBytes)))
 	events := newEventSource(t.ValueBytes)
+	encode := map[string]func(*plainEvent) ([]byte, error){"json": jsonEncoder(false), "avro": avroEncoder[plainEvent](plainAvro, avroFraming)}[t.Events]
 	for from := int64(0); from < t.PerPartition; from += flushEvery {
 		failure := kgo.AbortingFirstErrPromise(client)
 		for offset := from; offset < min(from+flushEvery, t.PerPartition); offset++ {
 			for partition := range t.Partitions {
 				key, value := events.next()
+				if encode != nil {
+					if value, err = encode(newPlainEvent(events.random)); err != nil {
+						return err
+					}
+				}
 				client.Produce(ctx, &kgo.Record{
 					Topic: t.Name, Partition: partition, Key: key, Value: value,
 					Timestamp: firstTimestamp.Add(time.Duration(offset) * cmp.Or(t.Spacing, time.Millisecond)),
