@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
-var memorySuite = suite{name: "memory", about: "Peak memory of `karrow read`", contestants: []contestant{karrowCommand}, run: runMemory}
+var memorySuite = suite{name: "memory", about: "Peak memory of `karrow read`", contestants: []contestant{karrowCommand}, run: memoryCases.run}
+
+var largeSuite = suite{name: "large", about: "Peak memory with large and highly compressed records", run: largeCases.run}
 
 // karrowCommand starts the command from a fresh child, because Linux counts
 // the size of the process that forks into the peak of the one it starts.
@@ -30,6 +33,8 @@ type command struct {
 	BudgetMiB int64
 	Format    string // arrow or jsonl
 	Slow      bool   // the consumer of stdout stalls, then trickles
+	Cores     int    // GOMAXPROCS; by default the machine's
+	Refused   bool   // the records are over the limit on a batch
 }
 
 const (
@@ -39,10 +44,42 @@ const (
 	smallBudget   = 16
 )
 
-var memoryCases = []struct {
+type memoryTrials []struct {
 	topic    topic
 	commands []command
-}{
+}
+
+var largeCases = memoryTrials{
+	{
+		topic{Name: "bench-15mib", Partitions: 8, PerPartition: 2, ValueBytes: 15 * mib, BatchBytes: 16 * mib},
+		[]command{
+			{BudgetMiB: 64, Format: "arrow"},
+			{BudgetMiB: 64, Format: "arrow", Cores: 16, Slow: true},
+			{BudgetMiB: defaultBudget, Format: "arrow", Cores: 16},
+			{BudgetMiB: smallBudget, Format: "arrow", Cores: 16},
+		},
+	},
+	{
+		topic{Name: "bench-90mib-zeros", Partitions: 4, PerPartition: 2, ValueBytes: 90 * mib, BatchBytes: 91 * mib, Zstd: true, Zeros: true},
+		[]command{
+			{BudgetMiB: defaultBudget, Format: "arrow"},
+			{BudgetMiB: defaultBudget, Format: "arrow", Cores: 16, Slow: true},
+		},
+	},
+	{
+		topic{Name: "bench-100mib-batches", Partitions: 4, PerPartition: 1000, ValueBytes: 100_000, BatchBytes: 100 * mib, Zstd: true, Zeros: true},
+		[]command{
+			{BudgetMiB: smallBudget, Format: "arrow"},
+			{BudgetMiB: defaultBudget, Format: "arrow", Cores: 16},
+		},
+	},
+	{
+		topic{Name: "bench-over-limit", Partitions: 1, PerPartition: 1, ValueBytes: 130 * mib, BatchBytes: 131 * mib, Zstd: true, Zeros: true},
+		[]command{{BudgetMiB: smallBudget, Format: "arrow", Refused: true}},
+	},
+}
+
+var memoryCases = memoryTrials{
 	{
 		topic{Name: "bench-1gb", Partitions: 4, PerPartition: 250_000, ValueBytes: 1000},
 		[]command{
@@ -66,7 +103,7 @@ var memoryCases = []struct {
 	},
 }
 
-func runMemory(ctx context.Context, l *lab) (err error) {
+func (trials memoryTrials) run(ctx context.Context, l *lab) (err error) {
 	dir, err := os.MkdirTemp("", "karrow-bench")
 	if err != nil {
 		return err
@@ -77,8 +114,8 @@ func runMemory(ctx context.Context, l *lab) (err error) {
 		return err
 	}
 
-	report := table{{"read", "partitions", "format", "consumer", "budget", "wall, s", "peak RSS"}}
-	for _, c := range memoryCases {
+	report := table{{"read", "record", "partitions", "cores", "format", "consumer", "budget", "wall, s", "peak RSS"}}
+	for _, c := range trials {
 		t := l.scaled(c.topic)
 		if err := l.fill(ctx, t); err != nil {
 			return err
@@ -105,10 +142,20 @@ func memoryRow(t topic, cmd command, r result) []string {
 	if cmd.Slow {
 		consumer = "slow"
 	}
+	record := fmt.Sprintf("%.4g KB", float64(t.ValueBytes)/1e3)
+	if t.ValueBytes >= mib {
+		record = fmt.Sprintf("%d MiB", t.ValueBytes/mib)
+	}
+	if t.Zeros {
+		record += fmt.Sprintf(", zeros in zstd batches of %d MiB", t.BatchBytes/mib)
+	}
+	if cmd.Refused {
+		record += ", refused"
+	}
 	allowed := cmd.BudgetMiB + allowanceMiB
 	return []string{
 		fmt.Sprintf("%.3g GB", float64(t.records())*float64(t.ValueBytes)/1e9),
-		fmt.Sprint(t.Partitions), cmd.Format, consumer,
+		record, fmt.Sprint(t.Partitions), fmt.Sprint(cmp.Or(cmd.Cores, runtime.NumCPU())), cmd.Format, consumer,
 		fmt.Sprintf("%d MiB", cmd.BudgetMiB),
 		fmt.Sprintf("%.1f", r.Wall.Seconds()),
 		judged(fmt.Sprintf("%d MiB", r.PeakRSS/mib), fmt.Sprint("under ", allowed), r.PeakRSS < allowed*mib),
@@ -130,7 +177,11 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 	cmd := exec.CommandContext(ctx, j.Command.Path, "read",
 		"--brokers", strings.Join(j.Brokers, ","), "--topic", j.Topic.Name,
 		"--format", j.Command.Format, "--memory", fmt.Sprintf("%dMiB", j.Command.BudgetMiB))
-	cmd.Stderr = os.Stderr
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	if j.Command.Cores > 0 {
+		cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", j.Command.Cores))
+	}
 	pipe, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
@@ -147,11 +198,17 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 		countRows = countLines
 	}
 	rows, err := countRows(stdout)
-	if err != nil {
+	if err != nil && !j.Command.Refused {
 		cancel()
 	}
-	if err := errors.Join(err, cmd.Wait()); err != nil {
-		return err
+	err = errors.Join(err, cmd.Wait())
+	switch refused := strings.Contains(stderr.String(), "--max-batch-bytes"); {
+	case refused && j.Command.Refused:
+		rows = j.Topic.records()
+	case j.Command.Refused:
+		return errors.Join(errors.New("the records were not refused"), err)
+	case err != nil:
+		return fmt.Errorf("%w: %s", err, &stderr)
 	}
 	m.count(rows)
 	m.result.PeakRSS = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss

@@ -33,6 +33,8 @@ type topic struct {
 	Events     string
 	Zstd       bool
 	BatchBytes int32 // of the producer; by default producerBatchBytes
+	// Zeros makes values that compress to next to nothing.
+	Zeros bool
 	// Spacing is the time between the stamps of a partition's records; by default 1 ms.
 	Spacing time.Duration
 }
@@ -48,7 +50,7 @@ func (l *lab) scaled(t topic) topic {
 
 // fill creates the topic and produces its records, unless an earlier run kept it.
 func (l *lab) fill(ctx context.Context, t topic) error {
-	_, err := l.admin.CreateTopic(ctx, t.Partitions, 1, map[string]*string{"retention.ms": new("-1")}, t.Name)
+	_, err := l.admin.CreateTopic(ctx, t.Partitions, 1, map[string]*string{"retention.ms": new("-1"), "max.message.bytes": new("104857600")}, t.Name)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil // every run checks the row count
 	}
@@ -85,6 +87,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(cmp.Or(t.BatchBytes, producerBatchBytes)),
 		kgo.ProducerBatchCompression(codec),
+		kgo.BrokerMaxWriteBytes(1<<30),
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(1<<30),
 	)
@@ -97,7 +100,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 	}
 
 	// Flushing by hand fills the batches, whatever the machine's pace.
-	const flushBytes = 32 << 20
+	flushBytes := max(32<<20, int64(t.Partitions)*int64(t.BatchBytes))
 	flushEvery := max(1, flushBytes/(int64(t.Partitions)*int64(t.ValueBytes)))
 	events := newEventSource(t.ValueBytes)
 	encode := map[string]func(*plainEvent) ([]byte, error){"json": jsonEncoder(false), "avro": avroEncoder[plainEvent](plainAvro, avroFraming)}[t.Events]
@@ -106,6 +109,9 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 		for offset := from; offset < min(from+flushEvery, t.PerPartition); offset++ {
 			for partition := range t.Partitions {
 				key, value := events.next()
+				if t.Zeros {
+					clear(value)
+				}
 				if encode != nil {
 					if value, err = encode(newPlainEvent(events.random)); err != nil {
 						return err

@@ -30,7 +30,8 @@ type consumer struct {
 	sequential bool // it went on from an earlier range, so another will probably follow
 	idleEntry  *list.Element
 	lastUsed   time.Time
-	waiting    bool // for data
+	// waitingSince is zero unless its reader waits for data.
+	waitingSince time.Time
 
 	// While polling is set, Poll uses position and cursor without the pool's
 	// lock, and the pool leaves them alone.
@@ -83,12 +84,20 @@ func (c *consumer) Seek(r offsetrange.Range) {
 
 func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session.Sink) error {
 	p := c.pool
+	claim := session.ClaimOf(ctx)
+	if claim == nil {
+		claim = &session.Claim{Headroom: p.sharedHeadroom}
+		defer claim.Release()
+	}
+	if err := c.renew(ctx, claim); err != nil {
+		return err
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.polling = true
 	defer func() {
-		p.reclaim(p.budget.held-p.budget.limit, true) // a half-read batch is held decompressed
-		c.polling, c.lastUsed = false, time.Now()
+		p.endOverdraft() // a half-read batch is held decompressed
+		c.polling, c.lastUsed, claim.InUse = false, time.Now(), c.cursor.admitted
 		p.signal() // what c holds can be evicted again
 	}()
 	ready, err := c.awaitData(ctx, timeout)
@@ -102,11 +111,8 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 	p.mu.Unlock()
 	opener := <-p.openers // conversions are short, and never wait for anything
 	p.mu.Lock()
-	defer func() {
-		opener.Trim()
-		p.openers <- opener
-	}()
-	for c.position.Offset < c.until && !sink.Full() && c.loadChunk() {
+	defer func() { p.openers <- opener }()
+	for c.position.Offset < c.until && !sink.Full() && !c.cursor.awaitsClaim() && c.loadChunk() {
 		before := c.cursor.size()
 		p.mu.Unlock()
 		err := c.cursor.drain(c, opener, sink)
@@ -121,10 +127,38 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 	return nil
 }
 
+// renew makes claim cover the large records that the cursor stands before. While
+// it waits, they may be evicted.
+func (c *consumer) renew(ctx context.Context, claim *session.Claim) error {
+	p := c.pool
+	p.mu.Lock()
+	large, covered := c.cursor.large, c.cursor.admitted && claim.Taken()
+	p.mu.Unlock()
+	if covered {
+		return nil
+	}
+	claim.Release()
+	if large == 0 {
+		return nil
+	}
+	if err := claim.Take(ctx, large); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	c.cursor.admitted, c.lastUsed = c.cursor.large > 0, time.Now()
+	evicted := !c.cursor.admitted
+	p.endOverdraft()
+	p.mu.Unlock()
+	if evicted {
+		claim.Release() // for a reader that has its records
+	}
+	return nil
+}
+
 // awaitData gives neither data nor an error if the time ran out.
 func (c *consumer) awaitData(ctx context.Context, timeout time.Duration) (ready bool, err error) {
-	c.waiting = true
-	defer func() { c.waiting = false }()
+	c.waitingSince = time.Now()
+	defer func() { c.waitingSince = time.Time{} }()
 	err = c.pool.await(ctx, c.ready, timeout, func() bool {
 		if !c.hasResult() {
 			c.pool.want(c)
@@ -136,6 +170,8 @@ func (c *consumer) awaitData(ctx context.Context, timeout time.Duration) (ready 
 	}
 	return false, cmp.Or(err, c.err)
 }
+
+func (c *consumer) waiting() bool { return !c.waitingSince.IsZero() }
 
 func (c *consumer) hasResult() bool { return c.held > 0 || c.err != nil }
 
@@ -202,6 +238,9 @@ func (c *consumer) forget() {
 // past a transaction that is still open. Nothing is lost: read again later.
 var ErrOpenTransaction = errors.New("an open transaction holds later records back")
 
+// ErrBatchTooLarge is wrapped by the error for a record batch over [Config.MaxBatchBytes].
+var ErrBatchTooLarge = recordbatch.ErrTooLarge
+
 var errNoData = fmt.Errorf("no data came from the broker: %w", cluster.ErrUnreachable)
 
 // TimeoutError reports a partition that made no progress for the poll timeout.
@@ -219,96 +258,3 @@ func (e *TimeoutError) Error() string {
 }
 
 func (e *TimeoutError) Unwrap() error { return e.Err }
-
-// cursor is a place within a chunk, perhaps in the middle of a record batch.
-type cursor struct {
-	buffer []byte // the whole chunk
-	rest   []byte // its batches after the open one
-	filter recordbatch.Filter
-
-	isOpen     bool
-	batch      recordbatch.Batch
-	batchEpoch offsetrange.Epoch
-	// borrowed says that the open batch's records are in an Opener's buffer.
-	borrowed bool
-	// spill holds them between polls, so that a batch is decompressed only once.
-	spill []byte
-}
-
-func (k *cursor) size() int { return cap(k.buffer) + cap(k.spill) }
-
-func (k *cursor) load(next chunk) {
-	*k = cursor{buffer: next.buffer, rest: next.buffer, filter: recordbatch.NewFilter(next.aborted)}
-}
-
-func (k *cursor) release() {
-	recycle.Put(k.buffer)
-	recycle.Put(k.spill)
-	*k = cursor{}
-}
-
-// drain moves records to sink and advances c's position, until the chunk or
-// the range ends or the sink is full.
-func (k *cursor) drain(c *consumer, opener *recordbatch.Opener, sink session.Sink) error {
-	for c.position.Offset < c.until && !sink.Full() && (k.isOpen || len(k.rest) > 0) {
-		var err error
-		if k.isOpen {
-			err = k.readOpen(c, sink)
-		} else {
-			err = k.openNext(c, opener)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if k.isOpen && k.borrowed {
-		k.spill = recycle.Get(len(k.batch.Data))
-		copy(k.spill, k.batch.Data)
-		k.batch.Data, k.borrowed = k.spill, false
-	} else if !k.isOpen && len(k.rest) == 0 {
-		k.release()
-	}
-	return nil
-}
-
-func (k *cursor) openNext(c *consumer, opener *recordbatch.Opener) error {
-	raw, rest, err := recordbatch.Cut(k.rest)
-	if err != nil {
-		return err
-	}
-	if raw.BaseOffset() >= c.until {
-		c.position.Offset, c.position.Epoch = c.until, c.untilEpoch // compaction took the rest of the range
-		return nil
-	}
-	if err := raw.Verify(); err != nil {
-		return err
-	}
-	k.batchEpoch = offsetrange.EpochOf(raw.LeaderEpoch())
-	if c.untilEpoch.Before(k.batchEpoch) {
-		// This offset existed under an earlier leader, with another record.
-		return &offsetrange.DataLossError{Gap: offsetrange.Gap{
-			TopicPartition: c.partition, From: c.position.Offset, Until: c.until, Cause: offsetrange.LogTruncated,
-		}}
-	}
-	k.rest = rest
-	k.isOpen, k.borrowed = true, false
-	if !k.filter.Admits(raw) || raw.EndOffset() <= c.position.Offset {
-		k.batch = raw.Hidden()
-		return nil
-	}
-	k.borrowed = raw.IsCompressed()
-	return opener.Open(raw, &k.batch)
-}
-
-func (k *cursor) readOpen(c *consumer, sink session.Sink) error {
-	k.batch.From, k.batch.Until = c.position.Offset, c.until
-	err := sink.Append(&k.batch)
-	if reached := k.batch.Position(); reached > c.position.Offset {
-		c.position.Offset, c.position.Epoch = reached, k.batchEpoch
-	}
-	if c.position.Offset >= k.batch.EndOffset() {
-		recycle.Put(k.spill)
-		k.isOpen, k.spill = false, nil
-	}
-	return err
-}

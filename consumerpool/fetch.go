@@ -54,6 +54,7 @@ func (p *Pool) dispatch(now time.Time) time.Time {
 	todo := p.schedule(now)
 	p.refreshRoutes(todo.unrouted)
 	for _, r := range todo.requests {
+		r.AdmitOversized = func(size int) bool { return p.admitOversized(r, size) }
 		p.tasks.Go(func() {
 			err := p.client.Fetch(p.ctx, &r.Fetch)
 			p.mu.Lock()
@@ -94,7 +95,7 @@ func (p *Pool) complete(r *request, err error, now time.Time) {
 		}
 		p.want(c)
 	}
-	p.reclaim(p.budget.held-p.budget.limit, true)
+	p.endOverdraft()
 }
 
 func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool, now time.Time) {
@@ -125,6 +126,8 @@ func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool
 	switch {
 	case result.Batches != nil:
 		c.pauses = nil
+	case result.Declined > 0:
+		c.largestBatch = result.Declined
 	case !c.caughtUp && !anyData: // not merely crowded out of a full response
 		c.pause(now)
 	case c.caughtUp && c.highWatermark < c.until:

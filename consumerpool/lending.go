@@ -141,7 +141,7 @@ func (p lender) Await(ctx context.Context, positions offsetrange.Positions, maxW
 	consumers := make([]*consumer, 0, len(positions))
 	for tp, position := range positions {
 		c := p.lend(offsetrange.Between(tp, position, offsetrange.Position{Offset: position.Offset}), reuse, now)
-		c.ready, c.waiting, c.caughtUp = ready, true, c.end <= position.Offset
+		c.ready, c.waitingSince, c.caughtUp = ready, now, c.end <= position.Offset
 		// What it held may end before the position, if another consumer read on.
 		if c.fetchFrom.Offset == position.Offset && c.held > 0 {
 			c.forget()
@@ -151,7 +151,7 @@ func (p lender) Await(ctx context.Context, positions offsetrange.Positions, maxW
 	}
 	defer func() {
 		for _, c := range consumers {
-			c.ready, c.waiting = c.ownReady, false
+			c.ready, c.waitingSince = c.ownReady, time.Time{}
 			p.takeBack(c, time.Now())
 		}
 	}()

@@ -38,6 +38,8 @@ type Pool struct {
 	wake chan struct{}
 	// openers has one element for each conversion that may run at once.
 	openers chan *recordbatch.Opener
+	// sharedHeadroom is for readers outside a pipeline, whose claims never wait for a caller.
+	sharedHeadroom *session.Headroom
 
 	// mu guards the rest, and the consumers.
 	mu        sync.Mutex
@@ -83,8 +85,9 @@ func newPool(client *kclient.Client, config Config) *Pool {
 		idle:    map[offsetrange.TopicPartition][]*consumer{},
 		brokers: map[string]*brokerLoad{},
 		seen:    map[offsetrange.TopicPartition]bool{},
-		budget:  budget{limit: fetched},
+		budget:  budget{limit: fetched, share: fetched},
 	}
+	p.sharedHeadroom = lender{p}.NewHeadroom()
 	p.session = &session.Session{Client: client, Logger: client.Logger(), Consumers: lender{p}, MaxBatchBytes: config.MaxBatchBytes}
 	p.handle = p.session.Handle()
 	for range conversions {
@@ -114,8 +117,8 @@ func (p *Pool) Close() {
 // Config sizes a pool. The zero value suits most programs.
 type Config struct {
 	// Memory is the budget in bytes for fetched data and conversion, however
-	// many partitions are open. Batches stop counting once they are delivered. A
-	// record batch larger than its share overdraws the budget while it is read.
+	// many partitions are open. Batches stop counting once they are delivered.
+	// Records that are too large for it overdraw it, one at a time.
 	// Default 256 MiB, at least 1 MiB.
 	Memory int64
 	// FetchBytes is the most that one fetch asks of one partition
@@ -201,7 +204,7 @@ func (p *Pool) Stats() Stats {
 	p.mu.Lock()
 	stats := p.stats
 	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
-	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.limit
+	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.share
 	p.mu.Unlock()
 	faults, _ := p.session.Counts()
 	stats.Faults = make(map[string]Faults, len(faults))

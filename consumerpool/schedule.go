@@ -23,6 +23,8 @@ const (
 	shortPollPause = 25 * time.Millisecond
 
 	minFetchBytes = 16 << 10
+	// evictionPatience is how long a reader waits for room before it evicts a large batch.
+	evictionPatience = time.Second
 )
 
 // fetchState is a consumer as the scheduler sees it.
@@ -106,11 +108,14 @@ func (p *Pool) needsFetch(c *consumer) bool {
 }
 
 // starving reports whether c's reader is waiting for a fetch.
-func (c *consumer) starving() bool { return c.waiting && c.held == 0 }
+func (c *consumer) starving() bool { return c.waiting() && c.held == 0 }
+
+func (c *consumer) isPatient(now time.Time) bool { return now.Sub(c.waitingSince) < evictionPatience }
 
 // schedule books the fetches that are due. Like all of this file, it has no
 // clock and does no I/O. The lane that has waited longest gets room first.
 func (p *Pool) schedule(now time.Time) (todo plan) {
+	p.budget.forgetOldClaims(now)
 	var lanes []lane
 	due := map[lane][]*consumer{}
 	for _, c := range p.wanting {
@@ -134,9 +139,12 @@ func (p *Pool) schedule(now time.Time) (todo plan) {
 		}
 	}
 	for _, l := range lanes {
-		if r := p.book(l, due[l]); r != nil {
+		if r := p.book(l, due[l], now); r != nil {
 			todo.requests = append(todo.requests, r)
 		}
+	}
+	if p.nextInLine != nil && p.nextInLine.isPatient(now) {
+		todo.next = earliest(todo.next, p.nextInLine.waitingSince.Add(evictionPatience))
 	}
 	p.wanting = slices.DeleteFunc(p.wanting, func(c *consumer) bool { return !c.queued })
 	return todo
@@ -163,7 +171,7 @@ func (p *Pool) fetchBytes(load *brokerLoad) int {
 }
 
 // book makes one request for the consumers; nil if the budget has no room for it.
-func (p *Pool) book(l lane, consumers []*consumer) *request {
+func (p *Pool) book(l lane, consumers []*consumer, now time.Time) *request {
 	// A broker fills a response in the request's order, and exempts only the
 	// first partition from its limits. So waiting readers go first, and among
 	// equals those who were served longest ago.
@@ -178,7 +186,7 @@ func (p *Pool) book(l lane, consumers []*consumer) *request {
 		r.MaxWait, r.MaxBytes = longPollWait, min(longPollBytes, int(p.budget.limit/16))
 		r.load.longPolls++
 	} else {
-		r.MaxBytes = p.admit(consumers, size)
+		r.MaxBytes = p.admit(consumers, size, now)
 		if r.MaxBytes == 0 {
 			return nil
 		}
@@ -228,7 +236,7 @@ func withoutRounding(bytes int64) int64 { return bytes * 4 / 5 }
 
 // admit makes room for a request, and says how large its response may be; 0 if
 // it has to wait. Only waiting readers may evict what other readers prefetched.
-func (p *Pool) admit(consumers []*consumer, size int) int {
+func (p *Pool) admit(consumers []*consumer, size int, now time.Time) int {
 	next := p.nextInLine
 	anotherIsFirst := next != nil && next != consumers[0] && next.queued && next.starving()
 	if anotherIsFirst {
@@ -246,9 +254,10 @@ func (p *Pool) admit(consumers []*consumer, size int) int {
 	urgent, total = min(urgent, most), min(total, most)
 
 	b := &p.budget
-	p.reclaim(withRounding(total)-b.prefetchRoom(), false)
+	p.evictIdle(withRounding(total) - b.prefetchRoom())
 	if urgent > 0 {
-		p.reclaim(withRounding(first)-b.room(), true)
+		patient := consumers[0].isPatient(now)
+		p.reclaim(withRounding(first)-b.room(), func(c *consumer) bool { return patient && c.costly() })
 	}
 	granted := max(min(urgent, withoutRounding(b.room())), min(total, withoutRounding(b.prefetchRoom())))
 	switch {
@@ -267,78 +276,4 @@ func earliest(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-// budget counts fetched bytes against their share of [Config.Memory].
-//
-// It cannot deadlock, because every counted byte is on its way out or can be
-// evicted: a fetch ends by itself, a conversion never waits for its caller, and
-// whatever else a consumer holds can be fetched again. What is set aside is at most a quarter.
-type budget struct {
-	limit    int64
-	held     int64
-	reserved int64 // for fetches in flight
-	setAside int64 // for surveys' batches
-	peak     int64
-	holders  int // consumers that hold anything
-}
-
-// room is what a fetch may take for a reader that is waiting.
-func (b *budget) room() int64 { return b.limit - b.held - b.reserved - b.setAside }
-
-// prefetchRoom leaves a quarter free, so that waiting readers rarely have to evict.
-func (b *budget) prefetchRoom() int64 { return b.room() - b.limit/4 }
-
-func (p lender) SetAside(bytes int64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.budget.setAside+bytes > p.budget.limit/4 {
-		return false
-	}
-	p.budget.setAside += bytes
-	return true
-}
-
-// charge changes what c holds.
-func (c *consumer) charge(bytes int) {
-	b := &c.pool.budget
-	if c.held == 0 {
-		b.holders++
-	}
-	c.held += int64(bytes)
-	if c.held == 0 {
-		b.holders--
-	}
-	b.held += int64(bytes)
-	b.peak = max(b.peak, b.held)
-}
-
-// reclaim drops unread prefetch until shortage bytes are freed: that of idle
-// consumers first and then, if fromLoaned, that of readers who have not read
-// for the longest.
-func (p *Pool) reclaim(shortage int64, fromLoaned bool) {
-	drop := func(c *consumer) {
-		if shortage > 0 && c.held > 0 {
-			shortage -= c.held
-			p.stats.DroppedBytes += c.held
-			c.forget()
-		}
-	}
-	for entry := p.idleByAge.Front(); entry != nil && shortage > 0; entry = entry.Next() {
-		c, _ := entry.Value.(*consumer)
-		drop(c)
-	}
-	if shortage <= 0 || !fromLoaned {
-		return
-	}
-	var resting []*consumer
-	for c := range p.loaned {
-		if c.held > 0 && !c.polling && !c.waiting {
-			resting = append(resting, c)
-		}
-	}
-	slices.SortFunc(resting, func(a, b *consumer) int { return a.lastUsed.Compare(b.lastUsed) })
-	for _, c := range resting {
-		drop(c) // it is not queued again: its next Poll asks
-	}
 }

@@ -101,7 +101,7 @@ func (s *script) act(command, name string, options map[string]string) {
 	case "route": // NAME ... leader=ADDR
 		c.leader.Addr = options["leader"]
 	case "wait": // until it is given data
-		c.waiting = true
+		c.waitingSince = s.now
 		s.pool.want(c)
 	case "read": // all that it holds
 		c.position, c.lastUsed = c.fetchFrom, s.now
@@ -167,7 +167,7 @@ func (s *script) answer(r *request, options map[string]string) {
 			result.Err = cluster.TopicAuthorizationFailed
 		default:
 			result.Batches, result.Next.Offset = make([]byte, s.size(answer)), result.From.Offset+1
-			c.waiting = false
+			c.waitingSince = time.Time{}
 		}
 	}
 	s.pool.complete(r, nil, s.now)

@@ -67,6 +67,8 @@ func classify(err error) (code int, advice string) {
 		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
 	case bad:
 		return exitBadRecord, " (--on-bad-record keep or skip reads on)"
+	case errors.Is(err, consumerpool.ErrBatchTooLarge):
+		return exitFailure, " (--max-batch-bytes raises the limit)"
 	case errors.Is(err, consumerpool.ErrOpenTransaction), errors.Is(err, export.ErrNotYet):
 		return exitNotYet, ""
 	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied), errors.Is(err, cluster.UnsupportedVersion):

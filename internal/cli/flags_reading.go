@@ -14,9 +14,11 @@ type readingFlags struct {
 	FailOnDataLoss *bool          `help:"Fail if records of the range are gone, which is the default. With --fail-on-data-loss=false, read what is left and report each gap."`
 	PollTimeout    *time.Duration `placeholder:"2m" help:"Fail if a partition delivers nothing for this long."`
 	Memory         memoryBudget   `default:"256MiB" help:"The memory budget. The process stays within this plus 64 MiB."`
+	MaxBatchBytes  batchLimit     `default:"128MiB" help:"Refuse one of Kafka's record batches that is larger, as fetched or decompressed. At most 1GiB."`
 }
 
 func (f *readingFlags) apply(j *Job) error {
+	j.maxBatchBytes = int(f.MaxBatchBytes)
 	if f.FailOnDataLoss != nil {
 		j.Query.AllowDataLoss = !*f.FailOnDataLoss
 	}
@@ -37,6 +39,19 @@ const (
 	runtimeAllowance = 24 << 20
 	maxRowGroupBytes = 128 << 20
 )
+
+// batchLimit is the value of --max-batch-bytes.
+type batchLimit int
+
+// UnmarshalText reads a size such as 128MiB.
+func (l *batchLimit) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size < 1 || size > humanize.GiByte {
+		return fmt.Errorf("%q is not a size of up to 1GiB, such as 256MiB", text)
+	}
+	*l = batchLimit(size)
+	return nil
+}
 
 // memoryBudget is the value of --memory, in bytes.
 type memoryBudget int64

@@ -25,6 +25,8 @@ type Job struct {
 	// settings is -F and then -X, apart because credentials belong to the URL beside them.
 	settings []properties.List
 	zone     *time.Location
+
+	maxBatchBytes int
 }
 
 // Job translates the flags. groupID is the command's -G, if it has one.
@@ -49,7 +51,7 @@ func (f *QueryFlags) hasRoomForBar(proc *Process) bool {
 
 // Open opens the job's source, within a part of --memory.
 func (j Job) Open(budget memoryBudget) (*batch.Source, error) {
-	pool, err := consumerpool.Open(j.Cluster, consumerpool.Config{Memory: int64(budget)})
+	pool, err := consumerpool.Open(j.Cluster, consumerpool.Config{Memory: int64(budget), MaxBatchBytes: j.maxBatchBytes})
 	if err != nil {
 		return nil, err
 	}

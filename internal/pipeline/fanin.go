@@ -32,6 +32,7 @@ type lane struct {
 	ranges []offsetrange.Range // the first is being read
 	weight int64
 	reader *reader.Reader
+	claim  session.Claim
 	// What the steps so far have told of the current range.
 	told        offsetrange.Position
 	toldOffsets int64
@@ -45,9 +46,11 @@ type fanIn struct {
 	pool    *consumerpool.Pool
 	options reader.Options
 	lanes   []*lane
-	workers sync.WaitGroup
-	turns   chan *lane       // open, and not with a worker
-	steps   chan stages.Step // closed when the workers have ended
+	// headroom is for large records, which count until the step after theirs is taken.
+	headroom *session.Headroom
+	workers  sync.WaitGroup
+	turns    chan *lane       // open, and not with a worker
+	steps    chan stages.Step // closed when the workers have ended
 
 	mu         sync.Mutex
 	unopened   []*lane
@@ -58,6 +61,7 @@ type fanIn struct {
 // startFanIn takes the shelf over, and reads only what that lacks.
 func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf) *fanIn {
 	f := &fanIn{pool: pool, options: options, lanes: lanesOf(shelf.rest(ranges)), steps: make(chan stages.Step)}
+	f.headroom = session.Of(pool).Consumers.NewHeadroom()
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)+1
 	go func() {
@@ -74,6 +78,7 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 			if l.reader != nil {
 				l.reader.Close()
 			}
+			l.claim.Release()
 		}
 	}()
 	return f
@@ -131,7 +136,8 @@ func (f *fanIn) openMore(freed int64) {
 func (f *fanIn) open(l *lane) bool {
 	var err error
 	l.told, l.toldOffsets, l.toldGaps = l.ranges[0].Start(), 0, 0
-	if l.reader, err = reader.Open(f.ctx, f.pool, l.ranges[0], f.options); err != nil {
+	l.claim.Headroom = f.headroom
+	if l.reader, err = reader.Open(session.WithClaim(f.ctx, &l.claim), f.pool, l.ranges[0], f.options); err != nil {
 		f.cancel(err)
 	}
 	return err == nil
@@ -167,6 +173,9 @@ func (f *fanIn) takeTurn(l *lane) {
 		if !f.send(l.step()) {
 			return
 		}
+		if !ongoing || !l.claim.InUse {
+			f.passOnClaim(l)
+		}
 		if ongoing {
 			continue
 		}
@@ -183,7 +192,15 @@ func (f *fanIn) takeTurn(l *lane) {
 			return
 		}
 	}
+	f.passOnClaim(l) // or the workers might all wait for a lane that none of them has
 	f.turns <- l
+}
+
+// passOnClaim sends it after the steps that it was for, so that it outlasts them.
+func (f *fanIn) passOnClaim(l *lane) {
+	if l.claim.Taken() {
+		f.send(stages.Step{Partition: l.ranges[0].TopicPartition, From: l.told, Until: l.told, Claim: l.claim.HandOver()})
+	}
 }
 
 func (l *lane) step() stages.Step {

@@ -42,6 +42,16 @@ func startParallel(
 
 // next returns false once the fanIn has ended and all its steps have been given.
 func (p *parallel) next() (stages.Step, bool) {
+	for {
+		step, ok := p.nextInOrder()
+		if step.Claim == nil {
+			return step, ok
+		}
+		step.Release()
+	}
+}
+
+func (p *parallel) nextInOrder() (stages.Step, bool) {
 	if p.work == nil {
 		step, ok := <-p.fan.steps
 		return step, ok

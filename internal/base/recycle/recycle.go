@@ -16,6 +16,8 @@ const (
 	minShift     = 8
 	maxShift     = 28
 	stepsPerSize = 4
+	// maxPooled is the largest buffer that is not [large].
+	maxPooled = 4 << 20
 )
 
 // A pool holds the address of each buffer's first byte: a slice would have to be boxed.
@@ -34,10 +36,11 @@ func class(size int) (index, capacity int) {
 // Get returns a buffer of the given length, with arbitrary contents.
 func Get(size int) []byte {
 	index, capacity := class(size)
-	if index < len(pools) {
-		if first, ok := pools[index].Get().(*byte); ok {
-			return unsafe.Slice(first, capacity)[:size]
-		}
+	if capacity > maxPooled {
+		return large.get(capacity)[:size]
+	}
+	if first, ok := pools[index].Get().(*byte); ok {
+		return unsafe.Slice(first, capacity)[:size]
 	}
 	return make([]byte, size, capacity)
 }
@@ -45,11 +48,15 @@ func Get(size int) []byte {
 // Put takes back a buffer from [Get]. Nothing may refer to it afterwards.
 func Put(buffer []byte) {
 	index, capacity := class(cap(buffer))
-	if index >= len(pools) || capacity != cap(buffer) {
+	if capacity != cap(buffer) {
 		return
 	}
 	poison(buffer[:capacity])
-	pools[index].Put(unsafe.SliceData(buffer))
+	if capacity > maxPooled {
+		large.put(buffer)
+	} else {
+		pools[index].Put(unsafe.SliceData(buffer))
+	}
 }
 
 // Allocator is an Arrow allocator of recycled buffers. It does not clear them,

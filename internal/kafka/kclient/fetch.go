@@ -26,6 +26,8 @@ type Fetch struct {
 	MaxBytes int
 	// MaxBatchBytes is the most that such a batch may have.
 	MaxBatchBytes int
+	// AdmitOversized, if set, is asked before memory is taken for a large batch over MaxBytes.
+	AdmitOversized func(size int) bool
 	// Uncommitted reads past open transactions, whatever the client's isolation level.
 	Uncommitted bool
 	// Partitions must differ: a broker answers only once for each.
@@ -52,6 +54,8 @@ type PartitionFetch struct {
 	Err error
 	// Batches is whole record batches, in a recycled buffer that the caller owns.
 	Batches []byte
+	// Declined is the size of a batch that AdmitOversized refused.
+	Declined int
 	// Next is the position after Batches.
 	Next    offsetrange.Position
 	Aborted []recordbatch.AbortedTransaction

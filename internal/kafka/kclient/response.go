@@ -90,6 +90,9 @@ func (r *fetchResponse) readPartition(f *frame, p *PartitionFetch) {
 	case size > max(r.MaxBytes, r.MaxBatchBytes):
 		p.Err = fmt.Errorf("%w at offset %d: %d bytes is over the limit of %d", recordbatch.ErrTooLarge, p.From.Offset, size, r.MaxBatchBytes)
 		f.skip(size)
+	case size > max(r.MaxBytes, recordbatch.LargeBytes) && r.AdmitOversized != nil && !r.AdmitOversized(size):
+		p.Declined = size
+		f.skip(size)
 	default:
 		readBatches(f, p, size)
 	}

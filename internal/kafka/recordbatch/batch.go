@@ -23,7 +23,9 @@ type Batch struct {
 	// LogAppendTime says that the broker stamped the records.
 	LogAppendTime bool
 
-	remaining     int32
+	remaining     int32   // records in Data
+	later         int32   // records that are still compressed
+	pieces        *pieces // nil unless the batch is large and compressed
 	baseOffset    int64
 	endOffset     int64
 	nextOffset    int64 // no unread record is before it
@@ -31,12 +33,12 @@ type Batch struct {
 	err           error
 }
 
-// Remaining counts the records that have not been read, in bounds or not.
+// Remaining counts the records in Data, in bounds or not.
 func (b *Batch) Remaining() int { return int(b.remaining) }
 
 // Position is the offset up to which the batch has been read, at most Until.
 func (b *Batch) Position() int64 {
-	if b.remaining == 0 {
+	if b.remaining == 0 && b.later == 0 {
 		return min(b.endOffset, b.Until)
 	}
 	return min(b.nextOffset, b.Until)
@@ -49,15 +51,22 @@ func (b *Batch) EndOffset() int64 { return b.endOffset }
 func (b *Batch) Err() error { return b.err }
 
 // Next reads the next record in bounds. It leaves a record at or after Until
-// unread, so that a later range can go on from there.
+// unread, so that a later range can go on from there. It refills the batch, whatever that takes.
 func (b *Batch) Next(r *Record) bool {
-	data, start := b.Data, 0
-	s, ok := b.read(data, &start)
-	b.Data = data[start:]
-	if ok {
-		*r = Record{s.offset, s.timestamp, s.key.In(data), s.value.In(data), s.headers.In(data)}
+	for b.err == nil {
+		data, start := b.Data, 0
+		s, ok := b.read(data, &start)
+		b.Data = data[start:]
+		if ok {
+			*r = Record{s.offset, s.timestamp, s.key.In(data), s.value.In(data), s.headers.In(data)}
+			return true
+		}
+		if !b.Drained() {
+			break
+		}
+		_, b.err = b.Refill(math.MaxInt)
 	}
-	return ok
+	return false
 }
 
 // span is a record as places in its batch's data.

@@ -30,7 +30,7 @@ func (c *Chunk) KeepStamped(first, last int64) {
 	c.Len = kept
 }
 
-// Scan is [Batch.Next] for many records at once. It fills chunk with at most
+// Scan is [Batch.Next] for many records at once, but does not refill. It fills chunk with at most
 // maxRecords of them, ends with the one that reaches maxBytes of the batch's
 // data, and reports whether it read any.
 func (b *Batch) Scan(chunk *Chunk, maxRecords, maxBytes int) bool {

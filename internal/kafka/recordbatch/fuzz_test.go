@@ -1,7 +1,6 @@
 package recordbatch_test
 
 import (
-	"bytes"
 	"errors"
 	"testing"
 
@@ -47,23 +46,9 @@ func FuzzBatches(f *testing.F) {
 					_ = recordbatch.Headers(chunk.Headers[i].In(chunk.Data)).Each(offset, func(_, _ []byte) {})
 				}
 			}
-			if batch.Err() == nil {
+			if batch.Err() == nil && !batch.InPieces() {
 				require.EqualValues(t, raw.Count(), count)
 			}
 		}
 	})
-}
-
-func TestDecompressionStopsAtTheLimit(t *testing.T) {
-	const size = 3 << 20
-	record := testbatch.Record{Value: bytes.Repeat([]byte{0}, size)}
-	for _, codec := range testbatch.Codecs() {
-		if codec == testbatch.None {
-			continue
-		}
-		raw := recordbatch.Raw(testbatch.Batch{Records: []testbatch.Record{record}, Codec: codec}.Encode())
-		var batch recordbatch.Batch
-		require.ErrorIs(t, recordbatch.NewOpener(size).Open(raw, &batch), recordbatch.ErrTooLarge, codec)
-		require.NoError(t, recordbatch.NewOpener(size+100).Open(raw, &batch), codec)
-	}
 }

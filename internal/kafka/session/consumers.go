@@ -24,6 +24,8 @@ type Consumers interface {
 	// SetAside counts bytes that are held outside the pool against its budget, or refuses
 	// them if that cannot spare them. A negative number gives them back.
 	SetAside(bytes int64) bool
+	// NewHeadroom makes room for the large records of one read.
+	NewHeadroom() *Headroom
 	// Parallelism is how many partitions can be converted at once: the number of
 	// cores, unless the budget is too small for that.
 	Parallelism() int

@@ -19,6 +19,8 @@ type Step struct {
 	// Record is owned by the step. It is nil if the offsets gave no rows.
 	Record arrow.Record
 	Gaps   []offsetrange.Gap
+	// Claim is for the large records of earlier steps. A step that has one has nothing else.
+	Claim *session.Claim
 	// Skipped is the records that [converter.Skip] left out, in order.
 	Skipped []*converter.BadRecordError
 	// Bad counts the records that were skipped, kept as bad, or failed the batch.
@@ -64,5 +66,8 @@ func (s *Step) Release() {
 	if s.Record != nil {
 		s.Record.Release()
 		s.Record = nil
+	}
+	if s.Claim != nil {
+		s.Claim.Release()
 	}
 }
