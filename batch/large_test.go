@@ -46,15 +46,15 @@ func largeTopics(t *testing.T) (source *batch.Source, topics []string, records [
 	for _, i := range []int{0, 2, 5} {
 		records[i].Value = bytes.Repeat([]byte{byte(i)}, largeRecord)
 	}
-	f := testbroker.Fake(t)
+	b := testbroker.New(t)
 	for _, codec := range testbatch.Codecs() {
-		log := f.Script(
-			testbatch.Batch{Records: records[:1], Codec: codec},
-			testbatch.Batch{Records: records[1:4], Codec: codec},
-			testbatch.Batch{Records: records[4:], Codec: codec})
-		topics = append(topics, log.Topic)
+		topic := b.Topic(1, "max.message.bytes=16777216")
+		for _, group := range [][]testbatch.Record{records[:1], records[1:4], records[4:]} {
+			b.ProduceCompressed(topic, 0, codec, group...)
+		}
+		topics = append(topics, topic)
 	}
-	pool, err := consumerpool.Open(f.Config(), consumerpool.Config{Memory: 32 << 20})
+	pool, err := consumerpool.Open(b.Config(), consumerpool.Config{Memory: 32 << 20})
 	require.NoError(t, err)
 	source = batch.NewSource(pool)
 	t.Cleanup(source.Close)

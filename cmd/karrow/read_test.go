@@ -124,6 +124,14 @@ func TestMemoryLimitFollowsTheBudget(t *testing.T) {
 	assert.Zero(t, topic.read().memoryLimit)
 }
 
+func TestTheLimitOnABatchCanBeRaised(t *testing.T) {
+	topic := newTopic(t, 1)
+	topic.ProduceCompressed(topic.name, 0, testbatch.Zstd, testbatch.Record{Value: make([]byte, 100_000)})
+	topic.read("--max-batch-bytes", "64KiB").fails(t, exitFailure, "limit of 65536 bytes (--max-batch-bytes raises")
+	topic.read("--max-batch-bytes", "128KiB").ok(t)
+	topic.read("--max-batch-bytes", "2GiB").fails(t, exitUsage, "up to 1GiB")
+}
+
 func TestVerboseLogsToStderrOnly(t *testing.T) {
 	topic := newTopic(t, 1)
 	topic.Fill(topic.name, 0, 1, 1)
