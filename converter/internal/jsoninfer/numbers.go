@@ -10,6 +10,12 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
+// Numbers of so many digits always fit.
+const (
+	alwaysInt64   = 18
+	alwaysFloat64 = 15
+)
+
 // numbers says which types have been ruled out, and how many digits a decimal would need.
 type numbers struct {
 	notInt64, notFloat64, notDecimal bool
@@ -26,13 +32,25 @@ func (n *numbers) observe(text []byte) {
 	}
 	n.whole, n.scale = max(n.whole, number.Digits+number.Exponent), max(n.scale, -number.Exponent)
 	n.notFloat64 = n.notFloat64 || !number.FitsFloat64()
-	const alwaysInt64 = 18
 	if !number.Integer {
 		n.notInteger = true
 	} else if len(text) > alwaysInt64 {
 		_, err := number.Int(0, math.MinInt64, math.MaxInt64)
 		n.notInt64 = n.notInt64 || err != nil
 	}
+}
+
+// usualDigits are those of the numbers that could tell nothing new.
+func (n *numbers) usualDigits() jsonscan.Digits {
+	total := alwaysFloat64
+	if n.notFloat64 {
+		total = math.MaxUint8
+	}
+	whole := min(n.whole, total)
+	if !n.notInt64 {
+		whole = min(whole, alwaysInt64)
+	}
+	return jsonscan.Digits{Whole: uint8(whole), Fraction: uint8(min(n.scale, total)), Total: uint8(total)}
 }
 
 func (n *numbers) merge(other numbers) {

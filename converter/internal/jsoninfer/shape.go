@@ -31,11 +31,11 @@ type shape struct {
 	// strangers counts the skipped members that no earlier survey fixed.
 	strangers int
 
-	kinds                    kinds
-	scalars, arrays, objects int64
-	nulls                    int64 // only counted at the root
-	numbers                  numbers
-	element                  *shape
+	kinds                  kinds
+	objects                int64
+	scalars, arrays, nulls int64 // only exact at the root
+	numbers                numbers
+	element                *shape
 
 	members map[string]*member
 	// first is the member that the last object began with.
@@ -93,7 +93,7 @@ func (s *shape) member(name []byte) *member {
 	if !needs.Any() {
 		return s.stranger(name)
 	}
-	if s.pooled == nil && len(s.members)-s.strangers >= maxFields {
+	if s.isFull() {
 		s.pool()
 	}
 	if s.pooled != nil {
@@ -106,6 +106,9 @@ func (s *shape) member(name []byte) *member {
 	s.members[m.name] = m
 	return m
 }
+
+// isFull reports whether one more name makes it pool its members.
+func (s *shape) isFull() bool { return s.pooled == nil && len(s.members)-s.strangers >= maxFields }
 
 // pool stops telling apart the members that are not known.
 func (s *shape) pool() {

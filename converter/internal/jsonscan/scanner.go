@@ -1,5 +1,6 @@
 // Package jsonscan reads the tokens of one JSON record. Callers hold the
-// position themselves, so that it stays in a register.
+// position themselves, so that it stays in a register. A [Route] is the quick way
+// through records that are as expected.
 package jsonscan
 
 import (

@@ -82,7 +82,7 @@ func (c *Column) end() {
 func (c *Column) fill(ctx context.Context, data *array.Binary, appendRow AppendRow) (rejects []converter.Reject, err error) {
 	b := c.batch
 	hasNulls := data.NullN() > 0
-	offsets, payloads := payloadsOf(data)
+	offsets, payloads := PayloadsOf(data)
 	stride := b.limit.Bytes / measuresPerLimit
 	perRow, perByte := max(c.rowBytes, stride/rowsPerMeasure), max(b.widestElement, leastGrowth)
 	growth := 0 // at the most, since the last measure
@@ -121,9 +121,9 @@ func (c *Column) fill(ctx context.Context, data *array.Binary, appendRow AppendR
 	return rejects, nil
 }
 
-// payloadsOf ends the capacity with the last row. Decoders read ahead into a
+// PayloadsOf ends the capacity with the last row. Decoders read ahead into a
 // payload's spare capacity, and the memory beyond may be someone else's.
-func payloadsOf(data *array.Binary) (offsets []int32, payloads []byte) {
+func PayloadsOf(data *array.Binary) (offsets []int32, payloads []byte) {
 	if data.Len() == 0 {
 		return nil, nil
 	}
