@@ -137,6 +137,24 @@ func TestAStructThatTurnsOutToBeAMapStopsGrowing(t *testing.T) {
 	assert.Equal(t, []string{"{by={ann=1 _others={bob:2}}}"}, rows(t, withType(t, known), `{"by":{"ann":1,"bob":2}}`))
 }
 
+func TestAStreamCountsNamesAcrossMicroBatches(t *testing.T) {
+	for _, size := range []int{1, 5, 50} {
+		var known arrow.DataType
+		for batch := range slices.Chunk(numbered(300, `{"id":#,"by":{"user_#z":1}}`), size) {
+			known = survey(t, known, batch...)
+		}
+		by := known.(*arrow.StructType).Field(1).Type.(*arrow.StructType)
+		require.Equal(t, 101, by.NumFields())
+		assert.Equal(t, "_others", by.Field(100).Name)
+		assert.Equal(t, []string{"{by={user_7z=1 _others={user_200z:2}}}"}, rows(t, withType(t, known), `{"by":{"user_7z":1,"user_200z":2}}`))
+	}
+
+	dense := strings.Join(numbered(150, `"f#":1`), ",")
+	known := survey(t, nil, `{"wide":{`+dense+`}}`)
+	assert.NotContains(t, inferred(t, known, `{"wide":{`+dense+`,"new":1}}`), "_others")
+	assert.NotContains(t, inferred(t, survey(t, nil, `{`+dense+`}`), `{"new":1}`), "_others", "the top level may be sparse")
+}
+
 func TestAFixedTypeDropsNothingSilently(t *testing.T) {
 	options, log := logged()
 	decoder, err := fromjson.Infer(options).WithType(survey(t, nil, `{"items":[{"a":1}]}`))

@@ -109,6 +109,17 @@ func TestJSONKeepsUndeclaredAndConflictingFields(t *testing.T) {
 	assert.JSONEq(t, `[{"x":"1","extra":null},{"x":"2","extra":{"deep":true}},{"x":"[3]","extra":null}]`, rows)
 }
 
+func TestDeclaredNamesDoNotMakeAnObjectAMap(t *testing.T) {
+	properties := `"f0":{"type":"integer"}`
+	for i := 1; i < 150; i++ {
+		properties += fmt.Sprintf(`,"f%d":{"type":"integer"}`, i)
+	}
+	m := newMock(t)
+	sparse := m.add(sr.TypeJSON, `{"type":"object","properties":{"x":{"type":"object","properties":{`+properties+`}}}}`)
+	learnt := learn(t, m.client(), nil, inputOf(t, sparse.framed(`{"x":{"f1":1,"extra":true}}`)))
+	assert.Contains(t, ddl.Format(learnt), "extra: BOOLEAN")
+}
+
 func TestAFixedTypeNamesTheNewField(t *testing.T) {
 	m := newMock(t)
 	user := func(fields string) version {

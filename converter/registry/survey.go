@@ -95,6 +95,7 @@ func (s *survey) note(from *writer) (*sample, error) {
 				return nil, err
 			}
 			noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder), s.needs)
+			noted.undeclared.Declared = declared.Type
 		}
 		s.writers[from] = noted
 	}

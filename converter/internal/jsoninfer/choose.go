@@ -106,7 +106,21 @@ func (c chooser) isMap(s *shape, depth int) bool {
 	case depth == 0: // events of many kinds make it sparse, and its columns matter most
 		return allData || c.widest == 0
 	}
-	return allData || len(s.members)-s.strangers > c.widest || names > sparseNames && occurrences*sparseness < names*s.objects
+	return allData || len(s.members)-s.strangers > c.widest || s.isSparse(names, occurrences) || s.isSparse(s.learntNames())
+}
+
+func (s *shape) isSparse(names, occurrences int64) bool {
+	return names > sparseNames && occurrences*sparseness < names*s.objects
+}
+
+// learntNames includes those of earlier surveys, as a stream may show only a few in each.
+func (s *shape) learntNames() (names, occurrences int64) {
+	for _, m := range s.members {
+		if !m.declared && !m.skipped {
+			names, occurrences = names+1, occurrences+m.count
+		}
+	}
+	return names, occurrences
 }
 
 // newFields returns the members that are not known and show a type.

@@ -52,6 +52,8 @@ type member struct {
 	position int
 	// next last came after it, and probably will again.
 	next *member
+	// declared says that a schema names it, so that its name is not data.
+	declared bool
 }
 
 func knownShape(field arrow.Field, needs need.Fields) *shape {
@@ -76,6 +78,27 @@ func knownShape(field arrow.Field, needs need.Fields) *shape {
 		}
 	}
 	return s
+}
+
+// declare marks the members that a schema's type has.
+func (s *shape) declare(dataType arrow.DataType) {
+	switch t := dataType.(type) {
+	case *arrow.MapType:
+		if s.pooled != nil {
+			s.pooled.declare(t.ItemType())
+		}
+	case *arrow.ListType:
+		if s.element != nil {
+			s.element.declare(t.Elem())
+		}
+	case *arrow.StructType:
+		for _, child := range t.Fields() {
+			if m := s.members[typed.Source(child)]; m != nil {
+				m.declared = true
+				m.declare(child.Type)
+			}
+		}
+	}
 }
 
 // takes reports whether the members of an object (STRUCT) or array (LIST) are of interest.

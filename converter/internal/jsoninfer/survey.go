@@ -21,6 +21,9 @@ type Survey struct {
 	known arrow.DataType
 	needs need.Fields
 
+	// Declared is the part of the known type that a schema gave, if any.
+	Declared arrow.DataType
+
 	mutex sync.Mutex
 	// idle has the observers between calls. Each keeps what it has seen.
 	idle []*observer
@@ -96,6 +99,7 @@ func (s *Survey) seen() *shape {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	root := s.newRoot()
+	root.declare(s.Declared)
 	for _, o := range s.idle {
 		o.settle()
 		root.merge(o.root)
