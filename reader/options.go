@@ -9,6 +9,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 )
 
 // Options says how ranges are read. The zero value is the safe choice.
@@ -30,6 +31,7 @@ type Options struct {
 	// BatchBytes ends a batch with the record that brings its keys, values and
 	// headers to this size. Default 1 MiB, which stays in the CPU's cache; at
 	// most 256 MiB. What it has above the default is outside the memory budget.
+	// A batch also ends once its decoded columns reach about twice this size.
 	BatchBytes int
 
 	// ReuseBuffers recycles a batch's memory on its last Release, which saves
@@ -58,6 +60,6 @@ func (o Options) Validate() error {
 func (o Options) withDefaults() Options {
 	o.PollTimeout = cmp.Or(o.PollTimeout, session.DefaultPollTimeout)
 	o.BatchRows = cmp.Or(o.BatchRows, 8192)
-	o.BatchBytes = cmp.Or(o.BatchBytes, 1<<20)
+	o.BatchBytes = cmp.Or(o.BatchBytes, stages.DefaultBatchBytes)
 	return o
 }

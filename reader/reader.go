@@ -41,9 +41,12 @@ type Reader struct {
 	rest     offsetrange.Range
 	consumer session.Consumer // nil once the reader has ended
 	record   arrow.Record
-	gaps     []offsetrange.Gap
-	skipped  int64
-	err      error
+	// undecoded is what the last batch had no room for, and pollErr what comes after that.
+	undecoded *stages.Step
+	pollErr   error
+	gaps      []offsetrange.Gap
+	skipped   int64
+	err       error
 	// doubtedSince is when the broker first disputed the position without proof of loss.
 	doubtedSince time.Time
 }
@@ -78,6 +81,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 
+	r.chain.LimitBatches(r.options.BatchBytes)
 	var mem memory.Allocator
 	mem, r.options.Allocator = recycle.Choose(options.Allocator, options.ReuseBuffers)
 	r.builder = columns.NewBuilder(columns.Config{
@@ -127,21 +131,29 @@ func (r *Reader) Next() bool {
 
 // poll may set both a batch and an error: the rows before a fault are sound.
 func (r *Reader) poll() error {
-	pollErr := r.consumer.Poll(r.ctx, r.options.PollTimeout, r.builder)
-	step := r.chain.Run(r.ctx, r.options.Allocator, stages.Step{
-		Partition: r.rest.TopicPartition, From: r.rest.Start(), Until: r.consumer.Position(), Record: r.builder.Flush(),
-	})
-	r.record = step.Record
+	step := r.chain.Run(r.ctx, r.options.Allocator, r.nextRaw())
+	r.record, r.undecoded = step.Record, step.Rest
 	r.skipped += int64(len(step.Skipped))
 	step.Report(r.session, r.options.Convert.OnSkip)
 	if step.Until.Offset > r.rest.From {
 		r.rest.From, r.rest.FromEpoch = step.Until.Offset, step.Until.Epoch
 		r.doubtedSince = time.Time{}
 	}
-	if step.Err == nil && session.DoubtsLog(pollErr) {
-		return r.recover(pollErr)
+	switch {
+	case step.Err != nil || r.undecoded != nil:
+		return step.Err
+	case session.DoubtsLog(r.pollErr):
+		return r.recover(r.pollErr)
 	}
-	return cmp.Or(step.Err, pollErr)
+	return r.pollErr
+}
+
+func (r *Reader) nextRaw() stages.Step {
+	if r.undecoded != nil {
+		return *r.undecoded
+	}
+	r.pollErr = r.consumer.Poll(r.ctx, r.options.PollTimeout, r.builder)
+	return stages.Step{Partition: r.rest.TopicPartition, From: r.rest.Start(), Until: r.consumer.Position(), Record: r.builder.Flush()}
 }
 
 // Skipped counts the bad records that [converter.Skip] has left out so far.
@@ -181,7 +193,7 @@ func (r *Reader) Rows() iter.Seq[converter.Row] {
 // something to do without waiting for a broker. It lets a few goroutines serve
 // many readers. A patience of the poll timeout or more always ends in true.
 func (r *Reader) Wait(patience time.Duration) bool {
-	return r.consumer == nil || r.err != nil || r.rest.Size() == 0 || r.consumer.Wait(r.ctx, patience, r.options.PollTimeout)
+	return r.consumer == nil || r.err != nil || r.rest.Size() == 0 || r.undecoded != nil || r.consumer.Wait(r.ctx, patience, r.options.PollTimeout)
 }
 
 // Range is the range as Open resolved it.
@@ -197,6 +209,10 @@ func (r *Reader) Gaps() []offsetrange.Gap { return r.gaps[:len(r.gaps):len(r.gap
 // be repeated.
 func (r *Reader) Close() {
 	r.releaseRecord()
+	if r.undecoded != nil {
+		r.undecoded.Release()
+		r.undecoded = nil
+	}
 	if r.consumer != nil {
 		r.consumer.Return()
 		r.consumer = nil

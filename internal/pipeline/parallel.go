@@ -19,10 +19,14 @@ type parallel struct {
 	fan *fanIn
 	// work is nil if there are no stages.
 	work func(context.Context, stages.Step) stages.Step
+	// divide may be nil. See [stages.Chain.Divide].
+	divide func(*stages.Step) *stages.Step
 	// width is one more than the cores, so that none idles while the caller works.
-	width   int
-	jobs    Queue[stages.Step]
-	drained bool
+	width int
+	jobs  Queue[stages.Step]
+	// unstarted is the rest of a step that is being divided among jobs, or nil.
+	unstarted *stages.Step
+	drained   bool
 }
 
 // startParallel starts readers that stop at those of Kafka's columns which the chains need.
@@ -57,6 +61,9 @@ func (p *parallel) nextInOrder() (stages.Step, bool) {
 		return step, ok
 	}
 	for !p.drained || p.jobs.Len() > 0 {
+		for p.unstarted != nil && p.jobs.Len() < p.width {
+			p.start(*p.unstarted, true)
+		}
 		incoming := p.fan.steps
 		if p.drained || p.jobs.Len() >= p.width {
 			incoming = nil
@@ -73,6 +80,9 @@ func (p *parallel) nextInOrder() (stages.Step, bool) {
 			p.start(step, ok)
 		case step := <-p.jobs.Oldest():
 			p.jobs.Pop()
+			if rest := step.TakeRest(); rest != nil {
+				p.jobs.GoFirst(p.job(*rest))
+			}
 			return step, true
 		}
 	}
@@ -84,18 +94,28 @@ func (p *parallel) start(step stages.Step, ok bool) {
 		p.drained = true
 		return
 	}
-	p.jobs.Go(func() stages.Step {
+	if p.divide != nil {
+		p.unstarted = p.divide(&step)
+	}
+	p.jobs.Go(p.job(step))
+}
+
+func (p *parallel) job(step stages.Step) func() stages.Step {
+	return func() stages.Step {
 		step := p.work(p.fan.ctx, step)
 		_, badRecord := errors.AsType[*converter.BadRecordError](step.Err)
 		if step.Err != nil && !badRecord && p.fan.ctx.Err() != nil {
 			step.Err = context.Cause(p.fan.ctx) // whatever ended the read also interrupted the stage
 		}
 		return step
-	})
+	}
 }
 
 func (p *parallel) stop() {
 	p.fan.stop()
+	if p.unstarted != nil {
+		p.unstarted.Release()
+	}
 	for p.jobs.Len() > 0 {
 		step := <-p.jobs.Oldest()
 		p.jobs.Pop()

@@ -1,6 +1,9 @@
 package pipeline
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // Queue runs jobs in parallel, and gives their results in order. It belongs to one goroutine. Its zero value is empty.
 type Queue[T any] struct {
@@ -11,13 +14,18 @@ type Queue[T any] struct {
 }
 
 // Go starts a job.
-func (q *Queue[T]) Go(job func() T) {
+func (q *Queue[T]) Go(job func() T) { q.results = append(q.results, q.start(job)) }
+
+// GoFirst starts a job whose result comes before all others.
+func (q *Queue[T]) GoFirst(job func() T) { q.results = slices.Insert(q.results, 0, q.start(job)) }
+
+func (q *Queue[T]) start(job func() T) chan T {
 	result := make(chan T, 1)
-	q.results = append(q.results, result)
 	q.mu.Lock()
 	q.unstarted = append(q.unstarted, func() { result <- job() })
 	q.mu.Unlock()
 	go q.runOldest()
+	return result
 }
 
 // runOldest does not run its own job, because Go's scheduler prefers the newest

@@ -55,6 +55,7 @@ func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 	if err != nil {
 		return nil, err
 	}
+	chain.LimitBatches(options.BatchBytes)
 	run := &Run{Positions: offsetrange.Positions{}, Schema: chain.Schema(), session: session.Of(pool), onSkip: options.Convert.OnSkip}
 	for _, r := range slices.Backward(ranges) {
 		if err := r.Validate(); err != nil {
@@ -65,6 +66,7 @@ func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 	run.steps = startParallel(ctx, pool, ranges, options, shelf.handOver(chain), chain)
 	if !chain.Empty() {
 		_, mem := recycle.Choose(options.Allocator, options.ReuseBuffers)
+		run.steps.divide = chain.Divide
 		run.steps.work = func(ctx context.Context, step stages.Step) stages.Step { return chain.Run(ctx, mem, step) }
 	}
 	return run, nil

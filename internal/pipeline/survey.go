@@ -39,7 +39,9 @@ func SurveyKeeping(
 	if err != nil { // More fields may mend that.
 		return Survey(ctx, pool, ranges, options)
 	}
+	known.LimitBatches(options.BatchBytes)
 	types, err := stages.Survey(ctx, options.Convert, func(surveying converter.Options) error {
+		shelf.Release() // A second survey starts again.
 		observing, err := stages.New(surveying)
 		if err != nil {
 			return err
@@ -76,7 +78,7 @@ func (e examiner) examine(ctx context.Context, step stages.Step) stages.Step {
 	if e.decoding != nil && !e.shelf.memoryFull.Load() {
 		raw.Record.Retain()
 		step.Ahead = new(e.decoding.Run(ctx, e.mem, raw))
-		if step.Ahead.Err != nil {
+		if step.Ahead.Err != nil || step.Ahead.Rest != nil {
 			step.DropAhead()
 		} else if step.Ahead.Bad == 0 { // A bad record may have a new field behind its fault.
 			return step

@@ -147,3 +147,16 @@ func (r *record) String() string {
 	defer standard.Release()
 	return fmt.Sprint(standard)
 }
+
+// Slice is a batch's NewSlice, but keeps what [RawHeaderKey] gives.
+func Slice(batch arrow.Record, from, until int64) arrow.Record {
+	part := &record{schema: batch.Schema(), rows: until - from}
+	for _, column := range batch.Columns() {
+		part.columns = append(part.columns, array.NewSlice(column, from, until))
+	}
+	if built, ok := batch.(*record); ok {
+		part.rawHeaderKeys = built.rawHeaderKeys
+	}
+	part.Retain()
+	return part
+}

@@ -25,11 +25,14 @@ type result struct {
 	record  arrow.Record // owned; nil if it would have no rows
 	skipped []*converter.BadRecordError
 	bad     int
+	// left counts the rows at the input's end that there was no room for.
+	left int64
 }
 
 // Chain is the stages that a set of options asks for. It is safe for concurrent use.
 type Chain struct {
 	input  *arrow.Schema
+	decode *decode
 	stages []stage
 }
 
@@ -40,12 +43,26 @@ func New(options converter.Options) (*Chain, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain := &Chain{input: decode.input}
+	chain := &Chain{input: decode.input, decode: decode}
 	if decode.output != decode.input {
 		chain.stages = append(chain.stages, decode)
 	}
 	// Stages that shape rows follow here, each made from chain.Schema().
 	return chain, nil
+}
+
+// LimitBatches, called before any run, keeps decoded batches near reader.Options.BatchBytes.
+// The caller must then see to [Step.Rest].
+func (c *Chain) LimitBatches(batchBytes int) { c.decode.sizer = c.decode.newSizer(batchBytes) }
+
+// Divide cuts a step down to the rows that are likely to fit a decoded batch, and
+// returns the others, or nil. [Chain.Run] does that too, but parts that are cut
+// beforehand can run side by side.
+func (c *Chain) Divide(step *Step) (rest *Step) {
+	if c.decode.sizer == nil || step.Record == nil || step.Ahead != nil {
+		return nil
+	}
+	return step.cut(c.decode.sizer.share(step.Record.NumRows()))
 }
 
 // InputSchema is the columns of Kafka's that the chain needs.
@@ -75,11 +92,17 @@ func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
 		step.Record.Release()
 		return *step.Ahead
 	}
+	if rest := c.Divide(&step); rest != nil {
+		step.Rest = rest
+	}
 	for _, stage := range c.stages {
 		if step.Record == nil {
 			break
 		}
 		out, err := stage.run(ctx, mem, step.Record)
+		if out.left > 0 {
+			step.Rest = step.cut(step.Record.NumRows() - out.left)
+		}
 		step.Record.Release()
 		step.Record = out.record
 		step.Skipped = append(step.Skipped, out.skipped...)

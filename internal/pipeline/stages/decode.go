@@ -20,6 +20,7 @@ type decode struct {
 	outputs       []output
 	key, value    columnDecoder
 	policy        converter.Policy
+	sizer         *sizer // nil if batches stay whole
 }
 
 func newDecode(options converter.Options) (c *decode, err error) {
@@ -55,7 +56,8 @@ func newDecode(options converter.Options) (c *decode, err error) {
 func (c *decode) schema() *arrow.Schema { return c.output }
 
 func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record) (result, error) {
-	work := decodeBatch{mem: mem, raw: raw}
+	raw.Retain()
+	work := decodeBatch{mem: mem, sizer: c.sizer, raw: raw}
 	defer work.release()
 	var err error
 	if work.key, err = work.decode(ctx, c.key); err != nil {
@@ -65,7 +67,18 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 		return result{}, err
 	}
 	work.sortFaults()
+	left := raw.NumRows() - work.raw.NumRows()
+	if c.sizer != nil {
+		c.sizer.note(work.rows(), work.size, left > 0)
+	}
+	out, err := c.assemble(&work)
+	out.left = left
+	return out, err
+}
 
+// assemble lays the decoded columns out, and applies the policy for bad records.
+func (c *decode) assemble(work *decodeBatch) (result, error) {
+	raw := work.raw
 	arrays := make([]arrow.Array, len(c.outputs))
 	for i, column := range c.outputs {
 		arrays[i] = work.column(column)

@@ -17,8 +17,10 @@ import (
 // decodeBatch is the work on one batch.
 type decodeBatch struct {
 	mem        memory.Allocator
-	raw        arrow.Record
-	key, value arrow.Array // decoded, or nil
+	sizer      *sizer
+	raw        arrow.Record // owned, and cut to the rows that there is room for
+	size       int          // of the larger decoded column
+	key, value arrow.Array  // decoded, or nil
 	faults     []fault
 	made       []arrow.Array
 }
@@ -29,6 +31,7 @@ func (w *decodeBatch) own(made arrow.Array) arrow.Array {
 }
 
 func (w *decodeBatch) release() {
+	w.raw.Release()
 	for _, made := range w.made {
 		made.Release()
 	}
@@ -44,7 +47,7 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 	if _, ok := s.decoder.(converter.HeaderReader); ok {
 		input.Headers = columns.Named[*array.List](w.raw, columns.Headers)
 	}
-	decoded, rejects, err := s.decoder.Decode(ctx, input)
+	decoded, rejects, err := w.decodeSome(ctx, s.decoder, input)
 	if err != nil {
 		return nil, fmt.Errorf("decoding the %s: %w", s.column, err)
 	}
@@ -63,6 +66,27 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 		return w.own(array.NewNull(w.rows())), nil
 	}
 	return decoded, nil
+}
+
+// decodeSome ends the batch early if the decoder does.
+func (w *decodeBatch) decodeSome(ctx context.Context, decoder converter.Decoder, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	stopping, stops := decoder.(stopper)
+	if !stops || w.sizer == nil {
+		return decoder.Decode(ctx, input)
+	}
+	decoded, rejects, size, err := stopping.DecodeWithin(ctx, input, w.sizer.bytes, w.sizer.blankDiscount)
+	w.size = max(w.size, size)
+	if err != nil || decoded.Len() == w.rows() {
+		return decoded, rejects, err
+	}
+	whole, rows := w.raw, decoded.Len()
+	defer whole.Release()
+	w.raw = columns.Slice(whole, 0, int64(rows))
+	w.faults = slices.DeleteFunc(w.faults, func(f fault) bool { return f.Row >= rows })
+	if w.key != nil {
+		w.key = w.own(array.NewSlice(w.key, 0, int64(rows)))
+	}
+	return decoded, rejects, nil
 }
 
 // sortFaults leaves one fault a row: the key's, if both are bad.
@@ -99,7 +123,7 @@ func (w *decodeBatch) column(c output) arrow.Array {
 func (w *decodeBatch) field(index int) arrow.Array {
 	value, _ := w.value.(*array.Struct)
 	child := value.Field(index)
-	if value.NullN() == 0 || child.DataType().ID() == arrow.NULL {
+	if value.NullN() == 0 || child.NullN() == child.Len() || child.DataType().ID() == arrow.NULL {
 		return child
 	}
 	data := child.Data()

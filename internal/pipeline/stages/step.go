@@ -2,10 +2,13 @@ package stages
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -29,10 +32,47 @@ type Step struct {
 	Err error
 	// Ahead is what the stages make of this step, if they have been run already. The step owns it.
 	Ahead *Step
+	// Rest is what follows Until and has yet to go through the stages, if a decoded
+	// batch had no room for all the rows. The step owns it.
+	Rest *Step
+}
+
+// cut ends a step of Kafka's columns after so many rows. It returns the others, or
+// nil. They take over the step's own rest.
+func (s *Step) cut(rows int64) (rest *Step) {
+	whole := s.Record
+	if rows >= whole.NumRows() {
+		return nil
+	}
+	defer whole.Release()
+	at := s.Until
+	at.Offset = columns.Named[*array.Int64](whole, columns.Offset).Value(int(rows))
+	rest = &Step{
+		Partition: s.Partition, From: at, Until: s.Until, Offsets: min(s.Until.Offset-at.Offset, s.Offsets),
+		Record: columns.Slice(whole, rows, whole.NumRows()), Err: s.Err, Rest: s.Rest,
+	}
+	if later := slices.IndexFunc(s.Gaps, func(gap offsetrange.Gap) bool { return gap.From >= at.Offset }); later >= 0 {
+		s.Gaps, rest.Gaps = s.Gaps[:later:later], s.Gaps[later:]
+	}
+	s.Until, s.Offsets, s.Record, s.Err, s.Rest = at, s.Offsets-rest.Offsets, columns.Slice(whole, 0, rows), nil, nil
+	return rest
+}
+
+// TakeRest gives [Step.Rest] to the caller.
+func (s *Step) TakeRest() (rest *Step) {
+	rest, s.Rest = s.Rest, nil
+	return rest
+}
+
+func (s *Step) dropRest() {
+	if s.Rest != nil {
+		s.TakeRest().Release()
+	}
 }
 
 func (s *Step) fail(err error) {
 	s.Err = err
+	s.dropRest()
 	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok {
 		s.Offsets -= s.Until.Offset - bad.Offset
 		s.Until.Offset = bad.Offset
@@ -63,6 +103,7 @@ func (s *Step) DropAhead() {
 // Release frees the batch. It can be repeated.
 func (s *Step) Release() {
 	s.DropAhead()
+	s.dropRest()
 	if s.Record != nil {
 		s.Record.Release()
 		s.Record = nil
