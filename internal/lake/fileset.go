@@ -82,7 +82,7 @@ func (s *FileSet) Add(shape *Shape, record arrow.Record) (filled bool, err error
 		if full {
 			filled, err = true, s.end(key)
 		}
-		if err == nil && s.rowGroupMemory+s.footerMemory > s.limits.Memory {
+		if err == nil && s.overBudget() {
 			err = s.makeRoom()
 		}
 		if err != nil {
@@ -98,8 +98,14 @@ func (s *FileSet) account(file *openFile, sign int64) {
 	s.footerMemory += sign * footer
 }
 
-// makeRoom ends the row groups that hold the most, until a quarter of their memory is freed.
+func (s *FileSet) overBudget() bool { return s.rowGroupMemory+s.footerMemory > s.limits.Memory }
+
+// makeRoom waits for the pages in the background. If that is not enough, it ends the row
+// groups that hold the most, until a quarter of their memory is freed.
 func (s *FileSet) makeRoom() error {
+	if err := s.waitForPages(); err != nil || !s.overBudget() {
+		return err
+	}
 	largestFirst := func(a, b *openFile) int {
 		first, _ := a.Memory()
 		second, _ := b.Memory()
@@ -112,6 +118,15 @@ func (s *FileSet) makeRoom() error {
 		}
 	}
 	return nil
+}
+
+func (s *FileSet) waitForPages() (err error) {
+	for _, file := range s.open {
+		s.account(file, -1)
+		err = cmp.Or(err, file.Wait())
+		s.account(file, +1)
+	}
+	return err
 }
 
 // SpillBefore frees the memory of the folders before a period. Their files stay open.
@@ -195,6 +210,7 @@ func (s *FileSet) stage(list *[]File, file *spilled, folder string, rows int64) 
 func (s *FileSet) Staged() (files, deadLetters []File, err error) {
 	defer s.cancel()
 	defer s.spill.close()
+	_ = s.waitForPages() // Files that are still open are given up.
 	return s.files, s.deadLetters, s.uploads.Wait()
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 )
@@ -15,6 +16,8 @@ import (
 // however many they are, until they are staged.
 type spill struct {
 	file *os.File
+	// mu guards out and size: pages come from the goroutines that compressed them.
+	mu   sync.Mutex
 	out  *bufio.Writer
 	size int64
 	// named says that the system would not delete the file while it is open.
@@ -27,6 +30,26 @@ func openSpill(dir string) (*spill, error) {
 		return nil, fmt.Errorf("making a temporary file: %w", err)
 	}
 	return &spill{file: file, out: bufio.NewWriterSize(file, 64<<10), named: os.Remove(file.Name()) != nil}, nil
+}
+
+func (s *spill) add(data []byte) (at int64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.out.Write(data); err != nil {
+		return 0, fmt.Errorf("writing a temporary file: %w", err)
+	}
+	at = s.size
+	s.size += int64(len(data))
+	return at, nil
+}
+
+func (s *spill) flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.out.Flush(); err != nil {
+		return fmt.Errorf("writing a temporary file: %w", err)
+	}
+	return nil
 }
 
 func (s *spill) close() {
@@ -57,14 +80,7 @@ func (f *spilled) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (f *spilled) Shelve(data []byte) (at int64, err error) {
-	if _, err := f.spill.out.Write(data); err != nil {
-		return 0, fmt.Errorf("writing a temporary file: %w", err)
-	}
-	at = f.spill.size
-	f.spill.size += int64(len(data))
-	return at, nil
-}
+func (f *spilled) Shelve(data []byte) (at int64, err error) { return f.spill.add(data) }
 
 func (f *spilled) Place(at, size int64) {
 	last := len(f.pieces) - 1
@@ -77,8 +93,8 @@ func (f *spilled) Place(at, size int64) {
 
 // content ends the writing. Any goroutine may read the result until the spill is closed.
 func (f *spilled) content() (*io.SectionReader, error) {
-	if err := f.spill.out.Flush(); err != nil {
-		return nil, fmt.Errorf("writing a temporary file: %w", err)
+	if err := f.spill.flush(); err != nil {
+		return nil, err
 	}
 	return io.NewSectionReader(f, 0, f.size), nil
 }

@@ -2,9 +2,8 @@ package parquetfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
-	"slices"
+	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow"
 )
@@ -25,40 +24,70 @@ const (
 // maxBoundBytes keeps documents out of the footer.
 const maxBoundBytes = 128
 
-// bounds is the least and the greatest value of a column chunk, as the footer has them.
+// bounds is the least and the greatest of some values, as the footer has them.
 type bounds struct {
-	least, greatest []byte
+	// Text is cut behind maxBoundBytes+1, which keeps its order against all that is shorter.
+	least, greatest string
 	known           bool
 	// spoilt says that some value has no place between bounds. Engines sort NaN
 	// last, and would prune a chunk whose bounds left it out.
 	spoilt bool
 }
 
-// cover widens the bounds to plainly encoded values.
-func (b *bounds) cover(by order, plain []byte) {
-	if len(plain) == 0 || b.spoilt {
-		return
+func (b *bounds) usable() bool {
+	return b.known && !b.spoilt && max(len(b.least), len(b.greatest)) <= maxBoundBytes
+}
+
+func boundsOf(by order, v *values) bounds {
+	if v.count() == 0 {
+		return bounds{}
 	}
 	switch by {
 	case int32Order:
-		coverNumbers(b, arrow.GetData[int32](plain))
+		return numberBounds(arrow.GetData[int32](v.data))
 	case int64Order:
-		coverNumbers(b, arrow.GetData[int64](plain))
+		return numberBounds(arrow.GetData[int64](v.data))
 	case floatOrder:
-		coverNumbers(b, arrow.GetData[float32](plain))
+		return numberBounds(arrow.GetData[float32](v.data))
 	case doubleOrder:
-		coverNumbers(b, arrow.GetData[float64](plain))
+		return numberBounds(arrow.GetData[float64](v.data))
 	case textOrder:
-		b.coverTexts(plain)
+		return textBounds(v)
 	case unordered:
+	}
+	return bounds{}
+}
+
+// cover widens the bounds to others.
+func (b *bounds) cover(by order, other bounds) {
+	switch {
+	case !other.known:
+	case !b.known:
+		*b = other
+	case by == textOrder:
+		b.least, b.greatest = min(b.least, other.least), max(b.greatest, other.greatest)
+	default:
+		*b = boundsOf(by, &values{data: buffer(b.least + b.greatest + other.least + other.greatest), width: len(b.least)})
 	}
 }
 
-func coverNumbers[T int32 | int64 | float32 | float64](b *bounds, values []T) {
-	least, greatest := slices.Min(values), slices.Max(values) // NaN if any value is
-	if b.known {
-		least, greatest = min(least, arrow.GetData[T](b.least)[0]), max(greatest, arrow.GetData[T](b.greatest)[0])
+type number interface {
+	int32 | int64 | float32 | float64
+}
+
+// extremes are NaN if any number is.
+func extremes[T number](numbers []T) (least, greatest T) {
+	least, greatest = numbers[0], numbers[0]
+	for _, n := range numbers {
+		if inside := n >= least && n <= greatest; !inside {
+			least, greatest = min(least, n), max(greatest, n)
+		}
 	}
+	return least, greatest
+}
+
+func numberBounds[T number](numbers []T) bounds {
+	least, greatest := extremes(numbers)
 	// Parquet wants a bound of zero to take in both of its signs.
 	if least == 0 {
 		least = T(math.Copysign(0, -1))
@@ -66,26 +95,28 @@ func coverNumbers[T int32 | int64 | float32 | float64](b *bounds, values []T) {
 	if greatest == 0 {
 		greatest = 0
 	}
-	b.least, b.greatest = arrow.GetBytes([]T{least}), arrow.GetBytes([]T{greatest})
-	b.known, b.spoilt = true, math.IsNaN(float64(least))
+	return bounds{
+		least: string(arrow.GetBytes([]T{least})), greatest: string(arrow.GetBytes([]T{greatest})),
+		known: true, spoilt: math.IsNaN(float64(least)),
+	}
 }
 
-func (b *bounds) coverTexts(plain []byte) {
-	least, greatest := b.least, b.greatest
-	for len(plain) > 0 {
-		end := 4 + int(binary.LittleEndian.Uint32(plain))
-		switch value := plain[4:end]; {
-		case !b.known:
-			least, greatest, b.known = value, value, true
-		case bytes.Compare(value, greatest) > 0:
-			greatest = value
-		case bytes.Compare(value, least) < 0:
-			least = value
+// textBounds settles most values by their first eight bytes.
+func textBounds(v *values) bounds {
+	prefixOf := func(text []byte) uint64 { return bits.ReverseBytes64(firstWord(text)) }
+	least, greatest := v.at(0), v.at(0)
+	low, high := prefixOf(least), prefixOf(least)
+	start := uint32(0)
+	for _, end := range v.endOffsets() {
+		text := v.data[start:end]
+		switch prefix := prefixOf(text); {
+		case prefix >= high && bytes.Compare(text, greatest) > 0:
+			greatest, high = text, prefix
+		case prefix <= low && bytes.Compare(text, least) < 0:
+			least, low = text, prefix
 		}
-		plain = plain[end:]
+		start = end
 	}
-	b.spoilt = max(len(least), len(greatest)) > maxBoundBytes
-	if !b.spoilt {
-		b.least, b.greatest = bytes.Clone(least), bytes.Clone(greatest)
-	}
+	cut := func(text []byte) string { return string(text[:min(len(text), maxBoundBytes+1)]) }
+	return bounds{least: cut(least), greatest: cut(greatest), known: true}
 }

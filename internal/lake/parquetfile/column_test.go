@@ -19,7 +19,10 @@ func TestPageThatItsHeaderCannotDescribeFailsTheFile(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, w.WriteRows([]arrow.Array{array.NewNull(1)}, 0, 1))
 
-	require.Nil(t, w.columns[0].seal(make([]byte, size), 0, nil)) // Memory that is never touched costs nothing.
+	c := w.group.column(0)
+	p := c.cutPage(&w.format.codec, false)
+	require.Nil(t, p.seal(make([]byte, size), 0, nil).bytes) // Memory that is never touched costs nothing.
+	w.group.finish(job{column: c, page: p})
 
 	require.ErrorContains(t, w.Close(), "more than 2 GiB")
 }

@@ -48,6 +48,14 @@ type node struct {
 	// repetition is the level of a value that follows another in the same list.
 	repetition uint8
 	required   bool
+	// hasLists says that this or a node under it has the listShape.
+	hasLists bool
+	// valueBytes is the size of a leaf's values, or 0 if that varies or this is no leaf.
+	valueBytes int64
+}
+
+func (n *node) containsLists() bool {
+	return n.shape == listShape || slices.ContainsFunc(n.children, func(child *node) bool { return child.hasLists })
 }
 
 // place is where a field is to go.
@@ -132,8 +140,14 @@ func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.D
 			stored, err = f.addLeaf(t, presence, at)
 		}
 	}
-	n.endLeaf = len(f.leaves)
-	return n, stored, err
+	if err != nil {
+		return nil, nil, err
+	}
+	n.endLeaf, n.hasLists = len(f.leaves), n.containsLists()
+	if n.shape == leafShape {
+		n.valueBytes = int64(f.leaves[n.firstLeaf].width())
+	}
+	return n, stored, nil
 }
 
 func (f *Format) addRepeated(name string, children int, parent place) place {
@@ -156,7 +170,7 @@ func (f *Format) addEntries(t *arrow.MapType, at place) (*node, arrow.DataType, 
 	}
 	return &node{
 		shape: structShape, children: []*node{key, item}, firstLeaf: key.firstLeaf, endLeaf: item.endLeaf,
-		definition: at.definition, repetition: at.repetition, required: true,
+		definition: at.definition, repetition: at.repetition, required: true, hasLists: key.hasLists || item.hasLists,
 	}, arrow.MapOf(keyType, itemType), nil
 }
 

@@ -1,100 +1,59 @@
 package parquetfile
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
-// appendHybrid writes values of the given width in bits as Parquet's mixture of
-// runs and of bit-packed groups of eight.
-func appendHybrid[T uint8 | uint16](out []byte, values []T, width int) []byte {
-	const group, shortestRun = 8, 16
+// Levels and dictionary indexes are a mixture of runs and of bit-packed groups.
+const groupValues, shortestRun = 8, 16
+
+// writeHybrid writes indexes of the given width in bits.
+func writeHybrid(page *buffer, indexes []uint16, width int) {
 	packFrom := 0
-	for at := 0; at < len(values); {
-		value, end := values[at], at+1
-		for end < len(values) && values[end] == value {
-			end++
+	for at := 0; at+shortestRun <= len(indexes); {
+		index, end := indexes[at], at+1
+		if index == indexes[at+shortestRun-1] && index == indexes[at+shortestRun/2] {
+			for end < len(indexes) && indexes[end] == index {
+				end++
+			}
 		}
 		if end-at < shortestRun {
-			at += group
+			at += groupValues
 			continue
 		}
-		out = appendGroups(out, values[packFrom:at], width)
-		out = append(binary.AppendUvarint(out, uint64(end-at)<<1), byte(value))
-		if width > 8 {
-			out = append(out, byte(uint16(value)>>8))
-		}
+		writeGroups(page, indexes[packFrom:at], width)
+		writeUvarint(page, uint64(end-at)<<1)
+		writePacked(page, indexes[at:at+1], width)
 		at, packFrom = end, end
 	}
-	return appendGroups(out, values[packFrom:], width)
+	writeGroups(page, indexes[packFrom:], width)
 }
 
-// appendGroups pads the last group, which only the end of a page may need.
-func appendGroups[T uint8 | uint16](out []byte, values []T, width int) []byte {
-	if len(values) == 0 {
-		return out
+// writeGroups pads the last group, which only the end of a page may need.
+func writeGroups(page *buffer, indexes []uint16, width int) {
+	if len(indexes) == 0 {
+		return
 	}
-	groups := (len(values) + 7) / 8
-	out = binary.AppendUvarint(out, uint64(groups)<<1|1)
-	end := len(out) + groups*width
-	for out = appendPacked(out, values, width); len(out) < end; {
-		out = append(out, 0)
-	}
-	return out
+	groups := (len(indexes) + groupValues - 1) / groupValues
+	writeUvarint(page, uint64(groups)<<1|1)
+	end := len(*page) + groups*width
+	writePacked(page, indexes, width)
+	clear(page.extend(end - len(*page)))
 }
 
-// appendPacked writes values bit by bit, the lowest first.
-func appendPacked[T uint8 | uint16](out []byte, values []T, width int) []byte {
+// writePacked writes numbers bit by bit, the lowest first, and pads the last byte.
+func writePacked[T uint8 | uint16](page *buffer, numbers []T, width int) {
+	size := (len(numbers)*width + 7) / 8
+	out := page.spare(size + 8)
 	var pending uint64
-	count := 0
-	for _, value := range values {
-		pending |= uint64(value) << (count & 63)
-		count += width
-		if count >= 32 {
-			out = binary.LittleEndian.AppendUint32(out, uint32(pending))
-			pending, count = pending>>32, count-32
-		}
+	var at, count uint
+	for _, number := range numbers {
+		pending |= uint64(number) << (count & 63)
+		binary.LittleEndian.PutUint64(out[at:at+8], pending)
+		count += uint(width)
+		at, pending, count = at+count/8, pending>>(count&56), count%8
 	}
-	for ; count > 0; count -= 8 {
-		out, pending = append(out, byte(pending)), pending>>8
-	}
-	return out
+	page.extend(size)
 }
 
-// levels is a page's definition or repetition levels. They cost nothing while all are alike.
-type levels struct {
-	count int
-	same  uint8
-	each  buffer
-}
-
-func (l *levels) add(level uint8, count int) {
-	switch {
-	case count == 0:
-	case l.count == 0:
-		l.same = level
-	case len(l.each) > 0:
-		l.each.repeat(level, count)
-	case level != l.same:
-		l.each.repeat(l.same, l.count)
-		l.each.repeat(level, count)
-	}
-	l.count += count
-}
-
-// moveTo encodes the levels behind their length, unless the column has none.
-func (l *levels) moveTo(page []byte, highest uint8) []byte {
-	if highest == 0 {
-		return page
-	}
-	start := len(page)
-	page = append(page, 0, 0, 0, 0)
-	if len(l.each) == 0 {
-		page = append(binary.AppendUvarint(page, uint64(l.count)<<1), l.same)
-	} else {
-		page = appendHybrid(page, l.each, bits.Len8(highest))
-	}
-	binary.LittleEndian.PutUint32(page[start:], uint32(len(page)-start-4))
-	l.count, l.each = 0, l.each[:0]
-	return page
+func writeUvarint(page *buffer, number uint64) {
+	page.extend(binary.PutUvarint(page.spare(binary.MaxVarintLen64), number))
 }

@@ -2,17 +2,38 @@ package parquetfile
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"math"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 )
+
+var errBeyondMillis = errors.New("a timestamp is beyond the range of Parquet's milliseconds")
 
 // leaf is one of the file's columns.
 type leaf struct {
 	leafType
 	path                         []string
 	maxDefinition, maxRepetition uint8
+}
+
+// width is the size of a value until its page is encoded, or 0 if that varies.
+func (l *leaf) width() int {
+	switch l.physical {
+	case booleanType:
+		return 1
+	case int32Type, floatType:
+		return 4
+	case int64Type, doubleType:
+		return 8
+	}
+	return int(l.length)
+}
+
+func (l *leaf) explain(fault error) error {
+	return fmt.Errorf("column %q: %w", strings.Join(l.path, "."), fault)
 }
 
 // leafType is how an Arrow type without children is stored.
@@ -129,7 +150,7 @@ func addSecondsAsMillis(c *column, values arrow.Array, from, until int) {
 	out := c.values.extend(8 * (until - from))
 	for i, seconds := range arrow.GetValues[int64](values.Data(), 1)[from:until] {
 		if seconds*1000/1000 != seconds {
-			c.fault = "a timestamp is beyond the range of Parquet's milliseconds"
+			c.fault = errBeyondMillis
 		}
 		binary.LittleEndian.PutUint64(out[8*i:], uint64(seconds*1000))
 	}
@@ -149,37 +170,35 @@ func addDecimals(width, length int) func(*column, arrow.Array, int, int) {
 
 // addBooleans takes a byte for each, until the page ends.
 func addBooleans(c *column, values arrow.Array, from, until int) {
-	booleans, _ := values.(*array.Boolean)
-	out := c.values.extend(until - from)
+	data := values.Data()
+	bitmap, first, out := data.Buffers()[1].Bytes(), data.Offset()+from, c.values.extend(until-from)
 	for i := range out {
-		out[i] = 0
-		if booleans.Value(from + i) {
-			out[i] = 1
-		}
+		bit := uint(first + i)
+		out[i] = bitmap[bit/8] >> (bit % 8) & 1
 	}
 }
 
-func addPresence(c *column, _ arrow.Array, from, until int) { c.values.repeat(1, until-from) }
+func addPresence(c *column, _ arrow.Array, from, until int) {
+	out := c.values.extend(until - from)
+	for i := range out {
+		out[i] = 1
+	}
+}
 
 func addByteArrays[Offset int32 | int64](c *column, values arrow.Array, from, until int) {
 	data := values.Data()
 	offsets := arrow.GetOffsets[Offset](data, 1)[from : until+1]
-	var content []byte
-	if buffer := data.Buffers()[2]; buffer != nil {
-		content = buffer.Bytes()
-	}
-	if c.dictionary != nil {
-		c.spelled += 4*(until-from) + int(offsets[until-from]-offsets[0])
-		indexes := c.values.extend(2 * (until - from))
-		for i := range until - from {
-			binary.NativeEndian.PutUint16(indexes[2*i:], c.dictionary.index(content[offsets[i]:offsets[i+1]]))
-		}
+	start, end := offsets[0], offsets[until-from]
+	if int64(len(c.values.data))+int64(end-start) > math.MaxInt32 {
+		c.fault = errPageTooLarge
 		return
 	}
-	out := c.values.extend(4*(until-from) + int(offsets[until-from]-offsets[0]))
-	for i := range until - from {
-		value := content[offsets[i]:offsets[i+1]]
-		binary.LittleEndian.PutUint32(out, uint32(len(value)))
-		out = out[4+copy(out[4:], value):]
+	shift := uint32(len(c.values.data)) - uint32(start)
+	ends := arrow.GetData[uint32](c.values.ends.extend(4 * (until - from)))
+	for i, offset := range offsets[1:] {
+		ends[i] = uint32(offset) + shift
+	}
+	if out := c.values.extend(int(end - start)); len(out) > 0 {
+		copy(out, data.Buffers()[2].Bytes()[start:end])
 	}
 }

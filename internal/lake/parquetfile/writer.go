@@ -3,24 +3,31 @@
 // It stands in for Arrow v17's writer, which drops write errors, gets several
 // statistics wrong, cannot say how much memory it holds, and brings gRPC and
 // symbols that clash with later Arrow versions into a binary. The files use only
-// what every reader knows: version 1 data pages, plain or with a dictionary.
+// version 1 data pages, plain or with a dictionary. Delta encodings would be smaller,
+// but widely used versions of Spark and Iceberg refuse them.
+//
+// The caller's goroutine only copies values into each column's open page. Full
+// pages are encoded and compressed in the background.
 package parquetfile
 
 import (
 	"cmp"
 	"errors"
 	"io"
+	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
-
-	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // DefaultRowGroupBytes is the default of Options.RowGroupBytes.
 const DefaultRowGroupBytes = 32 << 20
 
-// stepRows is the most rows between two checks of the pages' sizes.
-const stepRows = 2048
+const (
+	// stepRows is the most rows between two checks of the pages' sizes.
+	stepRows = 2048
+	// maxGroupRows ends a row group whose rows take no space.
+	maxGroupRows = 1 << 30
+)
 
 var errClosed = errors.New("the Parquet file is closed")
 
@@ -33,16 +40,6 @@ type Options struct {
 	RowGroupBytes int64
 }
 
-// Shelf is an output that takes pages before their turn. All columns fill pages
-// at once, but a file has them column by column.
-type Shelf interface {
-	io.Writer
-	// Shelve keeps a copy of data, which is not part of the file yet, and says where.
-	Shelve(data []byte) (at int64, err error)
-	// Place adds shelved bytes to the file, as Write would.
-	Place(at, size int64)
-}
-
 // Writer writes one file. Its first error is final, and the file is whole only
 // if Close returns nil. It is not safe for concurrent use.
 type Writer struct {
@@ -52,16 +49,12 @@ type Writer struct {
 	groupLimit int64
 	err        error
 
-	// The open row group; columns is nil if there is none.
-	columns   []column
-	groupRows int64
-	// What it amounts to, as of the last write.
-	memory, plainBytes, storedBytes int64
-
-	written    int64
-	rows       int64
-	groups     thrift // for the footer
-	groupCount int
+	group   *rowGroup // nil unless one is open
+	written int64
+	rows    int64
+	// entries describe the finished row groups, for the footer.
+	entries                 []extent
+	entryBytes, entryMemory int64
 }
 
 // New starts a file on out, which the Writer never closes.
@@ -94,117 +87,118 @@ func (w *Writer) WriteRows(arrays []arrow.Array, from, until int) error {
 	if w.err != nil || from == until {
 		return w.err
 	}
-	if rows := until - from; rows > stepRows || rows > 1 && exceedsPage(arrays, from, until) {
+	if rows := until - from; rows > stepRows || rows > 1 && w.exceedsPage(arrays, from, until) {
 		_ = w.WriteRows(arrays, from, from+rows/2) // an error is final, and comes again
 		return w.WriteRows(arrays, from+rows/2, until)
 	}
-	if w.columns == nil {
-		w.columns = make([]column, len(w.format.leaves))
-		for i, l := range w.format.leaves {
-			w.columns[i] = newColumn(l, &w.format.codec)
-		}
+	if w.group == nil {
+		w.group = newRowGroup(w.format, w.shelf)
 	}
+	g := w.group
 	for i, field := range w.format.fields {
-		field.shred(w.columns, arrays[i], from, until, 0)
+		field.shred(g, arrays[i], from, until, 0)
 	}
-	w.groupRows += int64(until - from)
-	w.settle(false)
-	if w.plainBytes >= w.groupLimit {
+	g.rows += int64(until - from)
+	g.endFullPages()
+	switch {
+	case g.err != nil:
+		return w.Wait()
+	case g.total.plain >= w.groupLimit || g.rows >= maxGroupRows:
 		return w.Flush()
 	}
-	return w.err
+	return nil
 }
 
-func exceedsPage(arrays []arrow.Array, from, until int) bool {
-	for _, values := range arrays {
-		if rowBytes(values, int64(from), int64(until)) > pageBytes {
+func (w *Writer) exceedsPage(arrays []arrow.Array, from, until int) bool {
+	for i, field := range w.format.fields {
+		if field.largestColumn(arrays[i], from, until) > pageBytes {
 			return true
 		}
 	}
 	return false
 }
 
-// settle ends the pages that are full, or all, and measures the open row group.
-func (w *Writer) settle(endAll bool) {
-	w.memory, w.plainBytes, w.storedBytes = 0, 0, 0
-	for i := range w.columns {
-		c := &w.columns[i]
-		ending := c.fault == "" && (endAll || c.pageIsFull())
-		if ending {
-			c.endPage()
-		}
-		if err := c.err(); err != nil {
-			w.err = err
-			return
-		}
-		if ending && w.shelf != nil && w.err == nil {
-			w.err = c.shelve(w.shelf)
-		}
-		open := c.openBytes()
-		w.memory += c.memory()
-		w.plainBytes += c.plainBytes + open
-		if c.hasPages() {
-			open = open * c.storedBytes / c.plainBytes
-		}
-		w.storedBytes += c.storedBytes + open
+// Wait returns when no page is left in the background, which frees their memory. Flush
+// and Close wait too, and so does any call that fails.
+func (w *Writer) Wait() error {
+	if w.group != nil {
+		w.group.wait()
+		w.err = cmp.Or(w.err, w.group.err)
 	}
+	return w.err
 }
 
 // Rows counts the rows so far.
-func (w *Writer) Rows() int64 { return w.rows + w.groupRows }
+func (w *Writer) Rows() int64 {
+	if w.group == nil {
+		return w.rows
+	}
+	return w.rows + w.group.rows
+}
 
 // Memory is what the open row group holds, which Flush frees, and what is kept for the footer.
-func (w *Writer) Memory() (rowGroup, footer int64) { return w.memory, int64(cap(w.groups.bytes)) }
+func (w *Writer) Memory() (rowGroup, footer int64) {
+	if w.group == nil {
+		return 0, w.entryMemory
+	}
+	return w.group.total.memory + w.group.jobMemory, w.entryMemory
+}
 
 // Size estimates the file's size if it were closed now. It errs on the high
 // side, until each column has filled a page.
-func (w *Writer) Size() int64 { return w.written + w.storedBytes + int64(len(w.groups.bytes)) }
+func (w *Writer) Size() int64 {
+	if w.group == nil {
+		return w.written + w.entryBytes
+	}
+	return w.written + w.entryBytes + w.group.total.stored
+}
 
-// Reached reports whether the file has about the given size, or more.
+// Reached reports whether the file has about the given size, or more. If it fails to find out, the next call tells the error.
 func (w *Writer) Reached(size int64) bool {
-	if w.Size() < size {
+	if w.Size() < size || w.Wait() != nil || w.Size() < size {
 		return false
 	}
-	w.settle(true) // only compressing tells for sure
-	return w.Size() >= size-size/16
+	if w.group != nil {
+		w.group.endPages(false) // only compressing tells for sure
+	}
+	return w.Wait() == nil && w.Size() >= size-size/16
 }
 
 // Flush ends the open row group and writes it out. The file still has no
 // footer, so it is unreadable until Close.
 func (w *Writer) Flush() error {
-	if w.err != nil || w.columns == nil {
+	g := w.group
+	if w.err != nil || g == nil {
 		return w.err
 	}
-	w.start()
-	offset := w.written
-	for i := range w.columns {
-		w.writeChunk(&w.columns[i])
+	g.endPages(true)
+	if err := w.Wait(); err != nil {
+		return err
 	}
-	describeGroup(&w.groups, w.columns, w.groupRows, offset)
-	w.rows, w.groupCount = w.rows+w.groupRows, w.groupCount+1
-	w.columns, w.groupRows = nil, 0
-	w.settle(false)
+	w.start()
+	var entry thrift
+	w.format.describeGroup(&entry, g.rows, w.written, func(leaf int) *column {
+		c := g.takeChunk(leaf)
+		w.place(&c.dictionaryPage.extent)
+		for i := range c.pages {
+			w.place(&c.pages[i].extent)
+		}
+		return c
+	})
+	w.group, w.rows, w.err = nil, w.rows+g.rows, cmp.Or(w.err, g.err)
+	w.keepEntry(entry.bytes)
 	return w.err
 }
 
-func (w *Writer) writeChunk(c *column) {
-	c.end()
-	if c.fault != "" {
-		w.err = cmp.Or(w.err, c.err())
+func (w *Writer) keepEntry(entry []byte) {
+	if w.err != nil {
 		return
 	}
-	if c.dictionaryPage != nil {
-		w.write(c.dictionaryPage)
-		recycle.Put(c.dictionaryPage)
-	}
-	for _, page := range c.shelved {
-		w.shelf.Place(page.at, page.size)
-		w.written += page.size
-	}
-	for _, page := range c.pages {
-		w.write(page)
-		recycle.Put(page)
-	}
+	var kept extent
+	kept, w.err = keep(w.shelf, entry)
+	w.entries = append(w.entries, kept)
+	w.entryBytes += kept.size
+	w.entryMemory += int64(cap(kept.bytes) + int(unsafe.Sizeof(kept)))
 }
 
 // Close writes the footer. It can be repeated.
@@ -215,13 +209,30 @@ func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
+	var before, after []byte
+	before, after, w.err = w.format.footer(len(w.entries), w.entryBytes, w.rows)
 	w.start()
-	w.write(w.format.footer(w.groups.bytes, w.groupCount, w.rows))
+	w.write(before)
+	for i := range w.entries {
+		w.place(&w.entries[i])
+	}
+	w.write(after)
 	if w.err != nil {
 		return w.err
 	}
-	w.groups, w.err = thrift{}, errClosed
+	w.entries, w.entryBytes, w.entryMemory, w.err = nil, 0, 0, errClosed
 	return nil
+}
+
+// place adds an extent to the file, and frees its memory.
+func (w *Writer) place(e *extent) {
+	if e.bytes != nil {
+		w.write(e.bytes)
+		e.bytes.free()
+	} else if e.size > 0 {
+		w.shelf.Place(e.shelvedAt, e.size)
+		w.written += e.size
+	}
 }
 
 func (w *Writer) start() {
