@@ -4,9 +4,8 @@ package jsontext
 
 import (
 	"encoding/base64"
-	"math"
+	"encoding/binary"
 	"slices"
-	"strconv"
 	"unicode"
 	"unicode/utf8"
 )
@@ -21,12 +20,42 @@ var isPlain = func() (plain [256]bool) {
 	return plain
 }()
 
+// eachByte times a byte is a word of eight such bytes.
+const eachByte = 0x01010101_01010101
+
+// allPlain is isPlain for the first eight bytes of s.
+func allPlain(s string) bool {
+	word := binary.LittleEndian.Uint64([]byte(s[:8]))
+	// Each term sets the top bit of a byte that is not plain. A carry starts only at such a byte.
+	control, high := word-' '*eachByte, word+eachByte
+	quote, backslash := (word^'"'*eachByte)-eachByte, (word^'\\'*eachByte)-eachByte
+	return (word|control|high|quote|backslash)&(0x80*eachByte) == 0
+}
+
+// plainPrefix counts the bytes before the first that is not plain.
+func plainPrefix(s string) int {
+	rest := s
+	for len(rest) >= 8 && allPlain(rest) {
+		rest = rest[8:]
+	}
+	if len(rest) < 8 && len(s) >= 8 && allPlain(s[len(s)-8:]) {
+		return len(s)
+	}
+	for len(rest) > 0 && isPlain[rest[0]] {
+		rest = rest[1:]
+	}
+	return len(s) - len(rest)
+}
+
+// IsPlain reports whether s is printable ASCII that needs no escape, as then no part of it does.
+func IsPlain(s string) bool { return plainPrefix(s) == len(s) }
+
 // AppendString escapes more than JSON demands: whatever a terminal would
 // act on. A parser still gets the same text.
 func AppendString(dst []byte, s string) []byte {
 	dst = append(slices.Grow(dst, len(s)+2), '"')
 	copied := 0
-	for i := 0; i < len(s); {
+	for i := plainPrefix(s); i < len(s); {
 		c := s[i]
 		if isPlain[c] {
 			i++
@@ -52,7 +81,8 @@ func Unsafe(r rune) bool {
 	if r <= 0x9f {
 		return r < ' ' || r >= 0x7f
 	}
-	return r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r)
+	const firstBidiControl = '\u061c'
+	return r >= firstBidiControl && (r == '\u2028' || r == '\u2029' || unicode.Is(unicode.Bidi_Control, r))
 }
 
 // AppendEscape spells r, which must be below U+10000, as an escape.
@@ -67,25 +97,6 @@ func AppendEscape(dst []byte, r rune) []byte {
 		return append(dst, `\t`...)
 	}
 	return append(dst, '\\', 'u', hexDigits[r>>12&0xf], hexDigits[r>>8&0xf], hexDigits[r>>4&0xf], hexDigits[r&0xf])
-}
-
-// AppendFloat writes the shortest digits that read back as f. JSON has no number for
-// NaN and the infinities, so they are words within quote, which in JSON is [Quote].
-func AppendFloat(dst []byte, f float64, bits int, quote string) []byte {
-	var word string
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		word = "NaN"
-	case math.IsInf(f, 1):
-		word = "Infinity"
-	case math.IsInf(f, -1):
-		word = "-Infinity"
-	case size != 0 && (size < 1e-6 || size >= 1e15):
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	default:
-		return strconv.AppendFloat(dst, f, 'f', -1, bits)
-	}
-	return append(append(append(dst, quote...), word...), quote...)
 }
 
 // AppendBase64 writes bytes as a string.

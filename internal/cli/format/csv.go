@@ -3,9 +3,11 @@ package format
 import (
 	"encoding/base64"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/internal/base/jsontext"
 	"github.com/karrow-go/karrow/internal/cli/safetext"
@@ -15,13 +17,13 @@ import (
 // as in PostgreSQL; encoding/csv cannot tell the two apart.
 type csvStyle struct {
 	style
-	opts            Options
-	json            *jsonStyle
-	inJSON, escaped []byte
+	opts    Options
+	json    *jsonStyle
+	escaped []byte
 }
 
 func newCSV(out io.Writer, schema *arrow.Schema, opts Options) Writer {
-	c := &csvStyle{opts: opts, json: newJSONStyle(jsontext.AppendBase64)}
+	c := &csvStyle{opts: opts, json: newJSONInQuotes()}
 	c.style = style{text: c.appendText, binary: appendCSVBinary, nested: c.asJSON}
 
 	var header []byte
@@ -53,11 +55,42 @@ func (c *csvStyle) line(rec arrow.Record) appender {
 	}
 }
 
+// newJSONInQuotes writes JSON with each quote doubled, which spares a second pass.
+func newJSONInQuotes() *jsonStyle {
+	const quote = `""`
+	var single []byte
+	json := &jsonStyle{style{null: "null", quote: quote, quotesPlainText: true}}
+	json.text = func(dst []byte, s string) []byte {
+		single = jsontext.AppendString(single[:0], s)
+		return appendDoublingQuotes(dst, asText(single))
+	}
+	json.binary = func(dst, b []byte) []byte {
+		return append(base64.StdEncoding.AppendEncode(append(dst, quote...), b), quote...)
+	}
+	json.nested = func(arr arrow.Array) appender {
+		if m, ok := arr.(*array.Map); !ok || m.Keys().DataType().ID() == arrow.STRING {
+			return json.container(arr)
+		}
+		// Other keys are JSON within JSON, so their quotes must be doubled last.
+		entries := newJSONStyle(jsontext.AppendBase64).container(arr)
+		return func(dst []byte, row int) []byte {
+			single = entries(single[:0], row)
+			return appendDoublingQuotes(dst, asText(single))
+		}
+	}
+	return json
+}
+
+// asJSON needs no guards: a container is no formula, and its JSON is safe for a terminal.
 func (c *csvStyle) asJSON(arr arrow.Array) appender {
-	value := c.json.container(arr)
+	value := c.json.nested(arr)
 	return func(dst []byte, row int) []byte {
-		c.inJSON = value(c.inJSON[:0], row)
-		return c.appendText(dst, asText(c.inJSON))
+		start := len(dst)
+		dst = value(append(dst, '"'), row)
+		if inside := dst[start+1:]; !needsQuotes(asText(inside)) {
+			return append(dst[:start], inside...)
+		}
+		return append(dst, '"')
 	}
 }
 
@@ -77,14 +110,32 @@ func (c *csvStyle) appendText(dst []byte, s string) []byte {
 			c.opts.OnFormula()
 		}
 	}
-	copied := 0
-	for i := range len(s) {
-		if s[i] == '"' {
-			dst, copied = append(dst, s[copied:i+1]...), i // The quote is copied twice.
-		}
-	}
-	return append(append(dst, s[copied:]...), '"')
+	return append(appendDoublingQuotes(dst, s), '"')
 }
+
+// appendDoublingQuotes has no branch to mispredict: a quote follows every byte, and the next may overwrite it.
+func appendDoublingQuotes(dst []byte, s string) []byte {
+	const piece = 4 << 10 // so that a large value needs no room for twice its size
+	dst = slices.Grow(dst, len(s))
+	for ; len(s) > 0; s = s[min(len(s), piece):] {
+		end := len(dst)
+		dst = slices.Grow(dst, 2*piece)[:end+2*piece]
+		for _, b := range []byte(s[:min(len(s), piece)]) {
+			dst[end+1], dst[end] = '"', b
+			end += int(sizeInQuotes[b])
+		}
+		dst = dst[:end]
+	}
+	return dst
+}
+
+var sizeInQuotes = func() (sizes [256]uint8) {
+	for b := range sizes {
+		sizes[b] = 1
+	}
+	sizes['"'] = 2
+	return sizes
+}()
 
 func appendCSVBinary(dst, b []byte) []byte {
 	if len(b) == 0 {

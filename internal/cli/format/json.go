@@ -2,6 +2,7 @@ package format
 
 import (
 	"io"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -20,7 +21,7 @@ func newJSONL(out io.Writer) Writer {
 type jsonStyle struct{ style }
 
 func newJSONStyle(binary func(dst, b []byte) []byte) *jsonStyle {
-	json := &jsonStyle{style{null: "null", quote: jsontext.Quote, text: jsontext.AppendString, binary: binary}}
+	json := &jsonStyle{style{null: "null", quote: jsontext.Quote, text: jsontext.AppendString, quotesPlainText: true, binary: binary}}
 	json.nested = json.container
 	return json
 }
@@ -36,25 +37,36 @@ func (j *jsonStyle) container(arr arrow.Array) appender {
 	return sequence(list, '[', ']', j.compile(list.ListValues()))
 }
 
+// object copies what lies between two values from the text of an object of nulls, so
+// a null costs next to nothing.
 func (j *jsonStyle) object(fields []arrow.Field, column func(int) arrow.Array) appender {
 	type member struct {
-		label []byte
-		value appender
+		present bitmap
+		value   appender
+		at      int // where its null is
 	}
-	members := make([]member, len(fields))
+	const null = "null"
+	var members []member
+	nulls := []byte{'{'}
 	for i, field := range fields {
-		var label []byte
 		if i > 0 {
-			label = append(label, ',')
+			nulls = append(nulls, ',')
 		}
-		members[i] = member{append(jsontext.AppendString(label, field.Name), ':'), j.compile(column(i))}
+		nulls = append(j.text(nulls, field.Name), ':')
+		if arr := column(i); !allNull(arr) {
+			members = append(members, member{validityOf(arr), j.compileValid(arr), len(nulls)})
+		}
+		nulls = append(nulls, null...)
 	}
+	nulls = slices.Grow(append(nulls, '}'), shortText)
 	return func(dst []byte, row int) []byte {
-		dst = append(dst, '{')
-		for _, m := range members {
-			dst = m.value(append(dst, m.label...), row)
+		copied := 0
+		for i := range members {
+			if m := &members[i]; !m.present.isNull(row) {
+				dst, copied = m.value(appendPadded(dst, nulls[copied:m.at]), row), m.at+len(null)
+			}
 		}
-		return append(dst, '}')
+		return appendPadded(dst, nulls[copied:])
 	}
 }
 
@@ -67,7 +79,7 @@ func (j *jsonStyle) mapEntry(m *array.Map) appender {
 		dst = key(dst, entry)
 		if dst[start] != '"' {
 			unquoted = append(unquoted[:0], dst[start:]...)
-			dst = jsontext.AppendString(dst[:start], asText(unquoted))
+			dst = j.text(dst[:start], asText(unquoted))
 		}
 		return item(append(dst, ':'), entry)
 	}

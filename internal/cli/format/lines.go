@@ -44,18 +44,40 @@ func (w *lineWriter) Flush() error {
 
 func (w *lineWriter) Close() error { return w.Flush() }
 
-// orNull makes an appender of valid values write null for the others.
-func orNull(arr arrow.Array, null string, valid appender) appender {
-	if arr.NullN() == 0 {
-		return valid
+// shortText is how many bytes a processor moves in one step.
+const shortText = 16
+
+// padded has spare bytes behind it, for appendPadded.
+func padded(text string) []byte { return append(make([]byte, 0, len(text)+shortText), text...) }
+
+// appendPadded is append, but faster for short text that has spare bytes behind it.
+func appendPadded(dst, text []byte) []byte {
+	if len(text) > shortText || cap(text) < shortText {
+		return append(dst, text...)
 	}
-	if arr.NullN() == arr.Len() { // The null type has no bitmap to ask.
-		return func(dst []byte, _ int) []byte { return append(dst, null...) }
-	}
-	return func(dst []byte, row int) []byte {
-		if arr.IsNull(row) {
-			return append(dst, null...)
-		}
-		return valid(dst, row)
-	}
+	return append(dst, text[:shortText]...)[:len(dst)+len(text)]
 }
+
+// bitmap is one of an array's, which spares a call for each row.
+type bitmap struct {
+	bytes  []byte
+	offset int
+}
+
+func (b bitmap) bit(row int) byte {
+	at := uint(b.offset + row)
+	return b.bytes[at/8] >> (at % 8) & 1
+}
+
+func (b bitmap) isNull(row int) bool { return b.bytes != nil && b.bit(row) == 0 }
+
+// validityOf is for an array that is not allNull.
+func validityOf(arr arrow.Array) bitmap {
+	if arr.NullN() == 0 {
+		return bitmap{}
+	}
+	return bitmap{arr.NullBitmapBytes(), arr.Data().Offset()}
+}
+
+// allNull also holds for the null type, which has no bitmap to ask, and for an array without rows.
+func allNull(arr arrow.Array) bool { return arr.NullN() == arr.Len() }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -18,10 +19,10 @@ func compileTime(arr arrow.Array) appender {
 		return timestamps(arr.(*array.Timestamp).TimestampValues(), t)
 	case *arrow.Date32Type:
 		days := arr.(*array.Date32)
-		return func(dst []byte, row int) []byte { return days.Value(row).ToTime().AppendFormat(dst, time.DateOnly) }
+		return func(dst []byte, row int) []byte { return appendDate(dst, days.Value(row).ToTime()) }
 	case *arrow.Date64Type:
 		days := arr.(*array.Date64)
-		return func(dst []byte, row int) []byte { return days.Value(row).ToTime().AppendFormat(dst, time.DateOnly) }
+		return func(dst []byte, row int) []byte { return appendDate(dst, days.Value(row).ToTime()) }
 	case *arrow.Time32Type:
 		return timesOfDay(arr.(*array.Time32).Time32Values(), t.Unit)
 	case *arrow.Time64Type:
@@ -34,22 +35,19 @@ func compileTime(arr arrow.Array) appender {
 
 // timestamps writes instants in UTC, and times that have no zone without one.
 func timestamps(values []arrow.Timestamp, t *arrow.TimestampType) appender {
-	zone := "Z"
+	zone := padded("Z")
 	if t.TimeZone == "" {
-		zone = ""
+		zone = padded("")
 	}
 	// Neighbouring rows nearly always share a day, and the calendar is the slow part.
-	var (
-		date    []byte
-		dateDay int64
-	)
+	date, dateDay := padded(""), int64(math.MinInt64)
 	return func(dst []byte, row int) []byte {
 		seconds, nanos := splitSeconds(int64(values[row]), t.Unit)
 		day, clock := floorDivide(seconds, secondsPerDay)
-		if date == nil || day != dateDay {
-			date, dateDay = time.Unix(seconds, 0).UTC().AppendFormat(date[:0], "2006-01-02T"), day
+		if day != dateDay {
+			date, dateDay = append(appendDate(date[:0], time.Unix(seconds, 0).UTC()), 'T'), day
 		}
-		return append(appendFraction(appendClock(append(dst, date...), clock), nanos, t.Unit), zone...)
+		return appendPadded(appendFraction(appendClock(appendPadded(dst, date), clock), nanos, t.Unit), zone)
 	}
 }
 
@@ -72,9 +70,20 @@ func durations(values []arrow.Duration, unit arrow.TimeUnit) appender {
 	}
 }
 
+// splitSeconds has a case for each unit, because dividing by a constant is far cheaper.
 func splitSeconds(value int64, unit arrow.TimeUnit) (seconds, nanos int64) {
-	seconds, rest := floorDivide(value, int64(time.Second/unit.Multiplier()))
-	return seconds, rest * int64(unit.Multiplier())
+	switch unit {
+	case arrow.Millisecond:
+		seconds, millis := floorDivide(value, 1e3)
+		return seconds, millis * 1e6
+	case arrow.Microsecond:
+		seconds, micros := floorDivide(value, 1e6)
+		return seconds, micros * 1e3
+	case arrow.Nanosecond:
+		return floorDivide(value, 1e9)
+	default:
+		return value, 0
+	}
 }
 
 func floorDivide(n, by int64) (quotient, rest int64) {
@@ -85,7 +94,27 @@ func floorDivide(n, by int64) (quotient, rest int64) {
 	return quotient, rest
 }
 
+func appendDate(dst []byte, t time.Time) []byte {
+	year, month, day := t.Date()
+	if year < 0 || year > 9999 {
+		return t.AppendFormat(dst, time.DateOnly)
+	}
+	c, y, m, d := twoDigits[year/100], twoDigits[year%100], twoDigits[month], twoDigits[day]
+	return append(dst, c[0], c[1], y[0], y[1], '-', m[0], m[1], '-', d[0], d[1])
+}
+
+var twoDigits = func() (digits [100][2]byte) {
+	for n := range digits {
+		digits[n] = [2]byte{'0' + byte(n/10), '0' + byte(n%10)}
+	}
+	return digits
+}()
+
 func appendClock(dst []byte, seconds int64) []byte {
+	if n := uint64(seconds); n < secondsPerDay {
+		h, m, s := twoDigits[n/3600], twoDigits[n/60%60], twoDigits[n%60]
+		return append(dst, h[0], h[1], ':', m[0], m[1], ':', s[0], s[1])
+	}
 	dst = append(appendTwoDigits(dst, seconds/3600), ':')
 	dst = append(appendTwoDigits(dst, seconds/60%60), ':')
 	return appendTwoDigits(dst, seconds%60)
@@ -95,7 +124,7 @@ func appendTwoDigits(dst []byte, n int64) []byte {
 	if n < 0 || n > 99 {
 		return strconv.AppendInt(dst, n, 10)
 	}
-	return append(dst, '0'+byte(n/10), '0'+byte(n%10))
+	return append(dst, twoDigits[n][:]...)
 }
 
 // appendFraction writes three, six or nine digits: the fewest that lose nothing.
@@ -104,14 +133,12 @@ func appendFraction(dst []byte, nanos int64, unit arrow.TimeUnit) []byte {
 		return dst
 	}
 	dst = append(dst, '.')
-	for {
-		group := nanos / 1e6
-		dst = appendTwoDigits(appendDigit(dst, group/100), group%100)
-		nanos = nanos % 1e6 * 1e3
-		if nanos == 0 {
+	for rest := uint32(nanos); ; {
+		group := rest / 1e6
+		last := twoDigits[group%100]
+		dst, rest = append(dst, '0'+byte(group/100), last[0], last[1]), rest%1e6*1e3
+		if rest == 0 {
 			return dst
 		}
 	}
 }
-
-func appendDigit(dst []byte, n int64) []byte { return append(dst, "0123456789"[n]) }
