@@ -5,31 +5,29 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"sync"
 
+	"github.com/karrow-go/karrow/internal/base/durable"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 )
 
 // spill is one temporary file that holds the pieces of all the files of a commit,
 // however many they are, until they are staged.
 type spill struct {
-	file *os.File
+	file *durable.Scratch
 	// mu guards out and size: pages come from the goroutines that compressed them.
 	mu   sync.Mutex
 	out  *bufio.Writer
 	size int64
-	// named says that the system would not delete the file while it is open.
-	named bool
 }
 
 func openSpill(dir string) (*spill, error) {
-	file, err := os.CreateTemp(dir, "karrow-spill-")
+	file, err := durable.OpenScratch(dir)
 	if err != nil {
-		return nil, fmt.Errorf("making a temporary file: %w", err)
+		return nil, err
 	}
-	return &spill{file: file, out: bufio.NewWriterSize(file, 64<<10), named: os.Remove(file.Name()) != nil}, nil
+	return &spill{file: file, out: bufio.NewWriterSize(file, 64<<10)}, nil
 }
 
 func (s *spill) add(data []byte) (at int64, err error) {
@@ -52,12 +50,7 @@ func (s *spill) flush() error {
 	return nil
 }
 
-func (s *spill) close() {
-	_ = s.file.Close()
-	if s.named {
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *spill) close() { s.file.Discard() }
 
 // spilled is one file within a spill.
 type spilled struct {

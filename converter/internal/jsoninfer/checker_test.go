@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -99,9 +100,10 @@ func TestCheckingGivesTheTypesThatInferringEveryRecordDoes(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		p, topic := producer{random, pick(random, 30, 1000, 1<<30)}, random.Uint64()
 		write := pick(random, producer.object, producer.object, producer.value)
+		needs := pick(random, need.Fields{}, need.Fields{}, need.Fields{}.Without("a"), need.Nothing().With("b"))
 		var known arrow.DataType
 		for range 2 { // the second survey is a stream's
-			survey := NewSurvey(known)
+			survey := NewSurvey(known, needs)
 			got, want := survey.borrow(), survey.borrow()
 			for left := pick(random, 10, 200, 600); left >= 0; left-- {
 				record := write(p, topic, 2)
