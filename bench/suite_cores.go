@@ -10,7 +10,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromavro"
-	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/base/ordered"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 )
 
@@ -75,7 +75,7 @@ func runCores(ctx context.Context, l *lab) error {
 func parallelRacer(c *corpus, convert *stages.Chain, reuseBuffers bool, cores int) racer {
 	mem, raw := decodedAllocator(reuseBuffers), rawRecords(convert.InputSchema(), c)
 	decode := func(ctx context.Context, batches int, take func(arrow.Array)) error {
-		var jobs pipeline.Queue[stages.Step]
+		var jobs ordered.Queue[stages.Step]
 		for started := 0; started < batches || jobs.Len() > 0; {
 			for ; started < batches && jobs.Len() <= cores; started++ {
 				batch := raw[started%len(raw)]

@@ -97,7 +97,7 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 	c.polling = true
 	defer func() {
 		p.endOverdraft() // a half-read batch is held decompressed
-		c.polling, c.lastUsed, claim.InUse = false, time.Now(), c.cursor.admitted
+		c.polling, c.lastUsed = false, time.Now()
 		p.signal() // what c holds can be evicted again
 	}()
 	ready, err := c.awaitData(ctx, timeout)
@@ -137,7 +137,7 @@ func (c *consumer) renew(ctx context.Context, claim *session.Claim) error {
 	if covered {
 		return nil
 	}
-	claim.Release()
+	claim.End()
 	if large == 0 {
 		return nil
 	}

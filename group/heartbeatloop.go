@@ -14,7 +14,6 @@ const leavePatience = 2 * time.Second
 
 // sendHeartbeats carries out what the heartbeat decides, until it is closed.
 func (m *Member) sendHeartbeats(ctx context.Context) {
-	m.logger.Debug("heartbeat started")
 	defer m.logger.Debug("heartbeat closed")
 	for {
 		m.mu.Lock()

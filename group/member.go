@@ -113,6 +113,7 @@ func (m *Member) start(ctx context.Context) {
 		defer m.mu.Unlock()
 		m.remind()
 	})
+	m.logger.Debug("heartbeat started")
 	for task, run := range map[string]func(context.Context){"heartbeat": m.sendHeartbeats, "rebalance": m.rebalance, "discovery": m.watchTopics} {
 		m.running.Go(func() { pprof.Do(ctx, pprof.Labels("karrow.group", m.config.ID, "karrow.task", task), run) })
 	}

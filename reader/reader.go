@@ -156,6 +156,13 @@ func (r *Reader) nextRaw() stages.Step {
 	return stages.Step{Partition: r.rest.TopicPartition, From: r.rest.Start(), Until: r.consumer.Position(), Record: r.builder.Flush()}
 }
 
+// TakeRecord is [Reader.Record] for a caller who keeps the batch, and must release it.
+// The reader no longer has it afterwards.
+func (r *Reader) TakeRecord() (record arrow.Record) {
+	record, r.record = r.record, nil
+	return record
+}
+
 // Skipped counts the bad records that [converter.Skip] has left out so far.
 func (r *Reader) Skipped() int64 { return r.skipped }
 

@@ -136,7 +136,7 @@ func (f *fanIn) openMore(freed int64) {
 func (f *fanIn) open(l *lane) bool {
 	var err error
 	l.told, l.toldOffsets, l.toldGaps = l.ranges[0].Start(), 0, 0
-	l.claim.Headroom = f.headroom
+	l.claim = session.Claim{Headroom: f.headroom, PassOn: f.passOn}
 	if l.reader, err = reader.Open(session.WithClaim(f.ctx, &l.claim), f.pool, l.ranges[0], f.options); err != nil {
 		f.cancel(err)
 	}
@@ -173,12 +173,10 @@ func (f *fanIn) takeTurn(l *lane) {
 		if !f.send(l.step()) {
 			return
 		}
-		if !ongoing || !l.claim.InUse {
-			f.passOnClaim(l)
-		}
 		if ongoing {
 			continue
 		}
+		l.claim.End()
 		if err := l.reader.Err(); err != nil {
 			f.cancel(err)
 			return
@@ -192,27 +190,21 @@ func (f *fanIn) takeTurn(l *lane) {
 			return
 		}
 	}
-	f.passOnClaim(l) // or the workers might all wait for a lane that none of them has
+	l.claim.End() // or the workers might all wait for a lane that none of them has
 	f.turns <- l
 }
 
-// passOnClaim sends it after the steps that it was for, so that it outlasts them.
-func (f *fanIn) passOnClaim(l *lane) {
-	if l.claim.Taken() {
-		f.send(stages.Step{Partition: l.ranges[0].TopicPartition, From: l.told, Until: l.told, Claim: l.claim.HandOver()})
-	}
-}
+// passOn sends a claim after the steps that it was for, so that it outlasts them.
+func (f *fanIn) passOn(claim *session.Claim) { f.send(stages.Step{Claim: claim}) }
 
 func (l *lane) step() stages.Step {
 	r := l.ranges[0]
 	step := stages.Step{
 		Partition: r.TopicPartition, From: l.told, Until: l.reader.Position(),
-		Record: l.reader.Record(), Gaps: slices.Clone(l.reader.Gaps()[l.toldGaps:]),
+		Record: l.reader.TakeRecord(), Gaps: slices.Clone(l.reader.Gaps()[l.toldGaps:]),
 	}
 	covered := min(max(step.Until.Offset-r.From, l.toldOffsets), r.Size())
-	if step.Record != nil {
-		step.Record.Retain()
-	} else if l.reader.Err() == nil {
+	if step.Record == nil && l.reader.Err() == nil {
 		covered = r.Size()
 	}
 	step.Offsets = covered - l.toldOffsets

@@ -7,6 +7,7 @@ import (
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/ordered"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -23,7 +24,7 @@ type parallel struct {
 	divide func(*stages.Step) *stages.Step
 	// width is one more than the cores, so that none idles while the caller works.
 	width int
-	jobs  Queue[stages.Step]
+	jobs  ordered.Queue[stages.Step]
 	// unstarted is the rest of a step that is being divided among jobs, or nil.
 	unstarted *stages.Step
 	drained   bool

@@ -100,7 +100,7 @@ func TestCheckingGivesTheTypesThatInferringEveryRecordDoes(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		p, topic := producer{random, pick(random, 30, 1000, 1<<30)}, random.Uint64()
 		write := pick(random, producer.object, producer.object, producer.value)
-		needs := pick(random, need.Fields{}, need.Fields{}, need.Fields{}.Without("a"), need.Nothing().With("b"))
+		needs := pick(random, need.Fields{}, need.Fields{}, need.Fields{}.Without("a"), need.Nothing().With("id"))
 		var known arrow.DataType
 		for range 2 { // the second survey is a stream's
 			survey := NewSurvey(known, needs)

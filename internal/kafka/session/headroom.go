@@ -27,14 +27,13 @@ func NewHeadroom(size int64, account func(bytes int64)) *Headroom {
 // Claim is one reader's share of a [Headroom]. It belongs to one goroutine at a time.
 type Claim struct {
 	Headroom *Headroom
-	// InUse says that the consumer has not yet delivered all that it was taken for.
-	InUse bool
-	bytes int64
+	// PassOn takes over a claim that has ended, and releases it when its records are gone. It may be nil.
+	PassOn func(*Claim)
+	bytes  int64
 }
 
-// Take gives back what c had, and waits for room for records of the given size.
+// Take waits for room for records of the given size. The claim before must have ended.
 func (c *Claim) Take(ctx context.Context, recordBytes int) error {
-	c.Release()
 	bytes := copiesOfARecord * int64(recordBytes)
 	if err := c.Headroom.free.Acquire(ctx, min(bytes, c.Headroom.size)); err != nil {
 		return err
@@ -47,11 +46,14 @@ func (c *Claim) Take(ctx context.Context, recordBytes int) error {
 // Taken reports whether there is anything to release.
 func (c *Claim) Taken() bool { return c.bytes > 0 }
 
-// HandOver empties c, and returns what it was.
-func (c *Claim) HandOver() *Claim {
-	was := *c
-	c.bytes, c.InUse = 0, false
-	return &was
+// End says that no more records will be read on what c has taken.
+func (c *Claim) End() {
+	if c.Taken() && c.PassOn != nil {
+		ended := *c
+		c.bytes = 0
+		c.PassOn(&ended)
+	}
+	c.Release()
 }
 
 // Release can be repeated.
@@ -59,14 +61,14 @@ func (c *Claim) Release() {
 	if c.Taken() {
 		c.Headroom.account(-c.bytes)
 		c.Headroom.free.Release(min(c.bytes, c.Headroom.size))
-		c.bytes, c.InUse = 0, false
+		c.bytes = 0
 	}
 }
 
 type claimKey struct{}
 
 // WithClaim has the polls of a reader that is opened with the context take room on
-// claim, and leave its release to the caller. Otherwise a claim ends with its poll.
+// claim, which lasts from poll to poll. Otherwise a claim ends with its poll.
 func WithClaim(ctx context.Context, claim *Claim) context.Context {
 	return context.WithValue(ctx, claimKey{}, claim)
 }

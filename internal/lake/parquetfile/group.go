@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"unsafe"
 
-	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/base/ordered"
 )
 
 const (
@@ -26,7 +26,7 @@ type rowGroup struct {
 	touched []*column
 	total   amount
 
-	jobs      pipeline.Queue[job]
+	jobs      ordered.Queue[job]
 	jobMemory int64
 	err       error
 }

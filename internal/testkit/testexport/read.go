@@ -4,6 +4,7 @@ package testexport
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"path"
 	"slices"
@@ -33,7 +34,8 @@ func Files(t *testing.T, store export.Store) []string {
 // FileRows reads one Parquet file.
 func FileRows(t *testing.T, store export.Store, name string) []Row {
 	t.Helper()
-	table, err := pqarrow.ReadTable(t.Context(), strings.NewReader(Text(t, store, name)), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	ctx := context.WithoutCancel(t.Context()) // Arrow panics if it is cancelled, as it is in a cleanup.
+	table, err := pqarrow.ReadTable(ctx, strings.NewReader(Text(t, store, name)), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	require.NoError(t, err, name)
 	var lines bytes.Buffer
 	for batches := array.NewTableReader(table, 0); batches.Next(); {

@@ -1,4 +1,5 @@
-package pipeline
+// Package ordered runs jobs side by side, and keeps their order.
+package ordered
 
 import (
 	"slices"
