@@ -7,8 +7,9 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
+
+	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
 const (
@@ -109,10 +110,10 @@ func (p *parser) decimal(at token) arrow.DataType {
 	if precision < 1 || precision > decimal256.MaxPrecision || scale > precision {
 		p.fail(at, "a decimal's precision must be from 1 to %d, and its scale no larger", decimal256.MaxPrecision)
 	}
-	if precision > decimal128.MaxPrecision || at.is("DECIMAL256") {
+	if at.is("DECIMAL256") {
 		return &arrow.Decimal256Type{Precision: precision, Scale: scale}
 	}
-	return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+	return typed.Decimal(precision, scale)
 }
 
 func (p *parser) unit(at token) arrow.TimeUnit {

@@ -9,31 +9,32 @@ import (
 // A checker says what is wrong with a record under its own schema. Garbage that begins
 // with a real ID must not bring that schema's fields into the type.
 type checker struct {
-	// owner is the writer whose type the target has.
-	owner *writer
-	target
+	needs need.Fields
+	// owner is the writer whose type the target has. It also serves the writers that it extends.
+	owner  *writer
+	target target
 }
-
-func newChecker(owner *writer, needs need.Fields) (*checker, error) {
-	field, err := owner.natural()
-	if err != nil {
-		return nil, err
-	}
-	column, err := typed.NewSelected(field.Type, needs)
-	return &checker{owner, target{column: column}}, unusable(owner.id, err)
-}
-
-// serves reports whether the checker's type has all of a writer's.
-func (c *checker) serves(w *writer) bool { return c != nil && (c.owner == w || c.owner.extends(w)) }
 
 // check returns nil if any of a writer's records is good, and else what is wrong with the last.
 func (c *checker) check(from *writer, payloads ...[]byte) (reject *converter.Reject, err error) {
-	binding, err := c.bind(from)
+	served := c.owner == from || c.owner != nil && c.owner.extends(from)
+	if !served {
+		field, err := from.natural()
+		if err != nil {
+			return nil, err
+		}
+		column, err := typed.NewSelected(field.Type, c.needs)
+		if err != nil {
+			return nil, unusable(from.id, err)
+		}
+		c.owner, c.target = from, target{column: column}
+	}
+	binding, err := c.target.bind(from)
 	if err != nil {
 		return nil, unusable(from.id, err)
 	}
 	for _, payload := range payloads {
-		reject, err = c.column.Try(func() error { return binding.Append(payload) })
+		reject, err = c.target.column.Try(func() error { return binding.Append(payload) })
 		if reject == nil || err != nil {
 			break
 		}

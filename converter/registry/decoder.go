@@ -67,9 +67,9 @@ func (c *Client) newDecoder(dataType arrow.DataType, strict bool, needs need.Fie
 	if dataType == nil {
 		return nil, invalid.Errorf("the registry's decoder was given no type")
 	}
-	options := bindOptions{strict, jsondecode.NewWarnings(c.logger)}
+	options := jsondecode.Options{Strict: strict, Warnings: jsondecode.NewWarnings(c.logger)}
 	bind := func(column *typed.Column) (typed.Binding, error) {
-		w := &worker{router: newRouter(c), target: target{column: column, options: options}, needs: needs, bindings: map[*writer]appender{}}
+		w := &worker{router: newRouter(c), target: target{column: column, options: options}, checker: checker{needs: needs}, bindings: map[*writer]appender{}}
 		return w.begin, nil
 	}
 	decoding, err := typed.NewDecoder(typed.Codec{Name: "registry", Bind: bind}, dataType, needs)
@@ -83,9 +83,8 @@ func (c *Client) newDecoder(dataType arrow.DataType, strict bool, needs need.Fie
 type worker struct {
 	*router
 	target
-	needs    need.Fields
 	bindings map[*writer]appender
-	checker  *checker // the last that was needed
+	checker  checker
 }
 
 func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendRow {
@@ -129,13 +128,6 @@ func (w *worker) binding(from *writer) (appender, error) {
 func (w *worker) confirm(from *writer, payload []byte, failure error) error {
 	if _, ok := errors.AsType[*converter.NewFieldError](failure); !ok {
 		return failure
-	}
-	if !w.checker.serves(from) {
-		fresh, err := newChecker(from, w.needs)
-		if err != nil {
-			return typed.Fatal(err)
-		}
-		w.checker = fresh
 	}
 	reject, err := w.checker.check(from, payload)
 	switch {

@@ -102,17 +102,12 @@ func (s *survey) note(from *writer) (*sample, error) {
 	return &sample{sighting: *noted}, nil
 }
 
-// prove goes from the newest writer, whose checker often serves the older ones too.
-func (s *survey) prove(seen map[*writer]*sample) (err error) {
-	var c *checker
+// prove goes from the newest writer, whose type often serves the older ones too.
+func (s *survey) prove(seen map[*writer]*sample) error {
+	c := checker{needs: s.needs}
 	for _, from := range slices.Backward(slices.SortedFunc(maps.Keys(seen), (*writer).compare)) {
 		if seen[from].proven {
 			continue
-		}
-		if !c.serves(from) {
-			if c, err = newChecker(from, s.needs); err != nil {
-				return err
-			}
 		}
 		reject, err := c.check(from, seen[from].payloads...)
 		if err != nil {

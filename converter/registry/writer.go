@@ -40,17 +40,12 @@ type writer struct {
 	avro    *avro.Schema // nil unless Avro
 }
 
-type bindOptions struct {
-	strict   bool
-	warnings *jsondecode.Warnings
-}
-
 type appender = avro.Appender
 
 // A target is a column that any writer can be bound to.
 type target struct {
 	column   *typed.Column
-	options  bindOptions
+	options  jsondecode.Options // whose Strict holds for every format
 	versions *avro.Versions
 	json     appender // which is the same for every writer
 }
@@ -59,10 +54,10 @@ func (t *target) bind(w *writer) (_ appender, err error) {
 	switch w.format {
 	case sr.TypeProtobuf:
 		useWritersNames(t.column)
-		return protobuf.Bind(w.message, t.column, t.options.strict), nil
+		return protobuf.Bind(w.message, t.column, t.options.Strict), nil
 	case sr.TypeJSON:
 		if t.json == nil {
-			binding, err := jsondecode.Bind(t.column, jsondecode.Options{Strict: t.options.strict, Warnings: t.options.warnings})
+			binding, err := jsondecode.Bind(t.column, t.options)
 			if err != nil {
 				return nil, err
 			}
@@ -71,7 +66,7 @@ func (t *target) bind(w *writer) (_ appender, err error) {
 		return t.json, nil
 	}
 	if t.versions == nil {
-		t.versions = avro.NewVersions(t.column, t.options.strict)
+		t.versions = avro.NewVersions(t.column, t.options.Strict)
 	}
 	binding, err := t.versions.Bind(w.avro)
 	if w.avro.IsBytes() {

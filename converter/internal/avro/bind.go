@@ -112,8 +112,6 @@ func (b *binder) field(f *field, parent *typed.Column, match int) (_ []step, fil
 	return within(f.name, skipping(f.node)), nil
 }
 
-var skipSizes = map[string]int{kindBoolean: 1, kindFloat: 4, kindDouble: 8}
-
 // skipping passes over a value that has no column.
 func skipping(n *node) []step {
 	switch n.kind {
@@ -121,10 +119,8 @@ func skipping(n *node) []step {
 		return []step{{op: opSkipLong}}
 	case kindString, kindBytes:
 		return []step{{op: opSkipBytes}}
-	case kindFixed:
+	case kindNull, kindBoolean, kindFloat, kindDouble, kindFixed:
 		return []step{{op: opSkipFixed, size: n.size}}
-	case kindNull, kindBoolean, kindFloat, kindDouble:
-		return []step{{op: opSkipFixed, size: skipSizes[n.kind]}}
 	case kindUnion:
 		branches := make([][]step, len(n.branches))
 		for i, branch := range n.branches {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -15,8 +14,6 @@ import (
 )
 
 const (
-	maxDigits128 = 38
-	maxDigits256 = 76
 	// maxDecimalBytes and maxScale keep arithmetic on hostile numbers quick.
 	maxDecimalBytes = 1024
 	maxScale        = 1024
@@ -79,7 +76,7 @@ type decimalWriter struct {
 
 var (
 	bigOne      = big.NewInt(1)
-	powersOfTen = func() (powers [maxDigits256 + 1]*big.Int) {
+	powersOfTen = func() (powers [decimal256.MaxPrecision + 1]*big.Int) {
 		for exponent := range powers {
 			powers[exponent] = new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(exponent)), nil)
 		}
@@ -126,16 +123,8 @@ func (w *decimalWriter) append(scale int) error {
 }
 
 func (w *decimalWriter) text(scale int) string {
-	digits, negative := strings.CutPrefix(w.value.String(), "-")
-	switch {
-	case scale < 0:
-		digits += "E+" + strconv.Itoa(-scale)
-	case scale > 0:
-		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+	if scale < 0 {
+		return w.value.String() + "E+" + strconv.Itoa(-scale)
 	}
-	if negative {
-		return "-" + digits
-	}
-	return digits
+	return new(big.Rat).SetFrac(&w.value, powerOfTen(scale)).FloatString(scale)
 }

@@ -85,12 +85,9 @@ func (w *jsonWriter) scalar(n *node) error {
 		var integer int64
 		integer, w.at = readLong(w.b, w.at)
 		w.text = strconv.AppendInt(w.text, integer, 10)
-	case kindFloat:
+	case kindFloat, kindDouble:
 		value, w.at = readFloat(n, w.b, w.at)
-		w.text = jsontext.AppendFloat(w.text, value, 32, jsontext.Quote)
-	case kindDouble:
-		value, w.at = readFloat(n, w.b, w.at)
-		w.text = jsontext.AppendFloat(w.text, value, 64, jsontext.Quote)
+		w.text = jsontext.AppendFloat(w.text, value, 8*n.size, jsontext.Quote)
 	case kindEnum:
 		index, next, err := readIndex(w.b, w.at, len(n.symbols), kindEnum)
 		if err != nil {

@@ -2,6 +2,7 @@ package avro
 
 import (
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
 
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
@@ -61,11 +62,8 @@ var durationType = arrow.StructOf(
 func (n *node) logicalType() arrow.DataType {
 	switch n.logical {
 	case logicalDecimal:
-		switch {
-		case n.precision <= maxDigits128:
-			return &arrow.Decimal128Type{Precision: int32(n.precision), Scale: int32(n.scale)}
-		case n.precision <= maxDigits256:
-			return &arrow.Decimal256Type{Precision: int32(n.precision), Scale: int32(n.scale)}
+		if n.precision <= decimal256.MaxPrecision {
+			return typed.Decimal(int32(n.precision), int32(n.scale))
 		}
 		return arrow.BinaryTypes.String
 	case logicalBigDecimal, logicalUUID:

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
@@ -62,11 +63,16 @@ func integerOperation(n *node, column *typed.Column) (operation, call) {
 			return opLong, nil
 		}
 		convert = timeConverter(writerUnit.Multiplier(), unit.Multiplier(), column)
-	default:
-		convert = numberConverter(column)
-		if convert == nil {
-			return opCall, nil
+	case arrow.INT8, arrow.INT16, arrow.UINT8, arrow.UINT16, arrow.UINT32, arrow.UINT64, arrow.FLOAT32, arrow.FLOAT64:
+		convert = func(value int64) bool { return column.AppendExact(decimal128.FromI64(value)) }
+	case arrow.DECIMAL128, arrow.DECIMAL256:
+		writer := decimalWriter{column: column}
+		convert = func(value int64) bool {
+			writer.value.SetInt64(value)
+			return writer.append(0) == nil
 		}
+	default:
+		return opCall, nil
 	}
 	return opCall, func(b []byte, at int) (int, error) {
 		value, at := readLong(b, at)
@@ -94,43 +100,6 @@ func timeConverter(from, to time.Duration, column *typed.Column) func(int64) boo
 	}
 }
 
-func numberConverter(column *typed.Column) func(int64) bool {
-	unusedBits := 64 - 8*column.Width
-	switch {
-	case arrow.IsSignedInteger(column.ID):
-		return func(value int64) bool {
-			column.AppendInt(value)
-			return value<<unusedBits>>unusedBits == value
-		}
-	case arrow.IsUnsignedInteger(column.ID):
-		return func(value int64) bool {
-			column.AppendInt(value)
-			return value >= 0 && value>>(8*column.Width) == 0
-		}
-	case arrow.IsFloating(column.ID):
-		return func(value int64) bool {
-			float := float64(value)
-			return float < 1<<63 && int64(float) == value && appendFloat(column, float)
-		}
-	case arrow.IsDecimal(column.ID):
-		writer := decimalWriter{column: column}
-		return func(value int64) bool {
-			writer.value.SetInt64(value)
-			return writer.append(0) == nil
-		}
-	}
-	return nil
-}
-
-func appendFloat(column *typed.Column, value float64) (fits bool) {
-	if column.ID == arrow.FLOAT64 {
-		column.AppendFloat64(value)
-		return true
-	}
-	column.AppendFloat32(float32(value))
-	return float64(float32(value)) == value || math.IsNaN(value)
-}
-
 func floatOperation(n *node, column *typed.Column) (operation, call) {
 	switch {
 	case n.kind == kindFloat && column.ID == arrow.FLOAT32:
@@ -145,7 +114,7 @@ func floatOperation(n *node, column *typed.Column) (operation, call) {
 		if at < 0 {
 			return 0, errShort
 		}
-		if !appendFloat(column, value) {
+		if !column.AppendExactFloat(value) {
 			return 0, doesNotFit(value, column)
 		}
 		return at, nil

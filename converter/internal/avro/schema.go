@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/jsonc"
@@ -36,6 +37,8 @@ const (
 	kindUnion   = "union"
 )
 
+var fixedSizes = map[string]int{kindBoolean: 1, kindFloat: 4, kindDouble: 8}
+
 // Schema is a parsed schema. It is safe for concurrent use.
 type Schema struct{ root *node }
 
@@ -56,7 +59,7 @@ type node struct {
 	branches    []*node
 	symbols     []string
 	enumDefault string
-	size        int
+	size        int // in bytes, of a type whose values all have the same
 
 	// takesNoBytes is true of null, and of a record that holds nothing else.
 	takesNoBytes bool
@@ -115,7 +118,7 @@ func parseText(cache *twmb.SchemaCache, text string) (*twmb.Schema, error) {
 type linker map[string]*node
 
 func (l linker) link(source *twmb.SchemaNode, namespace string) (*node, error) {
-	n := &node{kind: source.Type, symbols: source.Symbols, enumDefault: source.EnumDefault, size: source.Size}
+	n := &node{kind: source.Type, symbols: source.Symbols, enumDefault: source.EnumDefault, size: fixedSizes[source.Type]}
 	var err error
 	switch n.kind {
 	case kindBoolean, kindInt, kindLong, kindFloat, kindDouble, kindBytes, kindString:
@@ -123,7 +126,7 @@ func (l linker) link(source *twmb.SchemaNode, namespace string) (*node, error) {
 		n.takesNoBytes = true
 	case kindEnum, kindFixed:
 		l.define(n, source)
-		n.takesNoBytes = n.kind == kindFixed && n.size == 0
+		n.size, n.takesNoBytes = source.Size, n.kind == kindFixed && source.Size == 0
 	case kindRecord, "error":
 		n.kind = kindRecord
 		l.define(n, source)
@@ -185,13 +188,7 @@ func (l linker) linkFields(record *node, fields []twmb.SchemaField) error {
 
 // valueBranches is a union's branches other than null.
 func (n *node) valueBranches() []*node {
-	var values []*node
-	for _, branch := range n.branches {
-		if branch.kind != kindNull {
-			values = append(values, branch)
-		}
-	}
-	return values
+	return slices.DeleteFunc(slices.Clone(n.branches), func(branch *node) bool { return branch.kind == kindNull })
 }
 
 // branchName is the name of the column for one of a union's branches. union is

@@ -114,14 +114,10 @@ func skip(n *node, b []byte, at, depth int) (next int, err error) {
 	switch n.kind {
 	case kindInt, kindLong, kindEnum:
 		_, at = readLong(b, at)
-	case kindString, kindBytes, kindFixed:
-		_, at = readRaw(n, b, at)
-	case kindBoolean:
-		_, at = readFixed(b, at, 1)
-	case kindFloat:
-		_, at = readFixed(b, at, 4)
-	case kindDouble:
-		_, at = readFixed(b, at, 8)
+	case kindString, kindBytes:
+		_, at = readBytes(b, at)
+	case kindBoolean, kindFloat, kindDouble, kindFixed:
+		_, at = readFixed(b, at, n.size)
 	case kindUnion:
 		index, at, err := readIndex(b, at, len(n.branches), kindUnion)
 		if err != nil {

@@ -95,15 +95,9 @@ var Placeholder = arrow.Field{Name: "_empty", Type: arrow.FixedWidthTypes.Boolea
 // it renames any that SQL engines, which ignore case, would take for another.
 func StructOf(kept, added []arrow.Field) *arrow.StructType {
 	names, fields := typed.Names{}, slices.Concat(kept, added)
-	var clashing []int
-	for i, field := range fields {
-		if !names.Take(field.Name) && i >= len(kept) {
-			clashing = append(clashing, i)
-		}
+	for _, field := range kept {
+		names.Take(field.Name)
 	}
-	for _, i := range clashing {
-		fields[i].Name = typed.Source(fields[i])
-		fields[i] = names.Rename(fields[i])
-	}
+	names.Distinct(fields[len(kept):])
 	return arrow.StructOf(fields...)
 }

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal256"
+
+	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
 // ladders list types from the narrowest. Two types on one ladder meet at the wider.
@@ -86,11 +89,7 @@ func Family(id arrow.Type) arrow.Type {
 }
 
 func widerDecimal(a, b arrow.DecimalType) arrow.DataType {
-	const maxDigits128, maxDigits256 = 38, 76
 	scale := max(a.GetScale(), b.GetScale())
 	precision := scale + max(a.GetPrecision()-a.GetScale(), b.GetPrecision()-b.GetScale())
-	if precision <= maxDigits128 {
-		return &arrow.Decimal128Type{Precision: precision, Scale: scale}
-	}
-	return &arrow.Decimal256Type{Precision: min(precision, maxDigits256), Scale: scale}
+	return typed.Decimal(min(precision, decimal256.MaxPrecision), scale)
 }

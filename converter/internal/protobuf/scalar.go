@@ -3,7 +3,6 @@ package protobuf
 import (
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -129,10 +128,9 @@ func (s *scalar) append(column *typed.Column, bits uint64) error {
 		column.AppendFloat64(float64(math.Float32frombits(uint32(bits))))
 	case opNarrowFloat:
 		value := math.Float64frombits(bits)
-		if float64(float32(value)) != value && !math.IsNaN(value) {
+		if !column.AppendExactFloat(value) {
 			return mismatch(strconv.FormatFloat(value, 'g', -1, 64), column)
 		}
-		column.AppendFloat32(float32(value))
 	default:
 		value := decimal128.FromI64(s.integer(bits))
 		if isUnsigned64(s.kind) {
@@ -174,18 +172,11 @@ func (s *scalar) integer(bits uint64) int64 {
 
 // appendInteger appends an int64 or a uint64, unless the column cannot hold it exactly.
 func appendInteger(column *typed.Column, value decimal128.Num) bool {
-	low, negative := value.LowBits(), value.HighBits() < 0
-	switch id := column.ID; {
-	case arrow.IsSignedInteger(id):
-		column.AppendInt(int64(low))
-		return int64(low)>>(8*column.Width-1) == value.HighBits()
-	case arrow.IsUnsignedInteger(id):
-		column.AppendInt(int64(low))
-		return !negative && low>>(8*column.Width) == 0
-	case id == arrow.BOOL:
-		column.AppendBool(low != 0)
-		return low <= 1
-	case id == arrow.DECIMAL128:
+	switch column.ID {
+	case arrow.BOOL:
+		column.AppendBool(value.LowBits() != 0)
+		return value.LowBits() <= 1
+	case arrow.DECIMAL128:
 		decimal := column.Type.(*arrow.Decimal128Type)
 		digits := decimal.Precision - decimal.Scale
 		if decimal.Scale < 0 || digits < 0 || !value.FitsInPrecision(digits) {
@@ -194,17 +185,5 @@ func appendInteger(column *typed.Column, value decimal128.Num) bool {
 		column.AppendDecimal128(value.IncreaseScaleBy(decimal.Scale))
 		return true
 	}
-	var exact big.Float
-	exact.SetUint64(low)
-	if negative {
-		exact.SetInt64(int64(low))
-	}
-	if column.ID == arrow.FLOAT32 {
-		rounded, accuracy := exact.Float32()
-		column.AppendFloat32(rounded)
-		return accuracy == big.Exact
-	}
-	rounded, accuracy := exact.Float64()
-	column.AppendFloat64(rounded)
-	return accuracy == big.Exact
+	return column.AppendExact(value)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
@@ -150,11 +151,7 @@ func (c *Column) Len() int { return c.rows }
 
 // AppendBool appends to a boolean column.
 func (c *Column) AppendBool(v bool) {
-	var b byte
-	if v {
-		b = 1
-	}
-	c.bytes = append(c.bytes, b)
+	c.bytes = append(c.bytes, byte(btoi(v)))
 	c.rows++
 }
 
@@ -183,6 +180,36 @@ func (c *Column) AppendInt(v int64) {
 		c.bytes = append(c.bytes, byte(v))
 	}
 	c.rows++
+}
+
+// AppendExact appends an int64 or a uint64 to an integer or floating-point column. If it
+// reports false, the column cannot hold the value exactly, and the record must fail.
+func (c *Column) AppendExact(v decimal128.Num) bool {
+	low, magnitude := v.LowBits(), v.Abs().LowBits()
+	significantBits := bits.Len64(magnitude) - bits.TrailingZeros64(magnitude)
+	switch c.ID {
+	case arrow.FLOAT32:
+		c.AppendFloat32(float32(v.Sign()) * float32(magnitude))
+		return significantBits <= 24
+	case arrow.FLOAT64:
+		c.AppendFloat64(float64(v.Sign()) * float64(magnitude))
+		return significantBits <= 53
+	}
+	c.AppendInt(int64(low))
+	if arrow.IsSignedInteger(c.ID) {
+		return int64(low)>>(8*c.Width-1) == v.HighBits()
+	}
+	return v.Sign() >= 0 && low>>(8*c.Width) == 0
+}
+
+// AppendExactFloat is [Column.AppendExact] for a float, and a floating-point column.
+func (c *Column) AppendExactFloat(v float64) bool {
+	if c.ID == arrow.FLOAT64 {
+		c.AppendFloat64(v)
+		return true
+	}
+	c.AppendFloat32(float32(v))
+	return float64(float32(v)) == v || math.IsNaN(v)
 }
 
 // AppendFloat32 appends to a float32 column.

@@ -23,18 +23,12 @@ const (
 	leastGrowth = 16
 )
 
-// Decode fills the column from a batch, and returns what a [converter.Decoder]
-// does. appendRow is called for each row that is not null, and appends one row
-// to c. If it fails, what it wrote is taken back and the row is rejected, unless
-// the error is a [Fatal] one or a [converter.NewFieldError], which end the batch.
+// DecodeWithin fills the column from a batch's first rows, up to a limit. It returns what a
+// [converter.Decoder] does, and their size. appendRow is called for each row that is not null,
+// and appends one row to c. If it fails, what it wrote is taken back and the row is rejected,
+// unless the error is a [Fatal] one or a [converter.NewFieldError], which end the batch.
 //
 // A column serves one call at a time, and may be used again after any outcome.
-func (c *Column) Decode(ctx context.Context, input converter.Input, appendRow AppendRow) (arrow.Array, []converter.Reject, error) {
-	decoded, rejects, _, err := c.DecodeWithin(ctx, input, Limit{}, appendRow)
-	return decoded, rejects, err
-}
-
-// DecodeWithin is [Column.Decode] for the first rows, up to a limit. It gives their size too.
 func (c *Column) DecodeWithin(ctx context.Context, input converter.Input, limit Limit, appendRow AppendRow) (arrow.Array, []converter.Reject, int, error) {
 	mem := input.Allocator
 	switch allocator := mem.(type) {

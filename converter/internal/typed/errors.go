@@ -44,7 +44,7 @@ type fatalError struct{ error }
 func (e fatalError) Unwrap() error { return e.error }
 
 // Fatal marks an error as the decoder's and not the record's, such as a registry
-// outage. [Column.Decode] stops and returns err.
+// outage. [Column.DecodeWithin] stops and returns err.
 func Fatal(err error) error { return fatalError{err} }
 
 // AsFatal returns the error that was given to [Fatal], or nil if err is a record's.

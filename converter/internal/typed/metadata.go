@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/decimal128"
 )
 
 // Field metadata that says what an Arrow type cannot. Package ddl documents the keys.
@@ -43,6 +44,14 @@ func With(field arrow.Field, key, value string) arrow.Field {
 
 // Of returns a nameless nullable field.
 func Of(dataType arrow.DataType) arrow.Field { return arrow.Field{Type: dataType, Nullable: true} }
+
+// Decimal returns the narrowest type of decimal that has so many digits.
+func Decimal(precision, scale int32) arrow.DataType {
+	if precision <= decimal128.MaxPrecision {
+		return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+	}
+	return &arrow.Decimal256Type{Precision: precision, Scale: scale}
+}
 
 // JSONText returns a nameless field of JSON text.
 func JSONText() arrow.Field { return With(Of(arrow.BinaryTypes.String), FormatKey, JSONFormat) }
@@ -87,16 +96,16 @@ func (n Names) Distinct(fields []arrow.Field) []arrow.Field {
 		}
 	}
 	for _, i := range clashing {
-		fields[i] = n.Rename(fields[i])
+		fields[i] = n.rename(fields[i])
 	}
 	return fields
 }
 
-// Rename returns field, whose name was not free, under the first numbered name
+// rename returns field, whose name was not free, under the first numbered name
 // that is. Its [Source] stays.
-func (n Names) Rename(field arrow.Field) arrow.Field {
+func (n Names) rename(field arrow.Field) arrow.Field {
 	for number := 2; ; number++ {
-		if name := field.Name + "_" + strconv.Itoa(number); n.Take(name) {
+		if name := Source(field) + "_" + strconv.Itoa(number); n.Take(name) {
 			if Format(field) != OthersFormat {
 				field = With(field, SourceKey, Source(field))
 			}

@@ -38,7 +38,7 @@ func TestTextIsJudgedByItsOwnBytesAtEveryLength(t *testing.T) {
 
 	// The first batch outgrows its buffers, and the second does not.
 	for range 2 {
-		decoded, _, err := column.Decode(t.Context(), converter.Input{Data: input, Allocator: mem}, func(_ int, value []byte) error {
+		decoded, _, _, err := column.DecodeWithin(t.Context(), converter.Input{Data: input, Allocator: mem}, typed.Limit{}, func(_ int, value []byte) error {
 			if !column.AppendText(value) {
 				return errors.New("not UTF-8")
 			}
