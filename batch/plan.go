@@ -77,11 +77,11 @@ func (s *Source) plan(ctx context.Context, q Query) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	ranges, gaps, err := s.session.Client.Fit(ctx, resolved.ranges, resolved.logs)
+	resolved.Ranges, resolved.Gaps, err = s.session.Client.Fit(ctx, resolved.Ranges, resolved.logs)
 	if err != nil {
 		return Plan{}, err
 	}
-	return s.finishPlan(ctx, q, Plan{Ranges: ranges, Gaps: gaps, OpenTransactions: resolved.open, ExpiredStarts: resolved.expired, StrayStamps: resolved.strays})
+	return s.finishPlan(ctx, q, resolved.Plan)
 }
 
 // PlanFrom plans all that lies beyond stored positions, as a stream would: it

@@ -22,11 +22,8 @@ type (
 // resolution is a query with its times turned into offsets, in the logs as they
 // were at one moment. Placeholders remain.
 type resolution struct {
-	ranges  []offsetrange.Range
-	logs    logs
-	open    []OpenTransaction
-	expired []ExpiredStart
-	strays  []StrayStamp
+	Plan // of which only the ranges and the caveats are set
+	logs logs
 }
 
 // resolve starts again if retention or a new leader changes a log under its search.
@@ -160,7 +157,7 @@ func (r *resolution) add(q Query, tp offsetrange.TopicPartition, start, end boun
 			return invalid.Errorf("exact time needs a time as the start or the end")
 		}
 	}
-	r.ranges = append(r.ranges, span)
+	r.Ranges = append(r.Ranges, span)
 	r.noteCaveats(tp, start, end)
 	return span.Validate()
 }
@@ -177,13 +174,13 @@ func (r *resolution) noteCaveats(tp offsetrange.TopicPartition, start, end bound
 	log := r.logs[tp]
 	reachesTransaction := !end.isTime() && (end.Offset == offsetrange.Latest || end.Offset > log.End)
 	if end.HeldBack || reachesTransaction && log.End < log.HighWatermark {
-		r.open = append(r.open, OpenTransaction{tp, log.End, log.HighWatermark})
+		r.OpenTransactions = append(r.OpenTransactions, OpenTransaction{tp, log.End, log.HighWatermark})
 	}
 	if start.Expired && start.Time.Before(time.Now()) {
-		r.expired = append(r.expired, ExpiredStart{tp, log.Start, timeOf(start.Record)})
+		r.ExpiredStarts = append(r.ExpiredStarts, ExpiredStart{tp, log.Start, timeOf(start.Record)})
 	}
 	if end.Stray {
-		r.strays = append(r.strays, StrayStamp{tp, end.Record.Offset, timeOf(end.Record), timeOf(end.Contradiction)})
+		r.StrayStamps = append(r.StrayStamps, StrayStamp{tp, end.Record.Offset, timeOf(end.Record), timeOf(end.Contradiction)})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/base/textfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -35,13 +36,7 @@ func parseAssign(text string) (offsetrange.Selection, error) {
 }
 
 func parseSubscribe(text string) (offsetrange.Selection, error) {
-	var names []string
-	for name := range strings.SplitSeq(text, ",") {
-		name = strings.TrimSpace(name)
-		if name != "" {
-			names = append(names, name)
-		}
-	}
+	names := textfile.Items(strings.Split(text, ","))
 	selection := offsetrange.Topics(names...)
 	return selection, selection.Validate()
 }
@@ -61,14 +56,8 @@ func parseSubscribePattern(expr string) (offsetrange.Selection, error) {
 var javaSetOperation = regexp.MustCompile(`\[[^\]]*(\[|&&)`)
 
 func parseOffsets(text string) (offsetrange.Bound, error) {
-	if strings.HasPrefix(text, "{") {
-		return offsetrange.ParseOffsets(text)
-	}
-	switch strings.ToLower(text) {
-	case "earliest":
-		return offsetrange.AtEarliest(), nil
-	case "latest":
-		return offsetrange.AtLatest(), nil
+	if word := strings.ToLower(text); word == "earliest" || word == "latest" || strings.HasPrefix(text, "{") {
+		return offsetrange.ParseBound(text, time.Time{}, nil)
 	}
 	return offsetrange.Bound{}, fmt.Errorf(`%.60q is not earliest, latest, or JSON like {"topic":{"0":23}}`, text)
 }

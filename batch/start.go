@@ -14,9 +14,9 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 	if err != nil {
 		return nil, nil, err
 	}
-	positions := make(offsetrange.Positions, len(resolved.ranges))
+	positions := make(offsetrange.Positions, len(resolved.Ranges))
 	var inLog []offsetrange.Range
-	for _, r := range resolved.ranges {
+	for _, r := range resolved.Ranges {
 		log := resolved.logs[r.TopicPartition]
 		start := offsetrange.Position{Offset: r.From, TopicID: log.TopicID}
 		if r.From == offsetrange.Earliest {
@@ -40,7 +40,7 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 			positions[r.TopicPartition] = r.Start()
 		}
 	}
-	return positions, resolved.expired, err
+	return positions, resolved.ExpiredStarts, err
 }
 
 // checkNewNames refuses a misspelt topic or partition. One that has a position

@@ -79,13 +79,9 @@ func copyAll(ctx context.Context, to io.Writer, from io.Reader) error {
 	buffer := recycle.Get(256 << 10)
 	defer recycle.Put(buffer)
 	for ctx.Err() == nil {
-		count, err := from.Read(buffer)
-		if _, err := to.Write(buffer[:count]); err != nil {
-			return err
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		// A file would copy through a smaller buffer of its own, if it were seen to be one.
+		count, err := io.CopyBuffer(struct{ io.Writer }{to}, io.LimitReader(from, int64(len(buffer))), buffer)
+		if count == 0 || err != nil {
 			return err
 		}
 	}

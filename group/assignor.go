@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 )
 
@@ -209,9 +210,7 @@ func (r *round) guard(target, refined placement) error {
 	}
 	due, active, warmUps := set{}, set{}, 0
 	for _, s := range target {
-		for tp := range s.active {
-			due[tp] = true
-		}
+		maps.Copy(due, s.active)
 	}
 	for i, member := range r.members {
 		for tp := range refined[i].active {

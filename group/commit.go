@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
@@ -80,7 +81,7 @@ func (m *Member) commit(ctx context.Context, offsets map[partition]kclient.Group
 				return fmt.Errorf("committing to group %q: %w", m.config.ID, err)
 			}
 		}
-		await(ctx, changed, time.Now().Add(longestBackoff))
+		interrupt.Await(ctx, changed, time.Now().Add(longestBackoff))
 	}
 	return ctx.Err()
 }

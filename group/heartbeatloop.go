@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 )
 
@@ -29,7 +30,7 @@ func (m *Member) sendHeartbeats(ctx context.Context) {
 		case stepExit:
 			return
 		case stepWait:
-			await(ctx, changed, until)
+			interrupt.Await(ctx, changed, until)
 		case stepGiveUp:
 			m.leave(ctx, self)
 		case stepForget:
@@ -96,18 +97,5 @@ func (m *Member) disableHeartbeat() {
 	if m.heartbeat.enabled {
 		m.heartbeat.enabled = false
 		m.logger.Debug("heartbeat disabled")
-	}
-}
-
-// await waits for a signal, or until a time unless that is zero.
-func await(ctx context.Context, signal <-chan struct{}, until time.Time) {
-	var timeout <-chan time.Time
-	if !until.IsZero() {
-		timeout = time.After(time.Until(until))
-	}
-	select {
-	case <-signal:
-	case <-timeout:
-	case <-ctx.Done():
 	}
 }

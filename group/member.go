@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/session"
@@ -127,7 +128,7 @@ func (m *Member) awaitFirstAssignment(ctx context.Context) error {
 		if assigned || err != nil {
 			return err
 		}
-		await(ctx, changed, time.Time{})
+		interrupt.Await(ctx, changed, time.Time{})
 	}
 	return ctx.Err()
 }

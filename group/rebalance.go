@@ -25,7 +25,7 @@ func (m *Member) rebalance(ctx context.Context) {
 		case ended:
 			return
 		case !wanted || time.Now().Before(at):
-			await(ctx, changed, at)
+			interrupt.Await(ctx, changed, at)
 		case m.joinOnce(ctx):
 			backoff = 0
 		default:
@@ -126,10 +126,11 @@ func (m *Member) sync(ctx context.Context, joined kclient.Joined) (g memberAssig
 
 // lead works out everyone's assignment.
 func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]byte, error) {
-	members, wanted := make([]candidate, len(joined.Subscribers)), partitionCounts{}
-	for i, subscriber := range joined.Subscribers {
-		s := decodeSubscription(subscriber.Subscription)
-		members[i] = candidate{subscriber.ID, s, supportOf(s, subscriber.InstanceID != "", joined.Member.Generation)}
+	members, wanted := make([]candidate, len(joined.Members)), partitionCounts{}
+	for i, member := range joined.Members {
+		s := decodeSubscription(member.ProtocolMetadata)
+		static := member.InstanceID != nil && *member.InstanceID != ""
+		members[i] = candidate{member.MemberID, s, supportOf(s, static, joined.Member.Generation)}
 		for _, topic := range s.topics {
 			wanted[topic] = 0
 		}

@@ -1,6 +1,7 @@
 package offsetrange
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strconv"
@@ -41,10 +42,7 @@ func ParseBound(text string, now time.Time, zone *time.Location) (Bound, error) 
 	if age, ok := parseAge(text); ok {
 		return boundOf(spec{All: new(timePoint(now.Add(-age))), Age: &age}), nil
 	}
-	if zone == nil {
-		zone = time.UTC
-	}
-	t, err := parseTime(text, zone)
+	t, err := parseTime(text, cmp.Or(zone, time.UTC))
 	if err != nil {
 		return Bound{}, err
 	}

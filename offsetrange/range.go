@@ -1,6 +1,7 @@
 package offsetrange
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -41,14 +42,10 @@ func (w TimeWindow) IsZero() bool { return w.From.IsZero() && w.Until.IsZero() }
 
 // Between gives the range of a partition from one position to another.
 func Between(tp TopicPartition, from, until Position) Range {
-	r := Range{
+	return Range{
 		TopicPartition: tp, From: from.Offset, Until: until.Offset,
-		TopicID: from.TopicID, FromEpoch: from.Epoch, UntilEpoch: until.Epoch,
+		TopicID: cmp.Or(from.TopicID, until.TopicID), FromEpoch: from.Epoch, UntilEpoch: until.Epoch,
 	}
-	if r.TopicID.IsZero() {
-		r.TopicID = until.TopicID
-	}
-	return r
 }
 
 // Start is the position before the range's first offset.

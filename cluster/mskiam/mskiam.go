@@ -69,10 +69,14 @@ func New(config Config) (sasl.Mechanism, error) {
 }
 
 func init() {
-	iamhook.New = func(o iamhook.Options) (sasl.Mechanism, error) {
-		config := Config{Profile: o.Profile, RoleARN: o.RoleARN, RoleSessionName: o.RoleSessionName, ExternalID: o.ExternalID, STSRegion: o.STSRegion}
-		if o.AccessKeyID != "" || o.SecretAccessKey != "" {
-			config.Credentials = credentials.NewStaticCredentialsProvider(o.AccessKeyID, o.SecretAccessKey, o.SessionToken)
+	iamhook.New = func(option func(string) string) (sasl.Mechanism, error) {
+		config := Config{
+			Profile: option("awsprofilename"), RoleARN: option("awsrolearn"), RoleSessionName: option("awsrolesessionname"),
+			ExternalID: option("awsroleexternalid"), STSRegion: option("awsstsregion"),
+		}
+		keyID, secret, token := option("awsroleaccesskeyid"), option("awsrolesecretaccesskey"), option("awsrolesessiontoken")
+		if keyID != "" || secret != "" {
+			config.Credentials = credentials.NewStaticCredentialsProvider(keyID, secret, token)
 		}
 		return New(config)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 type columnFlags struct {
@@ -33,7 +34,7 @@ var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": conve
 
 func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert := &j.Query.Convert
-	convert.Columns = withoutBlanks(f.Columns)
+	convert.Columns = textfile.Items(f.Columns)
 	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
 	if f.Flatten && (f.Value == "raw" || f.Value == "string") {

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"strings"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -65,7 +65,7 @@ type selectionFlags struct {
 }
 
 func (f *selectionFlags) apply(j *Job) error {
-	topics := withoutBlanks(f.Topic)
+	topics := textfile.Items(f.Topic)
 	switch {
 	case len(f.Partition) > 0 && len(topics) == 0:
 		return Usagef("--partition needs --topic")
@@ -85,15 +85,4 @@ func (f *selectionFlags) apply(j *Job) error {
 		return Usagef("no topic is given: use -t NAME or --topic-pattern REGEXP")
 	}
 	return j.Query.Topics.Validate()
-}
-
-// withoutBlanks tidies a list typed as "a, b,".
-func withoutBlanks(names []string) (tidy []string) {
-	for _, name := range names {
-		name = strings.TrimSpace(name)
-		if name != "" {
-			tidy = append(tidy, name)
-		}
-	}
-	return tidy
 }

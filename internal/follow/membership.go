@@ -118,11 +118,8 @@ func (f *Follower) untilDue(ctx context.Context) (context.Context, context.Cance
 	if f.member != nil {
 		due := f.member.Due()
 		go func() {
-			select {
-			case <-due:
-				cancel()
-			case <-ctx.Done():
-			}
+			interrupt.Await(ctx, due, time.Time{})
+			cancel()
 		}()
 	}
 	return ctx, cancel

@@ -4,11 +4,6 @@ package iamhook
 
 import "github.com/segmentio/kafka-go/sasl"
 
-// Options is the options of a JAAS line for AWS's login module.
-type Options struct {
-	Profile, RoleARN, RoleSessionName, ExternalID, STSRegion string
-	AccessKeyID, SecretAccessKey, SessionToken               string
-}
-
-// New is nil unless package mskiam is linked.
-var New func(Options) (sasl.Mechanism, error)
+// New is nil unless package mskiam is linked. It asks for each option that it knows
+// of a JAAS line for AWS's login module, by its name in lower case.
+var New func(option func(name string) string) (sasl.Mechanism, error)

@@ -23,9 +23,17 @@ func Only(ctx context.Context, err error) bool {
 }
 
 // Sleep returns once the duration has passed or the context has ended.
-func Sleep(ctx context.Context, duration time.Duration) {
+func Sleep(ctx context.Context, duration time.Duration) { Await(ctx, nil, time.Now().Add(duration)) }
+
+// Await waits for a signal or the context's end, or until a time unless that is zero.
+func Await(ctx context.Context, signal <-chan struct{}, until time.Time) {
+	var timeout <-chan time.Time
+	if !until.IsZero() {
+		timeout = time.After(time.Until(until))
+	}
 	select {
-	case <-time.After(duration):
+	case <-signal:
+	case <-timeout:
 	case <-ctx.Done():
 	}
 }

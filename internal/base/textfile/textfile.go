@@ -51,3 +51,13 @@ func ReadSchema(path string) (string, error) {
 	content, err := ReadSchemaBytes(path)
 	return lineEnds.Replace(Decode(content)), err
 }
+
+// Items tidies the parts of a list that was typed as "a, b,".
+func Items(parts []string) (items []string) {
+	for _, part := range parts {
+		if item := strings.TrimSpace(part); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

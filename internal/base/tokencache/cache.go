@@ -5,12 +5,14 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Cache is safe for concurrent use.
 type Cache struct {
 	fetch    func(context.Context) (string, time.Time, error)
-	fetching chan struct{} // a lock whose wait can be cancelled
+	fetching *semaphore.Weighted // a lock whose wait can be cancelled
 	current  atomic.Pointer[entry]
 }
 
@@ -21,7 +23,7 @@ type entry struct {
 
 // New returns a cache of the tokens that fetch gives, each with its expiry.
 func New(fetch func(context.Context) (string, time.Time, error)) *Cache {
-	return &Cache{fetch: fetch, fetching: make(chan struct{}, 1)}
+	return &Cache{fetch: fetch, fetching: semaphore.NewWeighted(1)}
 }
 
 // renewalPatience is how long a caller that could use the old token waits for a new one.
@@ -45,12 +47,10 @@ func (c *Cache) Get(ctx context.Context) (string, error) {
 
 // fresh returns a token that is not yet due for renewal.
 func (c *Cache) fresh(ctx context.Context) (string, error) {
-	select {
-	case c.fetching <- struct{}{}:
-		defer func() { <-c.fetching }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	if err := c.fetching.Acquire(ctx, 1); err != nil {
+		return "", err
 	}
+	defer c.fetching.Release(1)
 	if old := c.current.Load(); old != nil && time.Now().Before(old.renewAt) {
 		return old.token, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 // setters holds the supported settings under their Java names.
@@ -85,15 +86,7 @@ func (l List) Unknown() []string {
 	return slices.Compact(keys)
 }
 
-func splitList(value string) (items []string) {
-	for item := range strings.SplitSeq(value, ",") {
-		item = strings.TrimSpace(item)
-		if item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}
+func splitList(value string) []string { return textfile.Items(strings.Split(value, ",")) }
 
 func setIsolation(c *cluster.Config, value string) error {
 	for _, level := range []cluster.Isolation{cluster.ReadCommitted, cluster.ReadUncommitted} {

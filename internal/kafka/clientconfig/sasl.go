@@ -102,17 +102,11 @@ func (s *settings) iam(options *settings) sasl.Mechanism {
 	s.checkClass(loginHandler, iamHandlers...)
 	s.checkClass(clientHandler, iamHandlers...)
 	options.latest("awsdebugcreds", "awsmaxretries", "awsmaxbackofftimems")
-	iam := iamhook.Options{
-		Profile: options.get("awsprofilename"), RoleARN: options.get("awsrolearn"), RoleSessionName: options.get("awsrolesessionname"),
-		ExternalID: options.get("awsroleexternalid"), STSRegion: options.get("awsstsregion"),
-		AccessKeyID: options.get("awsroleaccesskeyid"), SecretAccessKey: options.get("awsrolesecretaccesskey"),
-		SessionToken: options.get("awsrolesessiontoken"),
-	}
 	if iamhook.New == nil {
 		s.failf(mechanismName, `MSK IAM needs the AWS SDK, which this program does not link; add import _ "github.com/karrow-go/karrow/cluster/mskiam"`)
 		return nil
 	}
-	mechanism, err := iamhook.New(iam)
+	mechanism, err := iamhook.New(options.get)
 	s.check(jaasName, err)
 	return mechanism
 }

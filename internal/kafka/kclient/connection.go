@@ -305,9 +305,7 @@ func (b *broker) checkMembership(response *kmsg.MetadataResponse) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.answered.Store(true)
-	if c.clusterID == "" {
-		c.clusterID = id
-	}
+	c.clusterID = cmp.Or(c.clusterID, id)
 	if err := sameCluster(c.clusterID, id); err != nil {
 		return err
 	}

@@ -114,14 +114,8 @@ type Joined struct {
 	Leader bool
 	// KeepAssignment tells a static leader that has restarted not to assign anew (KIP-814).
 	KeepAssignment bool
-	// Subscribers is every member, and is given only to the leader.
-	Subscribers []Subscriber
-}
-
-// Subscriber is a member as its leader sees it.
-type Subscriber struct {
-	GroupMember
-	Subscription []byte
+	// Members is all of them, and is given only to the leader.
+	Members []kmsg.JoinGroupResponseMember
 }
 
 // Join waits until the group has formed. It retries passing faults for
@@ -143,11 +137,7 @@ func (c *Coordinator) Join(ctx context.Context, join JoinRequest) (Joined, error
 			}
 			joined = Joined{
 				Member: GroupMember{response.MemberID, join.Member.InstanceID, response.Generation},
-				Leader: response.LeaderID == response.MemberID, KeepAssignment: response.SkipAssignment,
-			}
-			for _, member := range response.Members {
-				subscriber := GroupMember{member.MemberID, orEmpty(member.InstanceID), response.Generation}
-				joined.Subscribers = append(joined.Subscribers, Subscriber{subscriber, member.ProtocolMetadata})
+				Leader: response.LeaderID == response.MemberID, KeepAssignment: response.SkipAssignment, Members: response.Members,
 			}
 			return cluster.ErrorOf(response.ErrorCode)
 		})

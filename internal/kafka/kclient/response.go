@@ -150,9 +150,6 @@ func (f *frame) fill(p []byte) {
 		_, f.err = io.ReadFull(f.conn, p[:step])
 		p, f.left = p[step:], f.left-step
 	}
-	if f.err != nil {
-		clear(p)
-	}
 }
 
 func (f *frame) next(n int) []byte {

@@ -136,10 +136,7 @@ func (f Finder) LogEnds(ctx context.Context, times byPartition[time.Time]) (byPa
 
 // Edges finds the first and the last record of each range. Both are nil if it has none.
 func (f Finder) Edges(ctx context.Context, ranges []offsetrange.Range) (map[int][2]*Record, error) {
-	numbered := make(map[int]offsetrange.Range, len(ranges))
-	for i, r := range ranges {
-		numbered[i] = r
-	}
+	numbered := maps.Collect(slices.All(ranges))
 	partition := func(i int) offsetrange.TopicPartition { return ranges[i].TopicPartition }
 	return each(ctx, f, numbered, partition, func(ctx context.Context, s scanner, r offsetrange.Range) (edges [2]*Record, err error) {
 		head, tail, until := &first{limit: math.MinInt64}, &last{}, min(r.Until, s.log.End)
