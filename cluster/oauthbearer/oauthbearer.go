@@ -97,7 +97,7 @@ func (s *session) Next(_ context.Context, challenge []byte) (done bool, response
 	return false, nil, fmt.Errorf("%w The broker says of the token %#.300q", cluster.SASLAuthenticationFailed, reason)
 }
 
-// Refused is also called by package cluster, for brokers that refuse with an error code.
+// Refused is also called by the client, for brokers that refuse with an error code.
 func (s *session) Refused() { s.tokens.Forget(s.token) }
 
 // ClientCredentials gets tokens by OAuth's client credentials grant. Its method

@@ -59,7 +59,7 @@ type PartitionFetch struct {
 	// Next is the position after Batches.
 	Next    offsetrange.Position
 	Aborted []recordbatch.AbortedTransaction
-	// End and HighWatermark are as in [offsetrange.Log].
+	// End and HighWatermark are as in [planning.Log].
 	End, HighWatermark int64
 
 	records int64
