@@ -179,7 +179,8 @@ func appendInteger(column *typed.Column, value decimal128.Num) bool {
 	case arrow.DECIMAL128:
 		decimal := column.Type.(*arrow.Decimal128Type)
 		digits := decimal.Precision - decimal.Scale
-		if decimal.Scale < 0 || digits < 0 || !value.FitsInPrecision(digits) {
+		fits := digits == 0 && value.Sign() == 0 || digits > 0 && value.FitsInPrecision(digits)
+		if decimal.Scale < 0 || !fits {
 			return false
 		}
 		column.AppendDecimal128(value.IncreaseScaleBy(decimal.Scale))
