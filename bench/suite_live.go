@@ -24,6 +24,7 @@ const (
 	probes       = 600
 	warmUpProbes = 100
 	meanProbeGap = 10 * time.Millisecond
+	tailTarget   = 1.5
 	delayMargin  = 5 * time.Millisecond
 
 	idleSettling = time.Second
@@ -40,10 +41,11 @@ func runLive(ctx context.Context, l *lab) error {
 		return err
 	}
 	behind := ours.percentile(50) - theirs.percentile(50)
+	tail := ratio(ours.percentile(99), theirs.percentile(99))
 	table{
-		{"from produce to in hand, ms", "median", "99th percentile", "median behind franz-go"},
-		{"karrow", millis(ours.percentile(50)), millis(ours.percentile(99)), judged(millis(behind), "at most 5", behind <= delayMargin)},
-		{franz.name, millis(theirs.percentile(50)), millis(theirs.percentile(99)), ""},
+		{"from produce to in hand, ms", "median", "99th percentile", "median behind franz-go", "99th percentile against franz-go"},
+		{"karrow", millis(ours.percentile(50)), millis(ours.percentile(99)), judged(millis(behind), "at most 5", behind <= delayMargin), atMost(tail, tailTarget)},
+		{franz.name, millis(theirs.percentile(50)), millis(theirs.percentile(99)), "", ""},
 	}.print()
 
 	r, err := l.measure(ctx, karrowIdle, job{Topic: quiet})

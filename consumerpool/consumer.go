@@ -173,6 +173,9 @@ func (c *consumer) awaitData(ctx context.Context, timeout time.Duration) (ready 
 
 func (c *consumer) waiting() bool { return !c.waitingSince.IsZero() }
 
+// isWatched reports whether c is one of several that an Await waits for.
+func (c *consumer) isWatched() bool { return c.ready != c.ownReady }
+
 func (c *consumer) hasResult() bool { return c.held > 0 || c.err != nil }
 
 // await releases the pool's lock until done holds or the time runs out. It looks again at each signal.

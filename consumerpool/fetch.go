@@ -93,7 +93,13 @@ func (p *Pool) complete(r *request, err error, now time.Time) {
 		if c.hasResult() {
 			notify(c.ready)
 		}
-		p.want(c)
+		if c.isWatched() && anyData {
+			// Its Await asks again unless it is over. Then the next one asks for all its
+			// partitions at once, and they do not drift apart onto more lanes than there are.
+			notify(c.ready)
+		} else {
+			p.want(c)
+		}
 	}
 	p.endOverdraft()
 }

@@ -166,7 +166,13 @@ func (p lender) Await(ctx context.Context, positions offsetrange.Positions, maxW
 	var failure error
 	err := p.await(ctx, ready, maxWait, func() bool {
 		ends, failure = readable(consumers)
-		return len(ends) > 0 || failure != nil
+		if len(ends) > 0 || failure != nil {
+			return true
+		}
+		for _, c := range consumers {
+			p.want(c)
+		}
+		return false
 	})
 	if err != nil {
 		return nil, err
