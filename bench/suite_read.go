@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-var readContestants = []contestant{karrowReusing, karrowDefaults, franz, kafkaGo, limit}
+var readContestants = []contestant{karrowDefaults, karrowReusing, franz, kafkaGo, limit}
 
 var readSuite = suite{name: "read", about: "Reading into Arrow", contestants: readContestants, run: runRead}
 
@@ -23,15 +23,18 @@ type readCase struct {
 }
 
 var readCases = []readCase{
-	{title: "100-byte values", topic: smallValues, belowKafkaGo: 8, belowFranz: 3, overLimit: 2.5},
+	{title: "100-byte values", topic: smallValues, belowKafkaGo: 8, belowFranz: 3, overLimit: 1.8},
 	{title: "100-byte values, zstd", topic: zstdValues, belowKafkaGo: 5, belowFranz: 2, overLimit: 1.3},
 	{title: "1 KB values", topic: largeValues, belowKafkaGo: 3, belowFranz: 1.5, overLimit: 1.6},
 }
 
-const allocationsTarget = 0.01
+const (
+	allocationsTarget = 0.01
+	defaultsTarget    = 1.4
+)
 
 func runRead(ctx context.Context, l *lab) error {
-	targets := table{{karrowReusing.name, "less CPU than kafka-go", "less CPU than franz-go", "CPU against the limit", "allocations a record"}}
+	targets := table{{karrowReusing.name, "less CPU than kafka-go", "less CPU than franz-go", "CPU against the limit", "allocations a record", "the defaults' CPU"}}
 	for _, c := range readCases {
 		t := l.scaled(c.topic)
 		if err := l.fill(ctx, t); err != nil {
@@ -50,7 +53,8 @@ func runRead(ctx context.Context, l *lab) error {
 			atLeast(ratio(s[kafkaGo.name].CPU, ours.CPU), c.belowKafkaGo),
 			atLeast(ratio(s[franz.name].CPU, ours.CPU), c.belowFranz),
 			atMost(ratio(ours.CPU, s[limit.name].CPU), c.overLimit),
-			judged(fmt.Sprintf("%.4f", allocations), fmt.Sprint("under ", allocationsTarget), allocations < allocationsTarget))
+			judged(fmt.Sprintf("%.4f", allocations), fmt.Sprint("under ", allocationsTarget), allocations < allocationsTarget),
+			atMost(ratio(s[karrowDefaults.name].CPU, ours.CPU), defaultsTarget))
 	}
 	targets.print()
 	return nil

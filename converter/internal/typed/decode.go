@@ -31,11 +31,11 @@ const (
 // A column serves one call at a time, and may be used again after any outcome.
 func (c *Column) DecodeWithin(ctx context.Context, input converter.Input, limit Limit, appendRow AppendRow) (arrow.Array, []converter.Reject, int, error) {
 	mem := input.Allocator
-	switch allocator := mem.(type) {
-	case nil:
-		mem = memory.DefaultAllocator
+	switch allocator := mem.(type) { // Every byte in use gets written, so none need be cleared.
+	case nil, *memory.GoAllocator:
+		mem = recycle.Fresh{}
 	case recycle.Cleared:
-		mem = allocator.Allocator // every byte in use gets written
+		mem = allocator.Allocator
 	}
 	c.batch.begin(mem, input.Data.Len(), limit)
 	c.wake()

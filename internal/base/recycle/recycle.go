@@ -106,5 +106,5 @@ func Choose(own memory.Allocator, reuse bool) (raw, decoded memory.Allocator) {
 	case reuse:
 		return Allocator{}, Cleared{}
 	}
-	return memory.DefaultAllocator, memory.DefaultAllocator
+	return Fresh{}, memory.DefaultAllocator
 }

@@ -24,8 +24,8 @@ type Config struct {
 	Allocator         memory.Allocator
 }
 
-// Builder turns the records of one partition into Arrow batches. It holds no
-// buffers between a Flush and the next Append.
+// Builder turns the records of one partition into Arrow batches. It holds none of
+// its allocator's memory between a Flush and the next Append.
 type Builder struct {
 	Config
 	wants struct{ key, value, offset, timestamp, timestampType, headers bool }
@@ -41,11 +41,13 @@ type Builder struct {
 	nullTimestamps nullRows
 	timestampTypes numbers[int32]
 	headers        headersColumn
+	constants      constants
 }
 
 // NewBuilder returns an empty Builder.
 func NewBuilder(config Config) *Builder {
 	b := &Builder{Config: config, firstStamp: math.MinInt64, lastStamp: math.MaxInt64}
+	b.constants = constants{partition: config.Partition, mem: config.Allocator}
 	has := config.Schema.HasField
 	b.wants.key, b.wants.value, b.wants.offset = has(Key), has(Value), has(Offset)
 	b.wants.timestamp, b.wants.timestampType, b.wants.headers = has(Timestamp), has(TimestampType), has(Headers)
@@ -190,6 +192,7 @@ func (b *Builder) Flush() arrow.Record {
 		record.columns = append(record.columns, b.finish(parts, b.Schema.Field(i), rows))
 	}
 	record.columns, record.rawHeaderKeys = slices.Clip(record.columns), b.headers.rawKeys
+	b.constants.shareFromNowOn()
 	record.Retain()
 	if rows == 0 {
 		record.Release()
@@ -206,14 +209,9 @@ func (b *Builder) finish(parts *recordParts, field arrow.Field, rows int) arrow.
 	case Value:
 		return parts.value.hold(array.NewBinaryData(b.value.finish(&parts.value.dataParts, mem, field.Type, rows)))
 	case Topic:
-		return parts.topic.hold(array.NewStringData(b.topicColumn(&parts.topic.dataParts, rows)))
+		return parts.topic.hold(array.NewStringData(b.constants.topicColumn(&parts.topic.dataParts, rows)))
 	case Partition:
-		var partitions numbers[int32]
-		partitions.reserve(mem, max(rows, 1))
-		partitions.values[0] = b.Partition.Partition
-		repeat(partitions.values, 1)
-		partitions.finish(&parts.partition.dataParts, mem, rows)
-		return parts.partition.hold(array.NewInt32Data(parts.partition.seal(field.Type, rows)))
+		return parts.partition.hold(array.NewInt32Data(b.constants.partitionColumn(&parts.partition.dataParts, rows)))
 	case Offset:
 		b.offsets.finish(&parts.offset.dataParts, mem, rows)
 		return parts.offset.hold(array.NewInt64Data(parts.offset.seal(field.Type, rows)))
@@ -229,16 +227,4 @@ func (b *Builder) finish(parts *recordParts, field arrow.Field, rows int) arrow.
 		defer data.Release()
 		return array.NewListData(data)
 	}
-}
-
-func (b *Builder) topicColumn(parts *dataParts, rows int) *array.Data {
-	name := b.Partition.Topic
-	var topics binaryColumn
-	topics.begin(b.Allocator, rows, rows*len(name))
-	copy(topics.data, name)
-	repeat(topics.data, len(name))
-	for row := range topics.offsets.values {
-		topics.offsets.values[row] = int32(row * len(name))
-	}
-	return topics.finish(parts, b.Allocator, arrow.BinaryTypes.String, rows)
 }
