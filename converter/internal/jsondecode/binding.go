@@ -28,6 +28,9 @@ type Options struct {
 // Binding appends JSON records to one column. It serves one goroutine at a time.
 type Binding struct {
 	jsonscan.Scanner
+	walker
+	// walks says that the walker is worth trying.
+	walks             bool
 	root              *node
 	options           Options
 	allowance, budget typed.Budget
@@ -64,6 +67,13 @@ type node struct {
 	path     string
 	children []*node
 
+	// For the walker. A column is ready for a value if it is as long as its pacer: the
+	// column of the record, or of the list's element, that it is in or is.
+	place     jsonscan.Place
+	parent    *node
+	pacer     *typed.Column
+	isElement bool
+
 	least int64 // of an integer
 	most  uint64
 	time  *timetext.Reader
@@ -78,7 +88,11 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Binding{root: root, options: options, allowance: target.Allowance()}, nil
+	root.adopt(target)
+	return &Binding{
+		root: root, options: options, allowance: target.Allowance(),
+		walker: walker{rest: recordsBeforeRoute}, walks: jsonscan.Vectorized && root.kind == structKind,
+	}, nil
 }
 
 func newNode(column *typed.Column, path string, depth int) (n *node, err error) {
@@ -162,12 +176,15 @@ func (n *node) indexFields() error {
 
 // Append appends one record to the target. After an error, the caller truncates it.
 func (b *Binding) Append(payload []byte) error {
+	b.repeats = false
+	if b.walks && b.walked(payload) {
+		return nil
+	}
 	start, err := b.Load(payload)
 	if err != nil {
 		return err
 	}
 	row := b.root.column.Len()
-	b.repeats = false
 	err = b.record(start)
 	if err != nil && errors.Is(err, errRepeatedKey) {
 		b.root.column.Truncate(row)

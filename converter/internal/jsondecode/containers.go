@@ -97,7 +97,11 @@ func (b *Binding) lookUp(n *node, i int) (_ *key, _ int, err error) {
 			b.options.Warnings.nearMiss(n, field, string(name))
 		}
 	}
-	return n.keys.addSkipped(slot, name, !n.column.Misses(string(name))), i, nil
+	skipped := n.keys.addSkipped(slot, name, !n.column.Misses(string(name)))
+	if *slot != nil {
+		b.describeSkipped(n, skipped)
+	}
+	return skipped, i, nil
 }
 
 // nameAt reads again a key that is known to be valid.

@@ -91,6 +91,9 @@ func (r *Reader) Read(text []byte) (int64, error) {
 	if r.layout != "" {
 		return r.readLayout(text)
 	}
+	if seconds, nanos, ok := parseUsual(text); ok && !r.isClock() {
+		return r.fit(seconds, nanos)
+	}
 	if r.isClock() {
 		if seconds, nanos, rest, ok := cutClock(text); ok && (len(rest) == 0 || string(rest) == "Z") {
 			return r.fit(seconds, nanos)
