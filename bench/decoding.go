@@ -46,13 +46,19 @@ func newCorpus[E any](l *lab, title string, newEvent func(*rand.Rand) *E, add fu
 			return nil, err
 		}
 		add(want, event)
-		batch.Append(payload)
-		if c.bytes += len(payload); batch.Len() == builderRows || batch.DataLen() >= builderBytes || row == c.rows {
-			c.batches = append(c.batches, batch.NewBinaryArray())
-		}
+		c.add(batch, payload, row)
 	}
 	c.want = want.finish()
 	return c, nil
+}
+
+// add appends a row's payload, counting from 1, and ends the batch where a reader would.
+func (c *corpus) add(batch *array.BinaryBuilder, payload []byte, row int) {
+	batch.Append(payload)
+	c.bytes += len(payload)
+	if batch.Len() == builderRows || batch.DataLen() >= builderBytes || row == c.rows {
+		c.batches = append(c.batches, batch.NewBinaryArray())
+	}
 }
 
 func newPlainCorpus(l *lab, title string, encode func(*plainEvent) ([]byte, error)) (*corpus, error) {
@@ -138,7 +144,7 @@ func (s standings) raceTable(c *corpus, racers []racer, targets leads) table {
 		if target, ok := targets[racer.name]; ok {
 			lead = atLeast(behind, target)
 		}
-		if i == 0 {
+		if i == 0 && len(targets) > 0 {
 			allocations = judged(allocations, fmt.Sprint("under ", decodeAllocationsTarget), r.allocationsPerRow() < decodeAllocationsTarget)
 		} else if r.Allocations == 0 {
 			allocations = "not counted" // outside Go
@@ -153,6 +159,8 @@ func (l *lab) printRace(ctx context.Context, c *corpus, racers []racer, targets 
 	s, err := l.race(ctx, c, turnsPerRound*l.rounds, racers)
 	if err == nil {
 		s.raceTable(c, racers, targets).print()
+	}
+	if err == nil && len(targets) > 0 {
 		l.chart.add(c.title, s, namesOf(racers, func(r racer) string { return r.name }))
 	}
 	return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -18,8 +20,12 @@ import (
 	"github.com/karrow-go/karrow/internal/testkit/pyenv"
 )
 
-//go:embed jsonpeers.py
-var jsonPeersScript string
+var (
+	//go:embed json/peers.py
+	jsonPeersScript string
+	//go:embed json/ondemand.cpp
+	simdjsonSource string
+)
 
 // jsonPeers is a Python process that decodes a corpus whenever it is asked to.
 type jsonPeers struct {
@@ -50,11 +56,17 @@ func (p *jsonPeers) start(ctx context.Context, c *corpus) error {
 	for _, batch := range c.batches {
 		lines = append(lines, batch.ValueBytes()...)
 	}
-	events := filepath.Join(p.dir, "events.jsonl")
-	if err := os.WriteFile(events, lines, 0o600); err != nil {
+	var schema bytes.Buffer
+	fields, _ := c.want.DataType().(*arrow.StructType)
+	err = errors.Join(
+		ipc.NewWriter(&schema, ipc.WithSchema(arrow.NewSchema(fields.Fields(), nil))).Close(),
+		os.WriteFile(filepath.Join(p.dir, "schema.arrows"), schema.Bytes(), 0o600),
+		os.WriteFile(filepath.Join(p.dir, "records.jsonl"), lines, 0o600),
+		buildSimdjsonPeer(ctx, filepath.Join(p.dir, "ondemand.so")))
+	if err != nil {
 		return err
 	}
-	p.process = exec.CommandContext(ctx, python, "-c", jsonPeersScript, events)
+	p.process = exec.CommandContext(ctx, python, "-c", jsonPeersScript, p.dir)
 	p.process.Stderr = os.Stderr
 	if p.requests, err = p.process.StdinPipe(); err != nil {
 		return err
@@ -65,6 +77,15 @@ func (p *jsonPeers) start(ctx context.Context, c *corpus) error {
 	}
 	p.results = json.NewDecoder(results)
 	return p.process.Start()
+}
+
+func buildSimdjsonPeer(ctx context.Context, library string) error {
+	cmd := exec.CommandContext(ctx, "c++", "-x", "c++", "-std=c++17", "-O3", "-DNDEBUG", "-march=native", "-shared", "-fPIC", "-o", library, "-", "-lsimdjson")
+	cmd.Stdin = strings.NewReader(simdjsonSource)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the simdjson peer, which needs g++ and libsimdjson-dev: %w\n%s", err, output)
+	}
+	return nil
 }
 
 func (p *jsonPeers) stop() error {

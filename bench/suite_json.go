@@ -43,25 +43,37 @@ func newJSONDecoder() (converter.Decoder, error) {
 	return fromjson.New(arrow.StructOf(eventSchema.Fields()...), fromjson.Options{})
 }
 
-func runJSON(ctx context.Context, l *lab) error {
-	if err := raceJSON(ctx, l, "JSON, keys in order", false, leads{duckDB: 2, pyarrow: 3, arrowJSON: 15}); err != nil {
-		return err
-	}
-	return raceJSON(ctx, l, "JSON, shuffled keys", true, leads{duckDB: 1})
-}
-
 const (
+	simdjson  = "simdjson"
+	arrowRust = "arrow-rs"
 	duckDB    = "DuckDB"
 	pyarrow   = "pyarrow"
 	arrowJSON = "Arrow's JSONReader"
 )
 
-func raceJSON(ctx context.Context, l *lab, title string, shuffleKeys bool, targets leads) (err error) {
-	c, err := newPlainCorpus(l, title, jsonEncoder(shuffleKeys))
+func runJSON(ctx context.Context, l *lab) error {
+	inOrder, err := newPlainCorpus(l, "JSON, keys in order", jsonEncoder(false))
 	if err != nil {
 		return err
 	}
-	decoder, err := newJSONDecoder()
+	shuffled, err := newPlainCorpus(l, "JSON, shuffled keys", jsonEncoder(true))
+	if err != nil {
+		return err
+	}
+	err = raceJSON(ctx, l, inOrder, leads{simdjson: 1.3, duckDB: 2, pyarrow: 3, arrowJSON: 15})
+	if err == nil {
+		err = raceJSON(ctx, l, shuffled, leads{simdjson: 1, duckDB: 1})
+	}
+	for _, shape := range jsonShapes {
+		if err == nil {
+			err = raceJSON(ctx, l, shape.corpus(l), nil)
+		}
+	}
+	return err
+}
+
+func raceJSON(ctx context.Context, l *lab, c *corpus, targets leads) (err error) {
+	decoder, err := fromjson.New(c.want.DataType(), fromjson.Options{})
 	if err != nil {
 		return err
 	}
@@ -71,7 +83,7 @@ func raceJSON(ctx context.Context, l *lab, title string, shuffleKeys bool, targe
 	}
 	defer func() { err = errors.Join(err, peers.stop()) }()
 
-	racers := append(karrowRacers(c, decoder), peers.racer(duckDB), peers.racer(pyarrow))
+	racers := append(karrowRacers(c, decoder), peers.racer(simdjson), peers.racer(arrowRust), peers.racer(duckDB), peers.racer(pyarrow))
 	if _, ok := targets[arrowJSON]; ok { // it takes longer than all the others together
 		racers = append(racers, jsonReaderRacer(c))
 	}
