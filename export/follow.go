@@ -35,6 +35,7 @@ func (r *run) exportNew(ctx context.Context) (err error) {
 	}
 	if r.options.Follow {
 		options.Interval = min(max(r.options.Interval/4, minPause), maxPause)
+		options.DiscoveryInterval, options.Wakes = maxPause, options.Interval < maxPause
 	}
 	f := &following{run: r}
 	if r.options.Group != nil {

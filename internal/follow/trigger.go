@@ -19,6 +19,8 @@ type Trigger struct {
 	Interval, MaxDelay, DiscoveryInterval time.Duration
 	MinOffsets, MaxOffsets                int64
 	AvailableNow                          bool
+	// Wakes has a tick that finds nothing wait for records, and not for the next tick.
+	Wakes bool
 }
 
 // action is what a follower does next.
@@ -79,7 +81,7 @@ func (t *trigger) decide(now time.Time, backlog int64, hasGaps bool) (action, ti
 		return lookUp, now
 	case enough && (t.ends == endsFresh || fillsLimit):
 		return handOut, now
-	case t.Interval > 0:
+	case t.Interval > 0 && !t.Wakes:
 		t.tickedAt = now
 		return pause, now.Add(t.Interval)
 	case backlog == 0 && age < t.DiscoveryInterval:

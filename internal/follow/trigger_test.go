@@ -56,6 +56,15 @@ func TestTrigger(t *testing.T) {
 			{2000, 1, "hand out"},
 			{3500, 0, "look up"}, // a slow micro-batch is followed at once
 		}},
+		"one that wakes does not tick while it is idle": {trigger{Trigger: Trigger{Interval: time.Second, Wakes: true}}, []line{
+			{0, 0, "look up"},
+			{0, 3, "hand out"},
+			{200, 0, "pause until 1000"},
+			{1000, 0, "look up"},
+			{1000, 0, "await data until 6000"},
+			{4500, 1, "hand out"},
+			{4600, 0, "pause until 5500"},
+		}},
 		"a minimum holds all but the first back, up to the delay": {trigger{Trigger: Trigger{MinOffsets: 10, MaxDelay: time.Second}}, []line{
 			{0, 0, "look up"},
 			{0, 2, "hand out"},
