@@ -49,6 +49,10 @@ func (c change) after(head commit, token string) commit {
 			next.Positions[a.TopicPartition] = *a.Until
 		}
 	}
+	next.MayAbridge = head.MayAbridge
+	if next.MayAbridge && head.lastBase().suits(next.Positions) {
+		next.Base = head.lastBase()
+	}
 	name := func(files []lake.File, folder, ending string) []lake.File {
 		files = slices.Clone(files)
 		for i, file := range files {

@@ -10,8 +10,11 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// formatVersion rises with any change that an older karrow must not ignore.
-const formatVersion = 1
+// The version rises with any change that an older karrow must not ignore. A commit has the lowest that can hold it.
+const (
+	formatVersion   = 1
+	abridgedVersion = 2
+)
 
 // commit is an entry of the log: the whole state, and what was added to reach it.
 type commit struct {
@@ -21,6 +24,10 @@ type commit struct {
 	// Parent is the token of the commit before.
 	Parent string `json:"parent,omitempty"`
 	lake.State
+	// MayAbridge is handed on from the first commit. A writer of version 1 drops it, for good.
+	MayAbridge bool `json:"mayAbridge,omitempty"`
+	// Base is nil unless the commit is stored abridged.
+	Base *base `json:"base,omitempty"`
 
 	Ranges      []lake.Advance    `json:"ranges,omitempty"`
 	Files       []lake.File       `json:"files,omitempty"`
@@ -48,11 +55,15 @@ type envelope struct {
 }
 
 func (c commit) encode() ([]byte, error) {
+	version := formatVersion
+	if c.Base != nil {
+		version, c.Positions = abridgedVersion, c.Base.moved(c.Positions)
+	}
 	body, err := json.Marshal(c)
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(envelope{formatVersion, crc32.ChecksumIEEE(body), body})
+	data, err := json.Marshal(envelope{version, crc32.ChecksumIEEE(body), body})
 	return append(data, '\n'), err
 }
 
@@ -62,8 +73,8 @@ func decodeCommit(number int64, data []byte) (c commit, err error) {
 	}
 	var stored envelope
 	switch err := json.Unmarshal(data, &stored); {
-	case stored.Version > formatVersion: // whatever has become of the other fields
-		return c, fmt.Errorf("%w: its format is %d, and this one reads up to %d", lake.ErrTooNew, stored.Version, formatVersion)
+	case stored.Version > abridgedVersion: // whatever has become of the other fields
+		return c, fmt.Errorf("%w: its format is %d, and this one reads up to %d", lake.ErrTooNew, stored.Version, abridgedVersion)
 	case err != nil:
 		return damaged(err.Error())
 	case stored.Version < 1:

@@ -88,8 +88,11 @@ func (l *Log) mustRead(ctx context.Context, number int64) (commit, error) {
 	return c, err
 }
 
-func (l *Log) moveTo(head commit) error {
-	err := head.checkParent(l.head)
+func (l *Log) moveTo(ctx context.Context, head commit) error {
+	if err := head.checkParent(l.head); err != nil {
+		return err
+	}
+	head, err := l.complete(ctx, head)
 	if err == nil {
 		l.head, l.published = head, false
 	}
@@ -102,7 +105,7 @@ func (l *Log) advanceTo(ctx context.Context, number int64) (found bool, err erro
 	if !found {
 		return false, err
 	}
-	return true, l.moveTo(c)
+	return true, l.moveTo(ctx, c)
 }
 
 // Refresh goes to the log's end, and the first time audits the destination. It passes
@@ -136,7 +139,8 @@ func (l *Log) search(ctx context.Context) error {
 
 // Begin implements [lake.Destination].
 func (l *Log) Begin(ctx context.Context, first lake.State, gaps []offsetrange.Gap) (won bool, err error) {
-	outcome, err := l.append(ctx, commit{Token: randomID(), State: first, Gaps: gaps})
+	mayAbridge := len(first.Positions) >= manyPartitions
+	outcome, err := l.append(ctx, commit{Token: randomID(), State: first, MayAbridge: mayAbridge, Gaps: gaps})
 	return outcome == lake.Committed, err
 }
 
@@ -182,7 +186,7 @@ func (l *Log) append(ctx context.Context, next commit) (lake.Fate, error) {
 	for range createAttempts {
 		err = l.create(ctx, commitName(next.Number), data)
 		if err == nil {
-			return lake.Committed, l.moveTo(next)
+			return lake.Committed, l.moveTo(ctx, next)
 		}
 		// Even a refusal may be the store's answer to its own retry of our write.
 		stored, found, readErr := l.read(ctx, next.Number)
@@ -190,9 +194,9 @@ func (l *Log) append(ctx context.Context, next commit) (lake.Fate, error) {
 			return lake.Unknown, fmt.Errorf("committing: %w; %w", err, readErr)
 		}
 		if found && stored.Token == next.Token {
-			return lake.Committed, l.moveTo(stored)
+			return lake.Committed, l.moveTo(ctx, stored)
 		} else if found {
-			return lake.Void, l.moveTo(stored)
+			return lake.Void, l.moveTo(ctx, stored)
 		}
 	}
 	return lake.Unknown, fmt.Errorf("committing: %w", err) // a write may still be on its way
