@@ -31,7 +31,12 @@ type suite struct {
 	brokerless bool
 }
 
-var suites = []suite{jsonSuite, avroSuite, protobufSuite, writerSuite, coresSuite, untunedSuite, learningSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite, exportSuite, foldersSuite, exportCrashSuite}
+var suites = []suite{
+	jsonSuite, avroSuite, protobufSuite, versionsSuite, writerSuite, coresSuite,
+	untunedSuite, learningSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite,
+	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
+	exportSuite, foldersSuite, exportCrashSuite,
+}
 
 // settings are the command's flags.
 type settings struct {

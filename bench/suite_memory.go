@@ -23,6 +23,8 @@ var memorySuite = suite{name: "memory", about: "Peak memory of `karrow read`", c
 
 var largeSuite = suite{name: "large", about: "Peak memory with large and highly compressed records", run: largeCases.run}
 
+var wideSuite = suite{name: "wide", about: "Peak memory with wide and sparse JSON, inferred", run: wideCases.run}
+
 // karrowCommand starts the command from a fresh child, because Linux counts
 // the size of the process that forks into the peak of the one it starts.
 var karrowCommand = contestant{name: "karrow read", countsOnly: true, run: runCommand}
@@ -31,7 +33,7 @@ var karrowCommand = contestant{name: "karrow read", countsOnly: true, run: runCo
 type command struct {
 	Path      string
 	BudgetMiB int64
-	Format    string // arrow or jsonl
+	Format    string // arrow or jsonl, or parquet for an export
 	Slow      bool   // the consumer of stdout stalls, then trickles
 	Cores     int    // GOMAXPROCS; by default the machine's
 	Refused   bool   // the records are over the limit on a batch
@@ -77,6 +79,19 @@ var largeCases = memoryTrials{
 		topic{Name: "bench-over-limit", Partitions: 1, PerPartition: 1, ValueBytes: 130 * mib, BatchBytes: 131 * mib, Zstd: true, Zeros: true},
 		[]command{{BudgetMiB: smallBudget, Format: "arrow", Refused: true}},
 	},
+}
+
+var wideCommands = []command{
+	{BudgetMiB: smallBudget, Format: "parquet"},
+	{BudgetMiB: smallBudget, Format: "parquet", Cores: 16},
+	{BudgetMiB: smallBudget, Format: "arrow", Cores: 16},
+	{BudgetMiB: defaultBudget, Format: "arrow"},
+	{BudgetMiB: defaultBudget, Format: "arrow", Cores: 16},
+}
+
+var wideCases = memoryTrials{
+	{topic{Name: "bench-one-wide", Partitions: 1, PerPartition: 50_001, ValueBytes: 100, Events: oneWide}, wideCommands},
+	{topic{Name: "bench-sparse", Partitions: 4, PerPartition: 25_000, ValueBytes: 400, Events: sparse}, wideCommands},
 }
 
 var memoryCases = memoryTrials{
@@ -149,6 +164,9 @@ func memoryRow(t topic, cmd command, r result) []string {
 	if t.Zeros {
 		record += fmt.Sprintf(", zeros in zstd batches of %d MiB", t.BatchBytes/mib)
 	}
+	if t.Events != "" {
+		record = t.Events
+	}
 	if cmd.Refused {
 		record += ", refused"
 	}
@@ -175,8 +193,30 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, j.Command.Path, "read",
-		"--brokers", strings.Join(j.Brokers, ","), "--topic", j.Topic.Name,
-		"--format", j.Command.Format, "--memory", fmt.Sprintf("%dMiB", j.Command.BudgetMiB))
+		"--brokers", strings.Join(j.Brokers, ","), "--topic", j.Topic.Name, "--memory", fmt.Sprintf("%dMiB", j.Command.BudgetMiB))
+	if j.Topic.Events != "" {
+		cmd.Args = append(cmd.Args, "--value", "json")
+	}
+	countRows := countArrowRows
+	switch j.Command.Format {
+	case "parquet":
+		to, err := os.MkdirTemp("", "karrow-bench")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(to) }()
+		cmd.Args[1] = "export"
+		cmd.Args = append(cmd.Args, "--to", to, "--until", "latest")
+		countRows = func(stdout io.Reader) (int64, error) {
+			_, _ = io.Copy(io.Discard, stdout) // until the command ends
+			return exportedRows(to)
+		}
+	case "jsonl":
+		countRows = countLines
+		fallthrough
+	default:
+		cmd.Args = append(cmd.Args, "--format", j.Command.Format)
+	}
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	if j.Command.Cores > 0 {
@@ -192,10 +232,6 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 	var stdout io.Reader = pipe
 	if j.Command.Slow {
 		stdout = &slowReader{Reader: pipe, start: time.Now()}
-	}
-	countRows := countArrowRows
-	if j.Command.Format == "jsonl" {
-		countRows = countLines
 	}
 	rows, err := countRows(stdout)
 	if err != nil && !j.Command.Refused {

@@ -29,7 +29,7 @@ type topic struct {
 	Partitions   int32
 	PerPartition int64
 	ValueBytes   int
-	// Events is "json" or "avro" for the decoding suites' events, whose size ValueBytes then only estimates.
+	// Events names a kind of value for [encoderOf], whose size ValueBytes then only estimates.
 	Events     string
 	Zstd       bool
 	BatchBytes int32 // of the producer; by default producerBatchBytes
@@ -103,7 +103,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 	flushBytes := max(32<<20, int64(t.Partitions)*int64(t.BatchBytes))
 	flushEvery := max(1, flushBytes/(int64(t.Partitions)*int64(t.ValueBytes)))
 	events := newEventSource(t.ValueBytes)
-	encode := map[string]func(*plainEvent) ([]byte, error){"json": jsonEncoder(false), "avro": avroEncoder[plainEvent](plainAvro, avroFraming)}[t.Events]
+	encode := encoderOf(t.Events)
 	for from := int64(0); from < t.PerPartition; from += flushEvery {
 		failure := kgo.AbortingFirstErrPromise(client)
 		for offset := from; offset < min(from+flushEvery, t.PerPartition); offset++ {
