@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/cli/destination"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -91,11 +89,8 @@ func withSuggestion(ctx context.Context, source *batch.Source, err error) error 
 	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
 	topics, _ := source.Topics(ctx) // Without them, there is nothing to suggest.
-	told, limit := err, min(len(unknown.Topic)/2, 2)
-	for _, name := range topics {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(unknown.Topic), strings.ToLower(name)); distance <= limit {
-			told, limit = fmt.Errorf("%w; did you mean %q?", err, name), distance-1
-		}
+	if near := fieldpath.Suggest(unknown.Topic, topics); near != "" {
+		return fmt.Errorf("%w; did you mean %q?", err, near)
 	}
-	return told
+	return err
 }

@@ -19,7 +19,8 @@ const (
 // layers is the order of docs/architecture.md. A sub-package that is not named is in its parent's layer.
 var layers = []string{
 	"internal/base", "offsetrange", "cluster", "internal/kafka", "cluster/properties", "consumerpool", "converter",
-	"internal/pipeline/stages", "reader", "internal/pipeline", "group", "internal/follow", "batch", "internal/lake", "export",
+	"internal/pipeline/take", "internal/pipeline/where", "internal/pipeline/stages",
+	"reader", "internal/pipeline", "group", "internal/follow", "batch", "internal/lake", "export",
 	"metrics", "internal/cli", "cmd", "examples", "internal/testkit", "internal/tools",
 }
 
@@ -98,7 +99,7 @@ func TestTheProductIsPureGo(t *testing.T) {
 
 func TestTheCommandUsesOnlyThePublicAPI(t *testing.T) {
 	// These read and write files, and know nothing of Kafka.
-	allowed := []string{module + "internal/lake/parquetfile", module + "internal/base/durable", module + "internal/base/interrupt", module + "internal/base/jsontext", module + "internal/base/textfile"}
+	allowed := []string{module + "internal/lake/parquetfile", module + "internal/base/durable", module + "internal/base/fieldpath", module + "internal/base/interrupt", module + "internal/base/jsontext", module + "internal/base/textfile"}
 	dependencies := list(t, "Deps")
 	for _, helper := range allowed {
 		for _, dependency := range dependencies[strings.TrimPrefix(helper, module)] {

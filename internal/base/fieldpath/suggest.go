@@ -1,0 +1,106 @@
+package fieldpath
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// Suggest returns the candidate of which name is most likely a typo, or "" if none is near.
+func Suggest(name string, candidates []string) (nearest string) {
+	limit := min(len(name)/2, 2)
+	name = strings.ToLower(name)
+	for _, candidate := range candidates {
+		if distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); distance <= limit {
+			nearest, limit = candidate, distance-1
+		}
+	}
+	return nearest
+}
+
+// Nearest returns the path among the fields that was most likely meant by one that
+// is not there, or nil. It sees typos, and fields that were sought at the wrong level.
+func Nearest(wrong Path, fields []arrow.Field) Path {
+	all := pathsIn(fields)
+	name := wrong[len(wrong)-1]
+	if path := firstEndingIn(all, func(last string) bool { return strings.EqualFold(last, name) }, wrong); path != nil {
+		return path
+	}
+	if path := respelled(wrong, fields); path != nil {
+		return path
+	}
+	if path := firstEndingIn(all, func(last string) bool { return strings.HasSuffix(last, "_"+name) }, wrong); path != nil {
+		return path
+	}
+	names := make([]string, len(all))
+	for i, path := range all {
+		names[i] = path[len(path)-1]
+	}
+	near := Suggest(name, names)
+	return firstEndingIn(all, func(last string) bool { return near != "" && last == near }, wrong)
+}
+
+// firstEndingIn prefers a path with the same parent as wrong.
+func firstEndingIn(all []Path, matches func(name string) bool, wrong Path) (first Path) {
+	for _, path := range all {
+		if !matches(path[len(path)-1]) {
+			continue
+		}
+		if slices.Equal(path[:len(path)-1], wrong[:len(wrong)-1]) {
+			return path
+		}
+		if first == nil {
+			first = path
+		}
+	}
+	return first
+}
+
+// respelled mends each name in its place.
+func respelled(wrong Path, fields []arrow.Field) (path Path) {
+	for _, name := range wrong {
+		names := Names(fields)
+		if !slices.Contains(names, name) {
+			name = Suggest(name, names)
+		}
+		index := slices.Index(names, name)
+		if index < 0 {
+			return nil
+		}
+		path, fields = append(path, name), fieldsOf(fields[index])
+	}
+	return path
+}
+
+// Names lists the fields' names.
+func Names(fields []arrow.Field) []string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.Name
+	}
+	return names
+}
+
+// pathsIn lists the fields of nested structs too, the shallowest first.
+func pathsIn(fields []arrow.Field) (all []Path) {
+	var walk func(Path, []arrow.Field)
+	walk = func(parent Path, fields []arrow.Field) {
+		for _, field := range fields {
+			path := append(slices.Clip(parent), field.Name)
+			all = append(all, path)
+			walk(path, fieldsOf(field))
+		}
+	}
+	walk(nil, fields)
+	slices.SortStableFunc(all, func(a, b Path) int { return len(a) - len(b) })
+	return all
+}
+
+func fieldsOf(field arrow.Field) []arrow.Field {
+	if nested, ok := field.Type.(*arrow.StructType); ok {
+		return nested.Fields()
+	}
+	return nil
+}
