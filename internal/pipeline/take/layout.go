@@ -1,0 +1,93 @@
+package take
+
+import (
+	"math"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// layout is how a type's values lie in memory.
+type layout int
+
+const (
+	otherLayout layout = iota
+	bitLayout
+	fixedLayout
+	bytesLayout
+	largeBytesLayout
+	listLayout
+	largeListLayout
+	structLayout
+)
+
+func storageOf(dataType arrow.DataType) arrow.DataType {
+	if extension, ok := dataType.(arrow.ExtensionType); ok {
+		return extension.StorageType()
+	}
+	return dataType
+}
+
+func layoutOf(dataType arrow.DataType) layout {
+	dataType = storageOf(dataType)
+	switch dataType.ID() {
+	case arrow.BOOL:
+		return bitLayout
+	case arrow.STRING, arrow.BINARY:
+		return bytesLayout
+	case arrow.LARGE_STRING, arrow.LARGE_BINARY:
+		return largeBytesLayout
+	case arrow.LIST, arrow.MAP:
+		return listLayout
+	case arrow.LARGE_LIST:
+		return largeListLayout
+	case arrow.STRUCT:
+		return structLayout
+	}
+	if _, ok := dataType.(arrow.FixedWidthDataType); ok {
+		return fixedLayout
+	}
+	return otherLayout
+}
+
+func widthOf(dataType arrow.DataType) int {
+	return storageOf(dataType).(arrow.FixedWidthDataType).BitWidth() / 8
+}
+
+func bytesOf(data arrow.ArrayData, buffer int) []byte {
+	if data.Buffers()[buffer] == nil {
+		return nil
+	}
+	return data.Buffers()[buffer].Bytes()
+}
+
+func offsetsOf[O int32 | int64](data arrow.ArrayData, base int) []O {
+	return arrow.GetData[O](bytesOf(data, 1))[base:]
+}
+
+// Fits tells whether those rows of a stay within Arrow's 32-bit offsets. Only repeated rows can fail to.
+func Fits(a arrow.Array, rows []int32) bool {
+	return fits(a.Data(), 0, selectionOf(rows))
+}
+
+func fits(data arrow.ArrayData, shift int, chosen selection) bool {
+	if chosen.nulls == chosen.length || data.NullN() == data.Len() {
+		return true
+	}
+	base := data.Offset() + shift
+	switch layoutOf(data.DataType()) {
+	case bytesLayout:
+		return elements(offsetsOf[int32](data, base), chosen).length <= math.MaxInt32
+	case listLayout:
+		inner := elements(offsetsOf[int32](data, base), chosen)
+		return inner.length <= math.MaxInt32 && fits(data.Children()[0], 0, inner)
+	case largeListLayout:
+		return fits(data.Children()[0], 0, elements(offsetsOf[int64](data, base), chosen))
+	case structLayout:
+		for _, child := range data.Children() {
+			if !fits(child, base, chosen) {
+				return false
+			}
+		}
+	}
+	return true
+}
