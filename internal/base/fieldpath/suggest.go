@@ -42,6 +42,23 @@ func Nearest(wrong Path, fields []arrow.Field) Path {
 	return firstEndingIn(all, func(last string) bool { return near != "" && last == near }, wrong)
 }
 
+// Advice is what to tell of a path that is not among the columns. If none is near,
+// it lists the fields among which the search ended.
+func Advice(wrong Path, columns, fields []arrow.Field) string {
+	const mostNames = 30
+	if near := Nearest(wrong, columns); near != nil {
+		return "did you mean " + near.String() + "?"
+	}
+	names := Names(fields)
+	if len(names) == 0 {
+		return "there are none"
+	}
+	if len(names) > mostNames {
+		names = append(names[:mostNames], "…")
+	}
+	return "there are " + strings.Join(names, ", ")
+}
+
 // firstEndingIn prefers a path with the same parent as wrong.
 func firstEndingIn(all []Path, matches func(name string) bool, wrong Path) (first Path) {
 	for _, path := range all {
