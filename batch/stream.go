@@ -14,6 +14,7 @@ import (
 
 	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
 )
@@ -46,6 +47,7 @@ type Stream struct {
 // Stream opens a stream where its checkpoint or its group says. The first time, it
 // resolves the query's start and stores that. The context governs only this call.
 func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*Stream, error) {
+	q.Convert = stages.Growing(q.Convert, s.session.Logger)
 	options, err := options.withDefaults(q)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ type suite struct {
 
 var suites = []suite{
 	jsonSuite, avroSuite, protobufSuite, versionsSuite, writerSuite, coresSuite,
-	untunedSuite, learningSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite,
+	untunedSuite, learningSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite,
 	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
 	exportSuite, foldersSuite, exportCrashSuite,
 }

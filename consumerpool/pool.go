@@ -185,6 +185,8 @@ type Stats struct {
 	DroppedBytes int64
 	// Faults is keyed by topic, and has only those that had any.
 	Faults map[string]Faults
+	// Filtered counts, by topic, the rows that conditions have left out.
+	Filtered map[string]int64
 }
 
 // Faults counts what all plans and reads on a pool found wrong with a topic,
@@ -206,6 +208,7 @@ func (p *Pool) Stats() Stats {
 	stats.Loaned, stats.Idle = len(p.loaned), p.idleByAge.Len()
 	stats.HeldBytes, stats.PeakBytes, stats.LimitBytes = p.budget.held, p.budget.peak, p.budget.share
 	p.mu.Unlock()
+	stats.Filtered = p.session.Filtered()
 	faults, _ := p.session.Counts()
 	stats.Faults = make(map[string]Faults, len(faults))
 	for topic, f := range faults {

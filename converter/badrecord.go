@@ -11,7 +11,7 @@ type BadRecordError struct {
 	Topic     string
 	Partition int32
 	Offset    int64
-	// Column is "key" or "value".
+	// Column is "key", "value" or "header".
 	Column string
 	// Path is the field at fault, or empty for the whole record.
 	Path string
@@ -22,6 +22,8 @@ type BadRecordError struct {
 	Key, Value []byte
 	Timestamp  time.Time
 	Headers    []Header
+	// Withheld says that they are left out, as [Options.Confidential] asks.
+	Withheld bool
 }
 
 func (e *BadRecordError) Error() string {

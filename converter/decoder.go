@@ -58,7 +58,8 @@ type Named interface {
 }
 
 // Learner is a [Decoder] whose type comes from the records, as with inferred
-// JSON or a schema registry. Its own Type is nil, and its Decode is never called.
+// JSON or a schema registry. Its own Type is nil, and its Decode is given no records,
+// unless it wraps that of one of karrow's learners, which then decodes with the learnt type.
 //
 // Planning surveys the records first. The type that results is part of the plan,
 // so it must hold all that decoding depends on, in field metadata if need be.

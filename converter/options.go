@@ -1,9 +1,18 @@
 package converter
 
-// Options chooses columns. The zero value gives all but headers, undecoded.
+import (
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// Options chooses rows and columns. The zero value gives all but headers, undecoded.
+//
+// A path is a column as the result names it, with dots before nested fields, and
+// double quotes or backticks around odd names. It passes through lists.
 type Options struct {
 	// Columns keeps only these, in this order, by the names that they have in the
-	// result. Columns left out cost nothing.
+	// result. A path keeps a struct with only that field. What is left out costs nothing.
 	Columns []string
 	// Headers adds the headers column (Spark's includeHeaders).
 	Headers bool
@@ -23,6 +32,33 @@ type Options struct {
 	// OnSkip is told of each record that [Skip] leaves out. It is called from
 	// Next, in each partition's order, and may keep its argument.
 	OnSkip func(*BadRecordError)
+
+	// HeaderColumns makes columns of the last header of each of these names. A nil
+	// type is text. Any other reads the header's text as a JSON string would be read.
+	HeaderColumns []arrow.Field
+	// Explode is the path of a list. Each element gets a row, with the column index,
+	// which counts from 0. A record's rows are in one batch, whatever its limits.
+	Explode string
+	// Where keeps the rows for which this SQL condition is true. It sees exploded
+	// rows, with the fields that are then left out or masked.
+	Where string
+	// WhereZone is the zone of its dates and times that name none. Default UTC.
+	WhereZone *time.Location
+	// Drop removes the fields at these paths.
+	Drop []string
+	// Mask replaces each value at or below these paths by the HMAC-SHA256 of its text
+	// under MaskKey, in hex. Null stays null.
+	Mask    []string
+	MaskKey []byte
+	// Confidential keeps records out of errors, raw_key, raw_value, dead letters and
+	// temporary files. Drop and Mask imply it.
+	Confidential bool
+	// Transform comes last. It may be nil.
+	Transform *Transform
+	// OnMissingField, if set, is told of each path in Explode, Where, Drop or Mask that a
+	// learnt type lacks, which is otherwise a mistake. Streams and exports without an
+	// end always allow those, and tell each once: by default, to the cluster's logger.
+	OnMissingField func(MissingField)
 }
 
 // Policy is what to do with a bad record.

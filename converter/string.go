@@ -2,14 +2,15 @@ package converter
 
 import (
 	"context"
-	"errors"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
-var errNotUTF8 = errors.New("not valid UTF-8; read it raw to get its bytes")
+var errNotUTF8 = discreet.New("not valid UTF-8; read it raw to get its bytes")
 
 // String decodes UTF-8 text, without copying it. Other bytes are a bad record.
 func String() Decoder { return stringDecoder{} }

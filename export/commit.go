@@ -47,7 +47,7 @@ func (w *writer) commit() error {
 	change := lake.Change{Writer: w.id, Ranges: lake.Advances(w.start, w.reached), Types: w.types, Gaps: w.gaps}
 	files, positions, result := w.files, maps.Clone(w.reached), make(chan outcome, 1)
 	w.start, w.gaps, w.files, w.waitingSince = positions, nil, nil, time.Time{}
-	w.committing = result
+	w.committing, w.filteredInCommit, w.filtered = result, w.filtered, 0
 	go func() { result <- w.commitInBackground(change, files, positions) }()
 	return nil
 }
@@ -83,6 +83,7 @@ func (w *writer) settle(wait bool) error {
 	result := <-w.committing
 	w.committing = nil
 	if result.fate == lake.Committed {
+		w.progress.Committed.Filtered += w.filteredInCommit
 		w.count(result.change)
 	}
 	if result.err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/lake"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -40,6 +41,7 @@ func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o
 	// Failing and skipping give the same columns, and skipping is the way past a bad record.
 	set("keepBadRecords", q.Convert.OnBadRecord == converter.Keep, "true")
 	set("timezone", o.PartitionBy&ByDate != 0, o.Zone.String())
+	maps.Copy(j, stages.Describe(q.Convert))
 	maps.DeleteFunc(j, func(_, value string) bool { return value == "" })
 	return j
 }

@@ -73,6 +73,8 @@ type Summary struct {
 	Rows, Files, Bytes int64
 	// Rejected counts the bad records that went to dead-letter files.
 	Rejected int64
+	// Filtered counts the rows that Where left out, and the records with nothing to explode.
+	Filtered int64
 	// Gaps is the loss that AllowDataLoss tolerated.
 	Gaps []offsetrange.Gap
 	// These are the caveats of the job's first plan, as in [batch.Plan]. Only the

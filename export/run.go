@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
@@ -14,6 +15,8 @@ import (
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
+	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -35,6 +38,9 @@ const (
 // always reused, and learnt types come from all records, whatever the query says.
 // The summary holds even with an error, after which a later run completes the job.
 func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, options Options) (Summary, error) {
+	if q.Until.IsZero() {
+		q.Convert = stages.Growing(q.Convert, session.Of(source.Pool()).Logger)
+	}
 	if err := cmp.Or(options.Validate(q), q.Validate()); err != nil {
 		return Summary{}, err
 	}
@@ -118,6 +124,31 @@ func (r *run) checkColumns(types converter.Types) error {
 	return err
 }
 
+// checkShaping does so for a mistake in a path or a condition that only learnt types
+// reveal, as the mended job would be another. The first records can clear a job, but
+// it takes all to refuse one.
+func (r *run) checkShaping(ctx context.Context, ranges []offsetrange.Range) (err error) {
+	if len(stages.Describe(r.query.Convert)) == 0 {
+		return nil
+	}
+	const sampleOffsets = 10_000
+	sample := slices.Clone(ranges)
+	for i := range sample {
+		sample[i].Until = min(sample[i].Until, sample[i].From+sampleOffsets)
+	}
+	for _, surveyed := range [][]offsetrange.Range{sample, ranges} {
+		var types converter.Types
+		types, err = pipeline.Survey(ctx, r.source.Pool(), surveyed, r.query.Options)
+		if err == nil {
+			err = r.checkColumns(types)
+		}
+		if !errors.Is(err, invalid.Err) {
+			break
+		}
+	}
+	return err
+}
+
 // begin stores where the job starts and, if it has an end, its whole plan.
 func (r *run) begin(ctx context.Context) (err error) {
 	var plan batch.Plan
@@ -130,6 +161,9 @@ func (r *run) begin(ctx context.Context) (err error) {
 		}
 	} else {
 		plan, err = r.source.PlanFrom(ctx, undecoded(r.query), nil)
+		if err == nil {
+			err = r.checkShaping(ctx, plan.Ranges)
+		}
 	}
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type writer struct {
 	gaps           []offsetrange.Gap
 	files          *lake.FileSet // nil until there is a row
 	shape          *lake.Shape   // nil until there is a row of these types
+	// filtered counts the rows left out of the next commit, and filteredInCommit of the one under way.
+	filtered, filteredInCommit int64
 	// waitingSince is when the oldest of what is uncommitted was read.
 	waitingSince time.Time
 	// metLoss says that the last export found a gap. Without an end, it stopped there.
@@ -169,6 +171,7 @@ func (w *writer) take(step stages.Step) error {
 	w.reached[step.Partition] = step.Until
 	w.gaps = append(w.gaps, step.Gaps...)
 	w.progress.Done += step.Offsets
+	w.filtered += step.Filtered
 	if step.Record == nil && len(step.Skipped) == 0 {
 		return nil
 	}

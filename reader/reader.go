@@ -46,6 +46,7 @@ type Reader struct {
 	pollErr   error
 	gaps      []offsetrange.Gap
 	skipped   int64
+	filtered  int64
 	err       error
 	// doubtedSince is when the broker first disputed the position without proof of loss.
 	doubtedSince time.Time
@@ -81,6 +82,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 
+	r.chain.TellMissing(options.Convert.OnMissingField)
 	r.chain.LimitBatches(r.options.BatchBytes)
 	var mem memory.Allocator
 	mem, r.options.Allocator = recycle.Choose(options.Allocator, options.ReuseBuffers)
@@ -134,6 +136,7 @@ func (r *Reader) poll() error {
 	step := r.chain.Run(r.ctx, r.options.Allocator, r.nextRaw())
 	r.record, r.undecoded = step.Record, step.Rest
 	r.skipped += int64(len(step.Skipped))
+	r.filtered += step.Filtered
 	step.Report(r.session, r.options.Convert.OnSkip)
 	if step.Until.Offset > r.rest.From {
 		r.rest.From, r.rest.FromEpoch = step.Until.Offset, step.Until.Epoch
@@ -165,6 +168,9 @@ func (r *Reader) TakeRecord() (record arrow.Record) {
 
 // Skipped counts the bad records that [converter.Skip] has left out so far.
 func (r *Reader) Skipped() int64 { return r.skipped }
+
+// Filtered counts the rows that Where has left out so far, and the records with nothing to explode.
+func (r *Reader) Filtered() int64 { return r.filtered }
 
 // Record is the current batch. It is borrowed until the next call of Next or
 // Close; Retain it to keep it.

@@ -58,15 +58,26 @@ func (c *demoCommand) Run(ctx context.Context, proc *cli.Process) error {
 
 	for _, args := range [][]string{
 		slices.Concat(orders, []string{"--columns", "partition,offset,key,value", "-n", "10", "--format", "table"}),
-		slices.Concat(payments, []string{"--columns", "order_id,amount,currency,method,paid_at", "-n", "5", "--format", "table"}),
-		slices.Concat(shipments, []string{"--columns", "offset,value", "-n", "3", "--format", "jsonl"}),
+		slices.Concat(payments, []string{"--columns", "order_id,amount,currency,method,paid_at", "--where", "amount > 50", "-n", "5", "--format", "table"}),
+		slices.Concat(shipments, []string{"--explode", "value.parcels", "--columns", "offset,index,value", "--drop", "value.city", "-n", "3", "--format", "jsonl"}),
 		slices.Concat(orders, []string{"--headers", "--format", "parquet", "--output=" + c.Output}),
 	} {
-		fmt.Fprintf(proc.Stderr, "\n$ karrow %s\n", safetext.String(strings.Join(args, " ")))
+		fmt.Fprintf(proc.Stderr, "\n$ karrow %s\n", safetext.String(asTyped(args)))
 		if err := program.Dispatch(ctx, args, proc); err != nil {
 			return err
 		}
 	}
 	fmt.Fprintf(proc.Stderr, "\nAll of %s is now in %s. To try your own commands, run: karrow demo --serve\n", demo.Orders, safetext.String(c.Output))
 	return nil
+}
+
+// asTyped puts quotes around the arguments that have blanks.
+func asTyped(args []string) string {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if strings.Contains(word, " ") {
+			words[i] = `"` + word + `"`
+		}
+	}
+	return strings.Join(words, " ")
 }

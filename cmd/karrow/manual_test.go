@@ -32,7 +32,7 @@ var cannotRun = map[string]string{}
 
 var (
 	// A comment, or where the shell sends the output. The test takes the output itself.
-	commandTail = regexp.MustCompile(`\s+(#|\||>>?)\s.*`)
+	commandTail = regexp.MustCompile(`^((?:[^"]|"[^"]*")*?)\s+(#|\||>>?)\s.*`)
 	// Nobody wants to wait five minutes for the first output.
 	longTrigger = regexp.MustCompile(`--trigger \S+`)
 	endless     = regexp.MustCompile(`--follow|--serve`)
@@ -42,7 +42,7 @@ var (
 func commandsIn(text string) (commands []string) {
 	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 		if line = strings.Join(strings.Fields(line), " "); strings.HasPrefix(line, "karrow ") {
-			commands = append(commands, commandTail.ReplaceAllString(line, ""))
+			commands = append(commands, commandTail.ReplaceAllString(line, "$1"))
 		}
 	}
 	return commands
@@ -110,6 +110,7 @@ func (s manualServers) workDir(t *testing.T) string {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"client.properties":    "security.protocol=PLAINTEXT\nbootstrap.servers=" + s.broker,
+		"mask.key":             maskKey,
 		"reading.avsc":         `{"type":"record","name":"Reading","fields":[{"name":"celsius","type":"long"}]}`,
 		"click.proto":          `syntax = "proto3"; package shop; message Click { string page = 1; }`,
 		"orders-job/offsets/0": "v1\n{}\n" + `{"orders":{"0":3000,"1":3000,"2":3000}}`,

@@ -151,6 +151,6 @@ func TestDemo(t *testing.T) {
 	require.Equal(t, exitDone, r.code, r.stderr)
 	assert.Equal(t, 10, strings.Count(r.stdout, "customer-"))
 	assert.Regexp(t, `\d\.\d\d +(EUR|GBP|CHF) +(CARD|TRANSFER|CASH) +20\d\d-`, r.stdout)
-	assert.Equal(t, 3, strings.Count(r.stdout, `"parcels":[{"kilograms":`))
+	assert.Equal(t, 3, strings.Count(r.stdout, `"parcels":{"kilograms":`))
 	assert.Equal(t, 10_000, strings.Count(parquetText(t, contentOf(t, "karrow-demo.parquet")), "customer-"))
 }

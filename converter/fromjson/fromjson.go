@@ -15,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/base/need"
 )
@@ -107,7 +108,10 @@ func (*learner) Name() string { return "json" }
 
 func (*learner) Type() arrow.DataType { return nil }
 
-func (*learner) Decode(context.Context, converter.Input) (arrow.Array, []converter.Reject, error) {
+func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	if withType, isWrapped := handoff.From[converter.Decoder](ctx); isWrapped {
+		return withType.Decode(ctx, input)
+	}
 	return nil, nil, errors.New("inferred JSON needs a survey first: decode with the result of WithType")
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 const (
@@ -74,6 +75,9 @@ func (c *Client) schema(ctx context.Context, id schemaID) (*schema, error) {
 type unknownError struct{ id schemaID }
 
 func (e unknownError) Error() string { return fmt.Sprintf("the registry has no %v", e.id) }
+
+// Unwrap gives the same words for where a record must not be quoted, as an ID tells nothing of it.
+func (e unknownError) Unwrap() error { return discreet.New(e.Error()) }
 
 // claim returns what is known of an ID, or a channel that closes when another
 // caller's request ends. If it returns nothing, the caller must fetch and settle.

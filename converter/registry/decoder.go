@@ -9,6 +9,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/base/need"
 )
@@ -34,7 +35,10 @@ func (*learner) Type() arrow.DataType { return nil }
 
 func (*learner) ReadsHeaders() {}
 
-func (*learner) Decode(context.Context, converter.Input) (arrow.Array, []converter.Reject, error) {
+func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	if withType, isWrapped := handoff.From[converter.Decoder](ctx); isWrapped {
+		return withType.Decode(ctx, input)
+	}
 	return nil, nil, errors.New("the records' type is not known yet: survey them, and decode with the result of WithType")
 }
 

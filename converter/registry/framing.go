@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 // The first byte of a prefix or header says how the schema is identified.
@@ -64,7 +65,8 @@ func readID(b []byte) (id schemaID, rest []byte, err error) {
 	case len(b) > guidSize && b[0] == byGUID:
 		return schemaID{guid: [guidSize]byte(b[1:]), isGUID: true}, b[1+guidSize:], nil
 	case len(b) > 0 && b[0] > byGUID:
-		return id, nil, fmt.Errorf("no schema ID: the first byte is %#02x, so this is not Confluent's framing", b[0])
+		return id, nil, discreet.Or(fmt.Errorf("no schema ID: the first byte is %#02x, so this is not Confluent's framing", b[0]),
+			"no schema ID: this is not Confluent's framing")
 	}
 	return id, nil, fmt.Errorf("no schema ID: %d bytes are too few for Confluent's framing", len(b))
 }

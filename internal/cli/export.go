@@ -77,6 +77,9 @@ func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, open func(to
 	if job.Stream.MaxOffsets > 0 || job.Stream.MinOffsets > 0 {
 		proc.Warnf("-X: ignoring the offsets per trigger: an export goes by --file-size and --trigger")
 	}
+	if c.Query.Range.Until == nil {
+		warnOfMissingFields(proc, &job.Query.Convert)
+	}
 	options, err := c.options(job)
 	if err != nil {
 		return err
@@ -192,10 +195,10 @@ func (r *exportReport) progress(p export.Progress) {
 	for _, gap := range now.Gaps[len(r.told.Gaps):] {
 		r.Warnf("%v", gap)
 	}
-	published := now.Files > r.told.Files || now.Rejected > r.told.Rejected
+	published := now.Files > r.told.Files || now.Rejected > r.told.Rejected || now.Filtered > r.told.Filtered
 	if r.lines && published {
-		r.proc.Tellf("published %s, %s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
-			counted(now.Rejected-r.told.Rejected, "rejected record"))
+		r.proc.Tellf("published %s, %s%s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
+			counted(now.Rejected-r.told.Rejected, "rejected record"), filteredNote(now.Filtered-r.told.Filtered))
 	}
 	r.told = now
 	if r.bar && r.stopBar == nil && p.Total > 0 {
@@ -231,13 +234,22 @@ func (r *exportReport) end(s export.Summary, err error) {
 	case s.AlreadyComplete:
 		r.proc.Tellf("%s is already complete; nothing was changed", r.to)
 	case err == nil || s.Files > 0 || s.Rejected > 0:
-		r.proc.Tellf("exported %s to %s in %v; %s, %s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
-			time.Since(r.started).Round(time.Millisecond), counted(s.Rejected, "rejected record"), counted(int64(len(s.Gaps)), "gap"))
+		r.proc.Tellf("exported %s to %s in %v; %s, %s%s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
+			time.Since(r.started).Round(time.Millisecond), counted(s.Rejected, "rejected record"), counted(int64(len(s.Gaps)), "gap"),
+			filteredNote(s.Filtered))
 	}
 }
 
 func describeFiles(rows, files, bytes int64) string {
 	return fmt.Sprintf("%s in %s (%s)", counted(rows, "row"), counted(files, "file"), humanize.IBytes(uint64(bytes)))
+}
+
+// filteredNote ends a summary.
+func filteredNote(rows int64) string {
+	if rows == 0 {
+		return ""
+	}
+	return ", " + counted(rows, "row") + " filtered out"
 }
 
 func counted(count int64, noun string) string {

@@ -14,7 +14,7 @@ import (
 )
 
 type columnFlags struct {
-	Columns []string `placeholder:"NAME" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives."`
+	Columns []string `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
 	Headers bool     `help:"Add the headers column."`
 	Key     string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode keys; see --value."`
 	Value   string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, or registry (Confluent's framing, of any schema type)."`
@@ -34,7 +34,7 @@ var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": conve
 
 func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert := &j.Query.Convert
-	convert.Columns = textfile.Items(f.Columns)
+	convert.Columns = textfile.Items(rejoined(f.Columns))
 	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
 	if f.Flatten && (f.Value == "raw" || f.Value == "string") {

@@ -16,6 +16,7 @@ type QueryFlags struct {
 	Selection  selectionFlags  `embed:"" group:"Topics:"`
 	Range      rangeFlags      `embed:"" group:"Range:"`
 	Columns    columnFlags     `embed:"" group:"Columns:"`
+	Shape      shapeFlags      `embed:"" group:"Shaping:"`
 	Reading    readingFlags    `embed:"" group:"Reading:"`
 }
 
@@ -39,6 +40,9 @@ func (f *QueryFlags) Job(proc *Process, groupID *string, streaming bool) (j Job,
 		if err := apply(&j); err != nil {
 			return Job{}, err
 		}
+	}
+	if err := f.Shape.apply(proc, &j, streaming); err != nil {
+		return Job{}, err
 	}
 	err = f.Columns.apply(proc, &j)
 	return j, err

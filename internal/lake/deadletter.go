@@ -16,6 +16,8 @@ type deadLetter struct {
 	Key       []byte             `json:"key"`
 	Value     []byte             `json:"value"`
 	Headers   []deadLetterHeader `json:"headers"`
+	// Withheld tells a record that is left out from a tombstone.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 type deadLetterHeader struct {
@@ -28,7 +30,7 @@ type deadLetterHeader struct {
 func deadLetterOf(bad *converter.BadRecordError) deadLetter {
 	letter := deadLetter{
 		TopicPartition: offsetrange.TopicPartition{Topic: bad.Topic, Partition: bad.Partition},
-		Offset:         bad.Offset, Reason: bad.Reason(),
+		Offset:         bad.Offset, Reason: bad.Reason(), Withheld: bad.Withheld,
 		Key: bad.Key, Value: bad.Value, Headers: make([]deadLetterHeader, len(bad.Headers)),
 	}
 	if !bad.Timestamp.IsZero() {

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
@@ -38,7 +39,8 @@ type Layout struct {
 	prefix          string
 	compression     parquetfile.Compression
 	// hidden is the columns that are read only to choose the folder.
-	hidden []string
+	hidden   []string
+	masksKey bool
 }
 
 // NewLayout takes some of the keys topic, date and hour. It adds the columns that it
@@ -55,7 +57,16 @@ func NewLayout(keys []string, zone *time.Location, compression parquetfile.Compr
 		l.Clock.period = 60 * 60
 	}
 	need := func(name string) {
-		if len(convert.Columns) > 0 && !slices.Contains(convert.Columns, name) {
+		isIt := func(text string) bool {
+			path, _ := fieldpath.Parse(text)
+			return slices.Equal(path, fieldpath.Path{name})
+		}
+		l.masksKey = l.masksKey || slices.ContainsFunc(convert.Mask, isIt)
+		if slices.ContainsFunc(convert.Drop, isIt) {
+			convert.Drop, convert.Confidential = slices.DeleteFunc(slices.Clone(convert.Drop), isIt), true
+			l.hidden = append(l.hidden, name)
+		}
+		if len(convert.Columns) > 0 && !slices.ContainsFunc(convert.Columns, isIt) {
 			convert.Columns, l.hidden = append(slices.Clip(convert.Columns), name), append(l.hidden, name)
 		}
 	}
@@ -94,6 +105,9 @@ type Shape struct {
 
 // Shape fails if the schema cannot be written.
 func (l *Layout) Shape(schema *arrow.Schema) (s *Shape, err error) {
+	if err := l.checkKeys(schema); err != nil {
+		return nil, err
+	}
 	s = &Shape{Layout: l}
 	var untyped []int
 	for i, field := range schema.Fields() {
@@ -128,6 +142,21 @@ func (l *Layout) Shape(schema *arrow.Schema) (s *Shape, err error) {
 		return nil, invalid.Errorf("%w", err)
 	}
 	return s, nil
+}
+
+// checkKeys makes sure that Kafka's columns for the folders have come through the stages.
+func (l *Layout) checkKeys(schema *arrow.Schema) error {
+	if l.masksKey {
+		return invalid.Errorf("a column that chooses the folders cannot be masked")
+	}
+	for _, own := range columns.Fields() {
+		isKey := l.byTopic && own.Name == columns.Topic || l.byTime && own.Name == columns.Timestamp
+		found, _ := schema.FieldsByName(l.prefix + own.Name)
+		if isKey && (len(found) != 1 || !arrow.TypeEqual(found[0].Type, own.Type)) {
+			return invalid.Errorf("the folders need the column %s, which a transform must keep as it is", l.prefix+own.Name)
+		}
+	}
+	return nil
 }
 
 func (s *Shape) columns(record arrow.Record) []arrow.Array {

@@ -28,10 +28,11 @@ type Run struct {
 	Step stages.Step
 	// Positions is where to go on after it, for each partition of the ranges.
 	Positions offsetrange.Positions
-	// Gaps and Skipped sum up the steps so far, as does Done, which any goroutine may load.
-	Gaps    []offsetrange.Gap
-	Skipped int64
-	Done    atomic.Int64
+	// Gaps, Skipped and Filtered sum up the steps so far, as does Done, which any goroutine may load.
+	Gaps     []offsetrange.Gap
+	Skipped  int64
+	Filtered int64
+	Done     atomic.Int64
 	// Err is why there are no more steps, and Complete says that they reached the end.
 	Err      error
 	Complete bool
@@ -62,6 +63,9 @@ func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 			return nil, err
 		}
 		run.Positions[r.TopicPartition] = r.Start()
+	}
+	if len(ranges) > 0 {
+		chain.TellMissing(options.Convert.OnMissingField)
 	}
 	run.steps = startParallel(ctx, pool, ranges, options, shelf.handOver(chain), chain)
 	if !chain.Empty() {
@@ -107,6 +111,7 @@ func (r *Run) Next() bool {
 	r.Positions[step.Partition] = step.Until
 	r.Gaps = append(r.Gaps, step.Gaps...)
 	r.Skipped += int64(len(step.Skipped))
+	r.Filtered += step.Filtered
 	r.Done.Add(step.Offsets)
 	if r.meter != nil {
 		r.meter.Advance(step.Partition, step.Offsets)

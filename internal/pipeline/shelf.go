@@ -83,6 +83,9 @@ func (s *Shelf) keepInMemory(b *shelved) bool {
 
 // keepInSpool takes a disk that is full or read-only for a reason to fetch again.
 func (s *Shelf) keepInSpool(b *shelved) bool {
+	if s.cutFor.Confidential() {
+		return false
+	}
 	var err error
 	if s.spool == nil {
 		s.spool, err = openSpool(s.TempDir, b.Record.Schema(), s.mem)

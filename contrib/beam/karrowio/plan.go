@@ -26,9 +26,10 @@ func init() {
 const defaultPieceOffsets = 1 << 20
 
 var (
-	rowCounter     = beam.NewCounter("karrow", "rows")
-	skippedCounter = beam.NewCounter("karrow", "skipped")
-	gapCounter     = beam.NewCounter("karrow", "gaps")
+	rowCounter      = beam.NewCounter("karrow", "rows")
+	skippedCounter  = beam.NewCounter("karrow", "skipped")
+	filteredCounter = beam.NewCounter("karrow", "filtered")
+	gapCounter      = beam.NewCounter("karrow", "gaps")
 )
 
 // A part is one range of a plan, with all that reading it takes from the plan.

@@ -63,6 +63,7 @@ func (fn *readFn) readUntilSplit(
 	}
 
 	reported := map[offsetrange.Gap]bool{}
+	var filtered int64
 	for more := true; more; {
 		reached := offsets.End()
 		more = r.Next()
@@ -89,6 +90,8 @@ func (fn *readFn) readUntilSplit(
 			}
 		}
 		skipped = nil
+		filteredCounter.Inc(ctx, r.Filtered()-filtered)
+		filtered = r.Filtered()
 		if record := r.Record(); more {
 			record.Retain() // for good: later transforms may keep it, and none says when it is done
 			rowCounter.Inc(ctx, record.NumRows())

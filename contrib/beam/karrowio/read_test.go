@@ -113,6 +113,15 @@ func TestSplitsAndRetriesAccountForEachOffsetOnce(t *testing.T) {
 	}
 }
 
+func TestSplitsAndRetriesPassOverFilteredRows(t *testing.T) {
+	fn, p := planned(t, testbroker.New(t))
+	fn.Job.query.Convert.Where = "offset BETWEEN 100 AND 199"
+	for seed := range uint64(10) {
+		rows, _ := runChaotically(t, fn, p, seed)
+		assert.Equal(t, onceEach(100, 200), rows, "seed %d", seed)
+	}
+}
+
 func TestTopicReplacedAfterPlanningFailsTheBundle(t *testing.T) {
 	broker := testbroker.New(t)
 	fn, p := planned(t, broker)

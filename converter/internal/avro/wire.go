@@ -2,17 +2,17 @@ package avro
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/bits"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 var (
-	errShort   = errors.New("the record ends early or holds a malformed number; is this the schema it was written with?")
-	errBoolean = errors.New("a boolean is neither 0 nor 1")
-	errUTF8    = errors.New("the text is not valid UTF-8")
+	errShort   = discreet.New("the record ends early or holds a malformed number; is this the schema it was written with?")
+	errBoolean = discreet.New("a boolean is neither 0 nor 1")
+	errUTF8    = discreet.New("the text is not valid UTF-8")
 )
 
 // Each reader here takes a position and returns the next. Those without an error

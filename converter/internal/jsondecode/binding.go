@@ -12,9 +12,10 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/timetext"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
-var errBareNull = errors.New("the record is a bare null, which would look like a tombstone")
+var errBareNull = discreet.New("the record is a bare null, which would look like a tombstone")
 
 // Options say what happens to the fields that the target lacks.
 type Options struct {

@@ -1,19 +1,19 @@
 package jsondecode
 
 import (
-	"errors"
 	"hash/maphash"
 	"slices"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 	"github.com/karrow-go/karrow/internal/base/need"
 )
 
 // errRepeatedKey starts a record again, this time looking ahead for the last of
 // each key: an Arrow map may not hold one twice, and cannot drop an earlier entry.
-var errRepeatedKey = errors.New("a map repeats a key")
+var errRepeatedKey = discreet.New("a map repeats a key")
 
 func (b *Binding) object(n *node, i int) (_ int, err error) {
 	if n.depth >= typed.MaxDepth {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 const (
@@ -23,9 +24,9 @@ const (
 )
 
 var (
-	errWrongKind = errors.New("a value of another kind")
-	errNotBase64 = errors.New("it is not base64")
-	errWrongSize = errors.New("it has another length")
+	errWrongKind = discreet.New("a value of another kind")
+	errNotBase64 = discreet.New("it is not base64")
+	errWrongSize = discreet.New("it has another length")
 
 	powersOfTen = [fastFloatDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
@@ -259,10 +260,14 @@ func misfit(n *node, written []byte, cause error) error {
 	if len(written) > maxQuoted+len(`""`) && written[0] != '{' && written[0] != '[' {
 		what += "..."
 	}
+	plain := "cannot read the value as " + n.typeName()
 	if errors.Is(cause, errWrongKind) {
-		return fmt.Errorf("cannot read %s as %s", what, n.typeName())
+		return discreet.Or(fmt.Errorf("cannot read %s as %s", what, n.typeName()), plain)
 	}
-	return fmt.Errorf("cannot read %s as %s: %w", what, n.typeName(), cause)
+	if why := discreet.Text(cause, ""); why != "" {
+		plain += ": " + why
+	}
+	return discreet.Or(fmt.Errorf("cannot read %s as %s: %w", what, n.typeName(), cause), plain)
 }
 
 func (n *node) typeName() string {

@@ -2,19 +2,20 @@ package jsonscan
 
 import (
 	"bytes"
-	"errors"
 	"math"
 	"math/bits"
 	"strconv"
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow/decimal256"
+
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 // Why a number does not fit a type.
 var (
-	ErrOverflow = errors.New("it is out of range")
-	ErrInexact  = errors.New("digits would be lost")
+	ErrOverflow = discreet.New("it is out of range")
+	ErrInexact  = discreet.New("digits would be lost")
 )
 
 const (

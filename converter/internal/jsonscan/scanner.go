@@ -5,11 +5,11 @@ package jsonscan
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"unicode/utf8"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 // Padding is the number of zero bytes after the record. No token holds a zero,
@@ -17,8 +17,8 @@ import (
 const Padding = 32
 
 var (
-	errEmpty  = errors.New("empty, which is not JSON")
-	errFramed = errors.New("not JSON: it starts with a zero byte, as records framed for a schema registry do")
+	errEmpty  = discreet.New("empty, which is not JSON")
+	errFramed = discreet.New("not JSON: it starts with a zero byte, as records framed for a schema registry do")
 
 	byteOrderMark = []byte("\ufeff")
 	padding       [Padding]byte
@@ -77,10 +77,11 @@ func (s *Scanner) End(i int) error {
 // Unexpected is the syntax error for finding something else than want at i.
 func (s *Scanner) Unexpected(i int, want string) error {
 	if i >= len(s.Text)-Padding {
-		return fmt.Errorf("not JSON: it ends where %s should be", want)
+		return discreet.New("not JSON: it ends where " + want + " should be")
 	}
 	_, size := utf8.DecodeRune(s.Text[i:])
-	return fmt.Errorf("not JSON: %q at byte %d, where %s should be", s.Text[i:i+size], i, want)
+	return discreet.Or(fmt.Errorf("not JSON: %q at byte %d, where %s should be", s.Text[i:i+size], i, want),
+		fmt.Sprintf("not JSON: %s should be at byte %d", want, i))
 }
 
 // Space passes over white space.

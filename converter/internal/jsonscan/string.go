@@ -3,18 +3,19 @@ package jsonscan
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 // ErrNotUTF8 refuses text that an Arrow string may not hold.
-var ErrNotUTF8 = errors.New("not valid UTF-8")
+var ErrNotUTF8 = discreet.New("not valid UTF-8")
 
 var (
-	errSurrogate = errors.New(`a \u escape is half of a surrogate pair, which UTF-8 cannot hold`)
+	errSurrogate = discreet.New(`a \u escape is half of a surrogate pair, which UTF-8 cannot hold`)
 
 	escaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 )

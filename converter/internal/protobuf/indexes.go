@@ -2,13 +2,14 @@ package protobuf
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
-var errBadIndexes = errors.New("the Protobuf message indexes are cut short or invalid")
+var errBadIndexes = discreet.New("the Protobuf message indexes are cut short or invalid")
 
 // SplitIndexes splits what follows a Confluent schema ID into the message
 // indexes, still encoded so that they can be a map's key, and the message.

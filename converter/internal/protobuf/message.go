@@ -2,21 +2,21 @@ package protobuf
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 var (
-	errCutShort = errors.New("the message is cut short, or is not Protobuf of this type")
-	errBadTag   = errors.New("invalid field tag: the record is not Protobuf of this type")
-	errRequired = errors.New("a required field is missing")
-	errNotUTF8  = errors.New("a string is not valid UTF-8")
-	errFramed   = errors.New("the record starts with a zero byte, as Schema Registry framing does and Protobuf cannot; decode it with the registry")
+	errCutShort = discreet.New("the message is cut short, or is not Protobuf of this type")
+	errBadTag   = discreet.New("invalid field tag: the record is not Protobuf of this type")
+	errRequired = discreet.New("a required field is missing")
+	errNotUTF8  = discreet.New("a string is not valid UTF-8")
+	errFramed   = discreet.New("the record starts with a zero byte, as Schema Registry framing does and Protobuf cannot; decode it with the registry")
 )
 
 // message is a message type at one place in the tree of columns.

@@ -2,7 +2,6 @@
 package timetext
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 const (
@@ -24,10 +24,10 @@ const (
 var epochDigits = map[string]int{epochDays: 0, "epoch_seconds": 0, "epoch_millis": 3, "epoch_micros": 6, "epoch_nanos": 9}
 
 var (
-	errNoUnit      = errors.New("a number needs a declared unit, such as FORMAT 'epoch_millis'")
-	errNotISO      = errors.New("it is not a valid ISO 8601 value; another layout needs a FORMAT")
-	errTooPrecise  = errors.New("digits of the second would be lost; declare more, as in TIMESTAMP(9)")
-	errNotMidnight = errors.New("the time of day would be lost")
+	errNoUnit      = discreet.New("a number needs a declared unit, such as FORMAT 'epoch_millis'")
+	errNotISO      = discreet.New("it is not a valid ISO 8601 value; another layout needs a FORMAT")
+	errTooPrecise  = discreet.New("digits of the second would be lost; declare more, as in TIMESTAMP(9)")
+	errNotMidnight = discreet.New("the time of day would be lost")
 )
 
 // Reader reads the values of one field. It is safe for concurrent use.

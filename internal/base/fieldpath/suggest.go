@@ -24,6 +24,10 @@ func Suggest(name string, candidates []string) (nearest string) {
 // is not there, or nil. It sees typos, and fields that were sought at the wrong level.
 func Nearest(wrong Path, fields []arrow.Field) Path {
 	all := pathsIn(fields)
+	isUnquoted := func(path Path) bool { return strings.Join(path, ".") == strings.Join(wrong, ".") }
+	if at := slices.IndexFunc(all, isUnquoted); at >= 0 {
+		return all[at]
+	}
 	name := wrong[len(wrong)-1]
 	if path := firstEndingIn(all, func(last string) bool { return strings.EqualFold(last, name) }, wrong); path != nil {
 		return path
@@ -48,6 +52,11 @@ func Advice(wrong Path, columns, fields []arrow.Field) string {
 	const mostNames = 30
 	if near := Nearest(wrong, columns); near != nil {
 		return "did you mean " + near.String() + "?"
+	}
+	for _, column := range slices.Backward(columns) {
+		if column.Type.ID() == arrow.NULL && !slices.Contains(Names(columns), wrong[0]) { // Its type is yet to be learnt.
+			return "did you mean " + append(Path{column.Name}, wrong...).String() + "?"
+		}
 	}
 	names := Names(fields)
 	if len(names) == 0 {

@@ -14,8 +14,9 @@ import (
 type Faults struct{ Gaps, LostOffsets, BadRecords int64 }
 
 type counters struct {
-	mu     sync.Mutex
-	faults map[string]Faults
+	mu       sync.Mutex
+	faults   map[string]Faults
+	filtered map[string]int64
 	// countedGaps is the size of each gap that faults includes. Surveys, replays and retries meet one again.
 	countedGaps map[gapStart]int64
 	reads       kclient.Histogram
@@ -53,6 +54,26 @@ func (c *counters) CountBadRecords(topic string, count int) {
 	if count > 0 {
 		c.update(topic, func(faults *Faults) { faults.BadRecords += int64(count) })
 	}
+}
+
+// CountFiltered adds to the rows that a topic's reads have left out.
+func (c *counters) CountFiltered(topic string, rows int64) {
+	if rows == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.filtered == nil {
+		c.filtered = map[string]int64{}
+	}
+	c.filtered[topic] += rows
+}
+
+// Filtered returns those counts by topic, which the caller owns.
+func (c *counters) Filtered() map[string]int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.filtered)
 }
 
 func (c *counters) update(topic string, change func(*Faults)) {

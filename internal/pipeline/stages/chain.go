@@ -22,9 +22,10 @@ type stage interface {
 }
 
 type result struct {
-	record  arrow.Record // owned; nil if it would have no rows
-	skipped []*converter.BadRecordError
-	bad     int
+	record   arrow.Record // owned; nil if it would have no rows
+	skipped  []*converter.BadRecordError
+	bad      int
+	filtered int64
 	// left counts the rows at the input's end that there was no room for.
 	left int64
 }
@@ -39,7 +40,11 @@ type Chain struct {
 // New checks the options. The column of a [converter.Learner] has Arrow's null type until
 // [converter.Options.Types] has one for it.
 func New(options converter.Options) (*Chain, error) {
-	decode, err := newDecode(options)
+	r, err := requestOf(options)
+	if err != nil {
+		return nil, err
+	}
+	decode, err := newDecode(r)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +52,24 @@ func New(options converter.Options) (*Chain, error) {
 	if decode.output != decode.input {
 		chain.stages = append(chain.stages, decode)
 	}
-	// Stages that shape rows follow here, each made from chain.Schema().
+	if decode.explode != nil {
+		chain.LimitBatches(0)
+		chain.stages = append(chain.stages, decode.explode)
+	}
+	shape, err := newShape(r, chain.Schema(), decode.outputs)
+	if err != nil {
+		return nil, err
+	}
+	if shape != nil {
+		chain.stages = append(chain.stages, shape)
+	}
+	if r.Transform != nil {
+		transform, err := newTransform(*r.Transform, chain.Schema(), decode.key.untyped || decode.value.untyped)
+		if err != nil {
+			return nil, err
+		}
+		chain.stages = append(chain.stages, transform)
+	}
 	return chain, nil
 }
 
@@ -64,6 +86,19 @@ func (c *Chain) Divide(step *Step) (rest *Step) {
 	}
 	return step.cut(c.decode.sizer.share(step.Record.NumRows()))
 }
+
+// TellMissing tells the options' OnMissingField, which may be nil, of the fields that count as null.
+func (c *Chain) TellMissing(tell func(converter.MissingField)) {
+	if tell == nil {
+		return
+	}
+	for _, field := range c.decode.missing {
+		tell(field)
+	}
+}
+
+// Confidential reports whether the chain's input must stay off the disk.
+func (c *Chain) Confidential() bool { return c.decode.confidential }
 
 // InputSchema is the columns of Kafka's that the chain needs.
 func (c *Chain) InputSchema() *arrow.Schema { return c.input }
@@ -107,6 +142,7 @@ func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
 		step.Record = out.record
 		step.Skipped = append(step.Skipped, out.skipped...)
 		step.Bad += out.bad
+		step.Filtered += out.filtered
 		if err != nil {
 			step.fail(err)
 		}

@@ -20,35 +20,45 @@ type decode struct {
 	outputs       []output
 	key, value    columnDecoder
 	policy        converter.Policy
-	sizer         *sizer // nil if batches stay whole
+	sizer         *sizer   // nil if batches stay whole
+	explode       *explode // or nil
+	confidential  bool
+	// missing and misspelt are as in [pathCheck].
+	missing  []converter.MissingField
+	misspelt error
 }
 
-func newDecode(options converter.Options) (c *decode, err error) {
-	if options.OnBadRecord < converter.Fail || options.OnBadRecord > converter.Skip {
-		return nil, invalid.Errorf("unknown bad-record policy %d", options.OnBadRecord)
-	}
-	c = &decode{policy: options.OnBadRecord}
-	key, value := decoders(options)
+func newDecode(options request) (c *decode, err error) {
+	c = &decode{policy: options.OnBadRecord, confidential: IsConfidential(options.Options)}
+	key, value := options.decoders()
 	if c.key, err = newColumnDecoder(columns.Key, key, options.Types.Key); err != nil {
 		return nil, err
 	}
 	if c.value, err = newColumnDecoder(columns.Value, value, options.Types.Value); err != nil {
 		return nil, err
 	}
-	if c.outputs, err = c.layOut(options); err != nil {
+	available, err := c.available(options)
+	if err != nil {
 		return nil, err
 	}
+	if c.outputs, err = c.layOut(options, available); err != nil {
+		return nil, err
+	}
+	check := pathCheck{request: options, decode: c, fields: fieldsOf(available)}
+	if err := check.run(); err != nil {
+		return nil, err
+	}
+	c.missing, c.misspelt = check.missing, check.misspelt
 	if err := c.pushDown(options); err != nil {
 		return nil, err
 	}
 	c.input = kafkaSchema(c.inputsOf(options, c.outputs))
 	c.output = c.input
-	if key != nil || value != nil || c.policy == converter.Keep {
-		fields := make([]arrow.Field, len(c.outputs))
-		for i, column := range c.outputs {
-			fields[i] = column.field
-		}
-		c.output = arrow.NewSchema(fields, nil)
+	if c.mayReject(options) || c.policy == converter.Keep {
+		c.output = arrow.NewSchema(fieldsOf(c.outputs), nil)
+	}
+	if options.explode != nil {
+		c.explode = newExplode(options, c.output)
 	}
 	return c, nil
 }
@@ -57,7 +67,7 @@ func (c *decode) schema() *arrow.Schema { return c.output }
 
 func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record) (result, error) {
 	raw.Retain()
-	work := decodeBatch{mem: mem, sizer: c.sizer, raw: raw}
+	work := decodeBatch{mem: mem, sizer: c.sizer, raw: raw, confidential: c.confidential}
 	defer work.release()
 	var err error
 	if work.key, err = work.decode(ctx, c.key); err != nil {
@@ -66,7 +76,13 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 	if work.value, err = work.decode(ctx, c.value); err != nil {
 		return result{}, err
 	}
+	if err := work.decodeHeaders(ctx, c.outputs); err != nil {
+		return result{}, err
+	}
 	work.sortFaults()
+	if c.explode != nil {
+		c.leaveRoomToExplode(&work)
+	}
 	left := raw.NumRows() - work.raw.NumRows()
 	if c.sizer != nil {
 		c.sizer.note(work.rows(), work.size, left > 0)
@@ -76,14 +92,30 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 	return out, err
 }
 
-// assemble lays the decoded columns out, and applies the policy for bad records.
-func (c *decode) assemble(work *decodeBatch) (result, error) {
-	raw := work.raw
+// leaveRoomToExplode ends the batch where its exploded rows would fill one.
+func (c *decode) leaveRoomToExplode(work *decodeBatch) {
+	whole := c.laidOut(work)
+	defer whole.Release()
+	rows, bytes, rejects := c.explode.weigh(whole, c.sizer.bytes)
+	for _, reject := range rejects {
+		work.faults = append(work.faults, fault{columns.Value, reject})
+	}
+	work.sortFaults()
+	work.size += bytes
+	work.cut(rows)
+}
+
+func (c *decode) laidOut(work *decodeBatch) arrow.Record {
 	arrays := make([]arrow.Array, len(c.outputs))
 	for i, column := range c.outputs {
 		arrays[i] = work.column(column)
 	}
-	whole := array.NewRecord(c.output, arrays, raw.NumRows())
+	return array.NewRecord(c.output, arrays, work.raw.NumRows())
+}
+
+// assemble lays the decoded columns out, and applies the policy for bad records.
+func (c *decode) assemble(work *decodeBatch) (result, error) {
+	whole := c.laidOut(work)
 	if len(work.faults) == 0 || c.policy == converter.Keep {
 		return result{record: whole, bad: len(work.faults)}, nil
 	}
@@ -95,7 +127,7 @@ func (c *decode) assemble(work *decodeBatch) (result, error) {
 	if row := work.faults[0].Row; row > 0 {
 		before.record = whole.NewSlice(0, int64(row))
 	}
-	return before, work.faults[0].describe(rowsOf(raw))
+	return before, work.describe(work.faults[0], rowsOf(work.raw))
 }
 
 // columnDecoder decodes the key or the value, if it has a decoder.
@@ -113,9 +145,12 @@ func newColumnDecoder(column string, decoder converter.Decoder, learnt arrow.Dat
 		if s.untyped {
 			learnt = arrow.StructOf()
 		}
-		if s.decoder, err = learner.WithType(learnt); err != nil {
+		if s.decoder, err = withType(learner, learnt); err != nil {
 			return s, fmt.Errorf("%s: %w", column, err)
 		}
+	}
+	if s.decoder != nil && s.decoder.Type() == nil {
+		return s, invalid.Errorf("the %s's decoder has no type; to wrap one that learns its type, embed converter.Learner, or use a Transform", column)
 	}
 	return s, nil
 }

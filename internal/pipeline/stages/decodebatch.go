@@ -16,13 +16,15 @@ import (
 
 // decodeBatch is the work on one batch.
 type decodeBatch struct {
-	mem        memory.Allocator
-	sizer      *sizer
-	raw        arrow.Record // owned, and cut to the rows that there is room for
-	size       int          // of the larger decoded column
-	key, value arrow.Array  // decoded, or nil
-	faults     []fault
-	made       []arrow.Array
+	mem          memory.Allocator
+	sizer        *sizer
+	raw          arrow.Record // owned, and cut to the rows that there is room for
+	size         int          // of the larger decoded column
+	key, value   arrow.Array  // decoded, or nil
+	headers      map[*header]arrow.Array
+	faults       []fault
+	confidential bool
+	made         []arrow.Array
 }
 
 func (w *decodeBatch) own(made arrow.Array) arrow.Array {
@@ -49,7 +51,7 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 	}
 	decoded, rejects, err := w.decodeSome(ctx, s.decoder, input)
 	if err != nil {
-		return nil, fmt.Errorf("decoding the %s: %w", s.column, err)
+		return nil, fmt.Errorf("decoding the %s: %w", s.column, w.discreetly(err))
 	}
 	w.own(decoded)
 	if decoded.Len() != w.rows() || !arrow.TypeEqual(decoded.DataType(), s.decoder.Type()) {
@@ -79,14 +81,29 @@ func (w *decodeBatch) decodeSome(ctx context.Context, decoder converter.Decoder,
 	if err != nil || decoded.Len() == w.rows() {
 		return decoded, rejects, err
 	}
-	whole, rows := w.raw, decoded.Len()
+	w.cut(decoded.Len())
+	return decoded, rejects, nil
+}
+
+// cut ends the batch, and what has been decoded of it, after so many rows.
+func (w *decodeBatch) cut(rows int) {
+	if rows == w.rows() {
+		return
+	}
+	whole := w.raw
 	defer whole.Release()
 	w.raw = columns.Slice(whole, 0, int64(rows))
 	w.faults = slices.DeleteFunc(w.faults, func(f fault) bool { return f.Row >= rows })
-	if w.key != nil {
-		w.key = w.own(array.NewSlice(w.key, 0, int64(rows)))
+	shortened := func(decoded arrow.Array) arrow.Array {
+		if decoded == nil {
+			return nil
+		}
+		return w.own(array.NewSlice(decoded, 0, int64(rows)))
 	}
-	return decoded, rejects, nil
+	w.key, w.value = shortened(w.key), shortened(w.value)
+	for h, decoded := range w.headers {
+		w.headers[h] = shortened(decoded)
+	}
 }
 
 // sortFaults leaves one fault a row: the key's, if both are bad.
@@ -106,10 +123,14 @@ func (w *decodeBatch) column(c output) arrow.Array {
 		return w.value
 	case c.source == "":
 		return w.field(c.child)
+	case c.source == headerColumn:
+		return w.headers[c.header]
+	case c.source == indexColumn: // which the next stage fills
+		return w.own(array.MakeArrayOfNull(w.mem, c.field.Type, w.rows()))
 	case c.source == tombstoneColumn:
 		return w.tombstones()
 	case c.source == errorColumn:
-		return w.ofFaults(arrow.BinaryTypes.String, func(f fault) []byte { return []byte(f.reason()) })
+		return w.ofFaults(arrow.BinaryTypes.String, func(f fault) []byte { return []byte(w.verdict(f).Reason()) })
 	case c.source == rawKeyColumn:
 		return w.rawOfFaults(columns.Key)
 	case c.source == rawValueColumn:
@@ -160,7 +181,12 @@ func (w *decodeBatch) tombstones() arrow.Array {
 
 func (w *decodeBatch) rawOfFaults(name string) arrow.Array {
 	raw := columns.Named[arrow.Array](w.raw, name)
-	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte { return columns.BytesAt(raw, f.Row) })
+	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte {
+		if w.confidential {
+			return nil
+		}
+		return columns.BytesAt(raw, f.Row)
+	})
 }
 
 // ofFaults builds a column that is null in every good row.
@@ -193,7 +219,7 @@ func (w *decodeBatch) skip(whole arrow.Record) (kept result, err error) {
 	}
 	for _, f := range w.faults {
 		keepUntil(f.Row)
-		kept.skipped = append(kept.skipped, f.describe(raw))
+		kept.skipped = append(kept.skipped, w.describe(f, raw))
 	}
 	keepUntil(w.rows())
 	if len(runs) == 0 {

@@ -2,6 +2,8 @@ package stages
 
 import (
 	"bytes"
+	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,29 +11,49 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
-// fault is a reject of the key's or the value's decoder.
+// fault is a reject of the key, the value or a header.
 type fault struct {
 	column string
 	converter.Reject
 }
 
-func (f fault) reason() string {
-	return (&converter.BadRecordError{Column: f.column, Path: f.Path, Err: f.Err}).Reason()
+// mapKey matches a key in a path such as scores["ann"].
+var mapKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
+
+func withoutKeys(path string) string { return mapKey.ReplaceAllString(path, "[…]") }
+
+// verdict is what is wrong with a record. If that is confidential, it has only words
+// that are known to quote nothing: a broken record can show one field in another's place.
+func (w *decodeBatch) verdict(f fault) *converter.BadRecordError {
+	bad := &converter.BadRecordError{Column: f.column, Path: f.Path, Err: f.Err, Withheld: w.confidential}
+	if w.confidential {
+		bad.Path, bad.Err = withoutKeys(f.Path), errors.New(discreet.Text(f.Err, "cannot be decoded; the cause is withheld, as it may quote the record"))
+	}
+	return bad
+}
+
+// discreetly is for a decoder's own failure.
+func (w *decodeBatch) discreetly(err error) error {
+	if newField, ok := errors.AsType[*converter.NewFieldError](err); ok && w.confidential {
+		return &converter.NewFieldError{Path: withoutKeys(newField.Path)}
+	}
+	return err
 }
 
 func rowsOf(raw arrow.Record) []converter.Row { return slices.Collect(converter.Rows(raw)) }
 
-func (f fault) describe(rows []converter.Row) *converter.BadRecordError {
-	row := rows[f.Row]
-	raw, _ := row.Batch()
-	bad := &converter.BadRecordError{
-		Topic: strings.Clone(row.Topic()), Partition: row.Partition(),
-		Offset: row.Offset(), Column: f.column, Path: f.Path, Err: f.Err,
-		Key: bytes.Clone(row.Key()), Value: bytes.Clone(row.Value()), Headers: row.Headers(),
+func (w *decodeBatch) describe(f fault, rows []converter.Row) *converter.BadRecordError {
+	row, bad := rows[f.Row], w.verdict(f)
+	bad.Topic, bad.Partition, bad.Offset = strings.Clone(row.Topic()), row.Partition(), row.Offset()
+	if bad.Withheld {
+		return bad
 	}
+	raw, _ := row.Batch()
+	bad.Key, bad.Value, bad.Headers = bytes.Clone(row.Key()), bytes.Clone(row.Value()), row.Headers()
 	bad.Timestamp, _ = row.Timestamp()
 	for i, header := range bad.Headers {
 		first, _ := columns.Named[*array.List](raw, columns.Headers).ValueOffsets(f.Row)

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
@@ -20,26 +21,41 @@ type output struct {
 	child int
 	// implied columns are added when Columns leaves them out; optional ones never are.
 	implied, optional bool
+	// hidden columns are only for the stages that follow.
+	hidden bool
+	header *header // or nil
 }
 
-// layOut lists the result's columns.
-func (c *decode) layOut(o converter.Options) ([]output, error) {
-	available, err := c.available(o)
-	if err != nil {
-		return nil, err
-	}
+// layOut lists the result's columns, and then those that only a stage needs.
+func (c *decode) layOut(r request, available []output) ([]output, error) {
 	chosen := slices.DeleteFunc(slices.Clone(available), func(column output) bool {
-		return column.optional || len(o.Columns) > 0 && (!column.implied || slices.Contains(o.Columns, column.field.Name))
+		return column.optional || len(r.columns) > 0 && (!column.implied || startsWith(r.columns, column.field.Name))
 	})
-	for i, name := range o.Columns {
-		column, err := c.find(o, available, name)
+	var selected []output
+	for i, name := range r.Columns {
+		if slices.ContainsFunc(available, isColumn(name)) { // as it is, though it may have a dot
+			r.columns[i] = fieldpath.Path{name}
+		}
+		column, err := c.find(r, available, r.columns[i])
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(o.Columns[:i], name) {
+		if slices.Contains(r.Columns[:i], name) {
 			return nil, invalid.Errorf("column %q is selected twice", name)
 		}
-		chosen = slices.Insert(chosen, i, column)
+		if !slices.ContainsFunc(selected, isColumn(column.field.Name)) {
+			selected = append(selected, column)
+		}
+	}
+	chosen = slices.DeleteFunc(append(selected, chosen...), func(column output) bool { return r.drops(column.field.Name) })
+	for _, column := range available {
+		if r.consults(column.field.Name) && !slices.ContainsFunc(chosen, isColumn(column.field.Name)) {
+			column.hidden = true
+			chosen = append(chosen, column)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, invalid.Errorf("no column is left")
 	}
 	for _, field := range chosen {
 		// Letter case does not tell columns apart in SQL engines.
@@ -53,24 +69,34 @@ func (c *decode) layOut(o converter.Options) ([]output, error) {
 	return chosen, nil
 }
 
-func (c *decode) find(o converter.Options, available []output, name string) (output, error) {
-	if at := slices.IndexFunc(available, func(column output) bool { return column.field.Name == name }); at >= 0 {
+func isColumn(name string) func(output) bool {
+	return func(column output) bool { return column.field.Name == name }
+}
+
+func fieldsOf(outputs []output) []arrow.Field {
+	fields := make([]arrow.Field, len(outputs))
+	for i, column := range outputs {
+		fields[i] = column.field
+	}
+	return fields
+}
+
+func (c *decode) find(o request, available []output, path fieldpath.Path) (output, error) {
+	name := path[0]
+	if at := slices.IndexFunc(available, isColumn(name)); at >= 0 {
 		return available[at], nil
 	}
 	if o.Flatten && c.value.untyped && !strings.HasPrefix(name, columns.FlatPrefix) {
 		return output{field: arrow.Field{Name: name, Type: arrow.Null, Nullable: true}, child: -1}, nil
 	}
-	names := make([]string, len(available))
-	for i, column := range available {
-		names[i] = column.field.Name
-	}
+	names := fieldpath.Names(fieldsOf(available))
 	return output{}, invalid.Errorf("there is no column %q; the columns are %s", name, strings.Join(names, ", "))
 }
 
-func (c *decode) available(o converter.Options) ([]output, error) {
+func (c *decode) available(o request) ([]output, error) {
 	available := make([]output, 0, len(kafkaFields))
 	ours := func(name string, dataType arrow.DataType) *output {
-		available = append(available, output{field: arrow.Field{Name: outputName(o, name), Type: dataType, Nullable: true}, source: name})
+		available = append(available, output{field: arrow.Field{Name: o.outputName(name), Type: dataType, Nullable: true}, source: name})
 		return &available[len(available)-1]
 	}
 	if o.Flatten && !c.value.untyped {
@@ -93,7 +119,8 @@ func (c *decode) available(o converter.Options) ([]output, error) {
 			}
 		case columns.Headers:
 			headers := ours(field.Name, field.Type)
-			headers.implied, headers.optional = o.Headers, !o.Headers
+			isAskedFor := o.Headers || o.explode != nil && o.explode[0] == headers.field.Name
+			headers.implied, headers.optional = isAskedFor, !isAskedFor
 		default:
 			ours(field.Name, field.Type)
 		}
@@ -108,11 +135,24 @@ func (c *decode) available(o converter.Options) ([]output, error) {
 			ours(rawKeyColumn, arrow.BinaryTypes.Binary).implied = true
 		}
 	}
+	if o.explode != nil {
+		ours(indexColumn, arrow.PrimitiveTypes.Int32)
+	}
+	for _, field := range o.HeaderColumns {
+		h, err := newHeader(field)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(available, func(other output) bool { return strings.EqualFold(other.field.Name, field.Name) }) {
+			return nil, invalid.Errorf("the column %q is there already; give the header's another name, as in NAME:STRING FROM '%s'", field.Name, h.name)
+		}
+		available = append(available, output{field: h.field, source: headerColumn, implied: true, header: h})
+	}
 	return available, nil
 }
 
 // inputsOf lists the Kafka columns that the outputs are made from.
-func (c *decode) inputsOf(o converter.Options, outputs []output) []string {
+func (c *decode) inputsOf(o request, outputs []output) []string {
 	names := make([]string, 0, len(kafkaFields))
 	need := func(more ...string) {
 		for _, name := range more {
@@ -127,20 +167,30 @@ func (c *decode) inputsOf(o converter.Options, outputs []output) []string {
 			need(columns.Value)
 		case rawKeyColumn:
 			need(columns.Key)
+		case headerColumn:
+			need(columns.Headers)
+		case indexColumn:
 		default:
 			need(column.source)
 		}
 	}
 	for _, decoded := range []columnDecoder{c.key, c.value} {
 		if decoded.decoder != nil {
-			need(decoded.column, columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
-			if _, ok := decoded.decoder.(converter.HeaderReader); ok {
-				need(columns.Headers)
-			}
-			if o.OnBadRecord == converter.Skip && o.OnSkip != nil {
-				need(columns.Key, columns.Value, columns.Timestamp, columns.Headers)
-			}
+			need(decoded.column)
+		}
+		if _, ok := decoded.decoder.(converter.HeaderReader); ok {
+			need(columns.Headers)
+		}
+	}
+	if c.mayReject(o) {
+		need(columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
+		if o.OnBadRecord == converter.Skip && o.OnSkip != nil && !c.confidential {
+			need(columns.Key, columns.Value, columns.Timestamp, columns.Headers)
 		}
 	}
 	return names
+}
+
+func (c *decode) mayReject(r request) bool {
+	return c.key.decoder != nil || c.value.decoder != nil || len(r.HeaderColumns) > 0 || r.explode != nil
 }

@@ -1,10 +1,20 @@
 package stages
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
-	"github.com/karrow-go/karrow/internal/kafka/columns"
+	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 )
 
 // The columns that are not Kafka's own.
@@ -13,26 +23,10 @@ const (
 	errorColumn     = "error"
 	rawKeyColumn    = "raw_key"
 	rawValueColumn  = "raw_value"
+	indexColumn     = "index"
+	// headerColumn is the source of all columns that are made of one header.
+	headerColumn = "header"
 )
-
-func outputName(o converter.Options, ours string) string {
-	if o.Flatten {
-		return columns.FlatPrefix + ours
-	}
-	return ours
-}
-
-// decoders gives the decoders whose results are wanted.
-func decoders(o converter.Options) (key, value converter.Decoder) {
-	wanted := func(name string) bool { return len(o.Columns) == 0 || slices.Contains(o.Columns, outputName(o, name)) }
-	if o.Key != nil && wanted(columns.Key) {
-		key = o.Key
-	}
-	if o.Value != nil && (o.Flatten || wanted(columns.Value)) {
-		value = o.Value
-	}
-	return key, value
-}
 
 // Unlearnt leaves out the decoders that have a type in the options, so that a
 // survey covers only the others.
@@ -44,4 +38,78 @@ func Unlearnt(options converter.Options) converter.Options {
 		options.Value = nil
 	}
 	return options
+}
+
+// Growing suits options to a read without an end, whose records may yet show any
+// field. Each one that is missing is told once, by default to the logger.
+func Growing(o converter.Options, logger *slog.Logger) converter.Options {
+	tell := o.OnMissingField
+	if tell == nil {
+		tell = func(field converter.MissingField) { logger.Warn(field.String()) }
+	}
+	var told sync.Map
+	o.OnMissingField = func(field converter.MissingField) {
+		if _, repeats := told.LoadOrStore(field.Path, true); !repeats {
+			tell(field)
+		}
+	}
+	return o
+}
+
+// IsConfidential reports whether records must not be quoted or stored as they came.
+func IsConfidential(o converter.Options) bool {
+	return o.Confidential || len(o.Drop) > 0 || len(o.Mask) > 0
+}
+
+// Describe tells how valid options shape rows, with an entry for each one that is set.
+// Exports store it, so it must not change.
+func Describe(o converter.Options) map[string]string {
+	r, _ := requestOf(o)
+	entries := map[string]string{}
+	set := func(key, value string) {
+		if value != "" {
+			entries[key] = value
+		}
+	}
+	if r.condition != nil {
+		set("where", r.condition.String())
+		if IsConfidential(o) { // The condition may spell out what is concealed.
+			set("where", "digest "+fingerprint(o.MaskKey, r.condition.String()))
+		}
+		if o.WhereZone != nil && o.WhereZone.String() != "UTC" {
+			set("whereZone", o.WhereZone.String())
+		}
+	}
+	set("drop", describePaths(r.drop))
+	set("mask", describePaths(r.mask))
+	if len(r.mask) > 0 {
+		set("maskKey", "digest "+fingerprint(o.MaskKey, "karrow: the fingerprint of a mask's key"))
+	}
+	set("explode", r.explode.String())
+	if len(o.HeaderColumns) > 0 {
+		fields := make([]arrow.Field, len(o.HeaderColumns))
+		for i, field := range o.HeaderColumns {
+			fields[i] = headerField(field)
+		}
+		set("headerColumns", ddl.Format(arrow.StructOf(fields...)))
+	}
+	if o.Transform != nil {
+		set("transform", o.Transform.Name)
+	}
+	return entries
+}
+
+func describePaths(paths []fieldpath.Path) string {
+	texts := make([]string, len(paths))
+	for i, path := range paths {
+		texts[i] = path.String()
+	}
+	slices.Sort(texts)
+	return strings.Join(slices.Compact(texts), ",")
+}
+
+func fingerprint(key []byte, text string) string {
+	hash := hmac.New(sha256.New, key)
+	fmt.Fprint(hash, text)
+	return hex.EncodeToString(hash.Sum(nil)[:12])
 }

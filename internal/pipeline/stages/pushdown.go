@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 	"github.com/karrow-go/karrow/internal/base/need"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
@@ -19,47 +20,63 @@ type selector interface {
 	Select(needs need.Fields) (converter.Decoder, error)
 }
 
-// needs says which fields of the key and of the value any stage needs.
-func needs(o converter.Options) (key, value need.Fields) {
-	if !o.Flatten || len(o.Columns) == 0 {
-		return key, value
-	}
-	value = need.Nothing()
-	for _, name := range o.Columns {
-		if !isOurs(o, name) {
-			value = value.With(name)
+// needs says which fields of the key or of the value any stage needs.
+func (r request) needs(column string) (needs need.Fields) {
+	each := func(paths []fieldpath.Path, change func(need.Fields, ...string) need.Fields) {
+		for _, path := range paths {
+			if origin, within := r.origin(path); origin == column {
+				needs = change(needs, within...)
+			}
 		}
 	}
-	return key, value
+	if len(r.columns) > 0 {
+		needs = need.Nothing()
+	}
+	for i, name := range r.Columns {
+		each([]fieldpath.Path{r.columns[i], {name}}, need.Fields.With) // A name with a dot may be a column's as it is.
+	}
+	each(r.mask, need.Fields.With) // A survey must tell whether it is there.
+	each(r.drop, need.Fields.Without)
+	each(r.tested(), need.Fields.With)
+	if r.explode != nil {
+		each([]fieldpath.Path{r.explode}, withSomeOf)
+	}
+	return needs
 }
 
-func isOurs(o converter.Options, name string) bool {
-	named := func(ours string) bool { return outputName(o, ours) == name }
-	return slices.ContainsFunc(kafkaFields, func(field arrow.Field) bool { return named(field.Name) }) ||
-		slices.ContainsFunc([]string{tombstoneColumn, errorColumn, rawKeyColumn, rawValueColumn}, named)
+// withSomeOf adds a list that is needed only for its length.
+func withSomeOf(needs need.Fields, path ...string) need.Fields {
+	list := needs
+	for _, name := range path {
+		list = list.Field(name)
+	}
+	if list.Any() {
+		return needs
+	}
+	return needs.With(path...)
 }
 
 // narrowed leaves a decoder as it is if it cannot skip fields, or need not.
-func narrowed(column string, decoder converter.Decoder, needs need.Fields) (_ converter.Decoder, skips bool, _ error) {
+func narrowed(column string, decoder converter.Decoder, needs need.Fields) (converter.Decoder, error) {
 	selecting, selects := decoder.(selector)
 	if !selects || needs.All() {
-		return decoder, false, nil
+		return decoder, nil
 	}
 	selected, err := selecting.Select(needs)
 	if err != nil {
-		return nil, false, fmt.Errorf("%s: %w", column, err)
+		return nil, fmt.Errorf("%s: %w", column, err)
 	}
-	return selected, true, nil
+	return selected, nil
 }
 
 // pushDown has the decoders skip what is not needed. The outputs were laid out by
 // their whole types, so that a misspelt column is answered with all the others.
-func (c *decode) pushDown(o converter.Options) (err error) {
-	key, value := needs(o)
-	if c.key.decoder, _, err = narrowed(columns.Key, c.key.decoder, key); err != nil {
+func (c *decode) pushDown(r request) (err error) {
+	key, value := r.needs(columns.Key), r.needs(columns.Value)
+	if c.key.decoder, err = narrowed(columns.Key, c.key.decoder, key); err != nil {
 		return err
 	}
-	if c.value.decoder, _, err = narrowed(columns.Value, c.value.decoder, value); err != nil {
+	if c.value.decoder, err = narrowed(columns.Value, c.value.decoder, value); err != nil {
 		return err
 	}
 	kept := c.outputs[:0]
@@ -96,32 +113,30 @@ func (c *decode) retype(column *output) bool {
 // surveyNeeded is [Survey] for only the fields that are needed. It reports false if
 // it cannot be so, or if the options do not suit what it has learnt. A survey of all
 // must then tell what there is, and may find a field in a map's values.
-func surveyNeeded(o converter.Options, survey func(converter.Options) (converter.Types, error)) (_ converter.Types, done bool, err error) {
-	key, value := needs(o)
-	narrow := o
-	var skipsInKey, skipsInValue bool
-	if narrow.Key, skipsInKey, err = narrowed(columns.Key, o.Key, key); err != nil {
-		return converter.Types{}, true, err
-	}
-	if narrow.Value, skipsInValue, err = narrowed(columns.Value, o.Value, value); err != nil {
-		return converter.Types{}, true, err
-	}
-	skipsInKey, skipsInValue = skipsInKey && learns(o.Key), skipsInValue && learns(o.Value)
-	wouldStayUntyped := !value.Any() && o.Types.Value == nil
-	if !skipsInKey && !skipsInValue || wouldStayUntyped {
+func surveyNeeded(r request, survey func(request) (converter.Types, error)) (_ converter.Types, done bool, err error) {
+	key, value := r.decoders()
+	_, keySelects := key.(selector)
+	_, valueSelects := value.(selector)
+	choosesInKey := keySelects && learns(key) && r.needs(columns.Key).Closed()
+	choosesInValue := valueSelects && learns(value) && r.needs(columns.Value).Closed()
+	wouldStayUntyped := choosesInValue && !r.needs(columns.Value).Any() && r.Types.Value == nil
+	if !choosesInKey && !choosesInValue || wouldStayUntyped {
 		return converter.Types{}, false, nil
 	}
-	if o.Types, err = survey(narrow); err != nil {
+	o := r.Options
+	if o.Types, err = survey(r); err != nil {
 		return converter.Types{}, true, err
 	}
 	_, unsuited := New(o)
-	isUntyped := skipsInKey && o.Types.Key == nil || skipsInValue && o.Types.Value == nil
+	isUntyped := choosesInKey && o.Types.Key == nil || choosesInValue && o.Types.Value == nil
 	return o.Types, unsuited == nil && !isUntyped, nil
 }
 
-// AllFields gives options under which a survey learns the whole type of each decoder that these need.
+// AllFields gives options under which a survey learns the whole type of each decoder that
+// these need. It still stays out of what is dropped, where even names may be secrets.
 func AllFields(o converter.Options) converter.Options {
-	o.Key, o.Value = decoders(o)
+	r, _ := requestOf(o)
+	o.Key, o.Value = r.decoders()
 	o.Columns = nil
 	return o
 }

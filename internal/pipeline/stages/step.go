@@ -1,7 +1,6 @@
 package stages
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -28,6 +27,8 @@ type Step struct {
 	Skipped []*converter.BadRecordError
 	// Bad counts the records that were skipped, kept as bad, or failed the batch.
 	Bad int
+	// Filtered counts the rows that the condition left out, and the records with nothing to explode.
+	Filtered int64
 	// Err is what comes after Until.
 	Err error
 	// Ahead is what the stages make of this step, if they have been run already. The step owns it.
@@ -73,17 +74,18 @@ func (s *Step) dropRest() {
 func (s *Step) fail(err error) {
 	s.Err = err
 	s.dropRest()
-	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok {
+	if bad, ok := err.(*converter.BadRecordError); ok { //nolint:errorlint // one that a user's code wraps is not of this step
 		s.Offsets -= s.Until.Offset - bad.Offset
 		s.Until.Offset = bad.Offset
 		return
 	}
-	s.Until, s.Offsets, s.Skipped = s.From, 0, nil
+	s.Until, s.Offsets, s.Skipped, s.Filtered = s.From, 0, nil, 0
 }
 
 // Report tells the counters and the caller, whose onSkip may be nil, of the bad records.
 func (s Step) Report(to *session.Session, onSkip func(*converter.BadRecordError)) {
 	to.CountBadRecords(s.Partition.Topic, s.Bad)
+	to.CountFiltered(s.Partition.Topic, s.Filtered)
 	if onSkip == nil {
 		return
 	}

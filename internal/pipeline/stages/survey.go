@@ -14,7 +14,8 @@ import (
 // Learns reports whether a decoder is a [converter.Learner], so that the records must be
 // surveyed before their schema is known.
 func Learns(o converter.Options) bool {
-	key, value := decoders(o)
+	r, _ := requestOf(o)
+	key, value := r.decoders()
 	return learns(key) || learns(value)
 }
 
@@ -30,14 +31,43 @@ func Survey(ctx context.Context, o converter.Options, read func(converter.Option
 	if !Learns(o) {
 		return o.Types, nil
 	}
-	survey := func(o converter.Options) (converter.Types, error) { return surveyOnce(ctx, o, read) }
-	if types, done, err := surveyNeeded(o, survey); done {
-		return types, err
+	r, err := requestOf(o)
+	if err != nil {
+		return converter.Types{}, err
 	}
-	return survey(o)
+	survey := func(r request) (converter.Types, error) { return surveyOnce(ctx, r, read) }
+	types, done, err := surveyNeeded(r, survey)
+	if !done {
+		all, _ := requestOf(AllFields(o))
+		types, err = survey(all)
+	}
+	if err == nil && o.Types.IsZero() {
+		o.Types = types
+		err = misspelling(o)
+	}
+	return types, err
 }
 
-func surveyOnce(ctx context.Context, o converter.Options, read func(converter.Options) error) (types converter.Types, err error) {
+// misspelling is for a stream's first types, when nothing has been stored yet. A slip in
+// the name of a field that was to be concealed would otherwise only get a warning.
+func misspelling(o converter.Options) error {
+	if o.OnMissingField == nil || !IsConfidential(o) {
+		return nil
+	}
+	if chain, err := New(o); err == nil { // Other mistakes are told by whoever reads.
+		return chain.decode.misspelt
+	}
+	return nil
+}
+
+func surveyOnce(ctx context.Context, o request, read func(converter.Options) error) (types converter.Types, err error) {
+	key, value := o.decoders()
+	if key, err = narrowed(columns.Key, key, o.needs(columns.Key)); err != nil {
+		return converter.Types{}, err
+	}
+	if value, err = narrowed(columns.Value, value, o.needs(columns.Value)); err != nil {
+		return converter.Types{}, err
+	}
 	var surveying converter.Options
 	observe := func(name string, decoder converter.Decoder, known arrow.DataType) (converter.Decoder, converter.Survey) {
 		learner, ok := decoder.(converter.Learner)
@@ -51,7 +81,6 @@ func surveyOnce(ctx context.Context, o converter.Options, read func(converter.Op
 		}
 		return observer{survey}, survey
 	}
-	key, value := decoders(o)
 	var keys, values converter.Survey
 	surveying.Key, keys = observe(columns.Key, key, o.Types.Key)
 	knownValue := o.Types.Value

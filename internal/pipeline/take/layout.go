@@ -1,8 +1,6 @@
 package take
 
 import (
-	"math"
-
 	"github.com/apache/arrow/go/v17/arrow"
 )
 
@@ -62,32 +60,4 @@ func bytesOf(data arrow.ArrayData, buffer int) []byte {
 
 func offsetsOf[O int32 | int64](data arrow.ArrayData, base int) []O {
 	return arrow.GetData[O](bytesOf(data, 1))[base:]
-}
-
-// Fits tells whether those rows of a stay within Arrow's 32-bit offsets. Only repeated rows can fail to.
-func Fits(a arrow.Array, rows []int32) bool {
-	return fits(a.Data(), 0, selectionOf(rows))
-}
-
-func fits(data arrow.ArrayData, shift int, chosen selection) bool {
-	if chosen.nulls == chosen.length || data.NullN() == data.Len() {
-		return true
-	}
-	base := data.Offset() + shift
-	switch layoutOf(data.DataType()) {
-	case bytesLayout:
-		return elements(offsetsOf[int32](data, base), chosen).length <= math.MaxInt32
-	case listLayout:
-		inner := elements(offsetsOf[int32](data, base), chosen)
-		return inner.length <= math.MaxInt32 && fits(data.Children()[0], 0, inner)
-	case largeListLayout:
-		return fits(data.Children()[0], 0, elements(offsetsOf[int64](data, base), chosen))
-	case structLayout:
-		for _, child := range data.Children() {
-			if !fits(child, base, chosen) {
-				return false
-			}
-		}
-	}
-	return true
 }

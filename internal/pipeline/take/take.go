@@ -8,7 +8,7 @@ import (
 )
 
 // Rows returns those rows of a, which the caller owns. A row may repeat, and -1 gives a null.
-// A caller that repeats rows must first ask [Fits]. The allocator need not clear memory.
+// A caller that repeats rows must keep their [Size] within 2 GiB. The allocator need not clear memory.
 func Rows(mem memory.Allocator, a arrow.Array, rows []int32) arrow.Array {
 	t := taker{mem: mem}
 	defer t.release()

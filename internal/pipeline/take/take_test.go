@@ -115,7 +115,6 @@ func TestRowsAgreeWithSlicesOfOneRow(t *testing.T) {
 		}
 		source := array.NewSlice(builder.NewArray(), int64(g.IntN(length/4+1)), int64(length-g.IntN(length/4+1)))
 		rows := g.rows(source.Len())
-		require.True(t, take.Fits(source, rows))
 
 		field := arrow.Field{Name: "c", Type: source.DataType(), Nullable: true}
 		record := take.Record(mem, array.NewRecord(arrow.NewSchema([]arrow.Field{field, field}, nil), []arrow.Array{source, source}, -1), rows)
@@ -152,11 +151,10 @@ func TestNullColumnsShareTheirMemory(t *testing.T) {
 	assert.Less(t, mem.CurrentAlloc(), 2*8*length)
 }
 
-func TestFitsSeesRepeatsThatOutgrowTheOffsets(t *testing.T) {
+func TestSizeCountsWhatARowHolds(t *testing.T) {
 	builder := array.NewListBuilder(memory.DefaultAllocator, arrow.BinaryTypes.String)
 	builder.Append(true)
 	builder.ValueBuilder().(*array.StringBuilder).Append(strings.Repeat("x", 1<<20))
 	lists := builder.NewArray()
-	assert.True(t, take.Fits(lists, make([]int32, 2047)))
-	assert.False(t, take.Fits(lists, make([]int32, 2048)))
+	assert.InDelta(t, 1<<20, take.Size(lists, 0), 16)
 }

@@ -208,7 +208,7 @@ func (b *binder) factor(node *factor) operand {
 		result = b.disjunction(node.Group)
 	case node.Named.Text != "":
 		result = b.typedLiteral(node.Named)
-	case node.Named.Arguments != nil:
+	case node.Named.Call:
 		result = b.call(node.Named)
 	default:
 		dotted := slices.IndexFunc(steps, func(s *step) bool { return s.Field == "" })

@@ -22,6 +22,9 @@ func (b *binder) call(node *named) operand {
 		}
 		b.fail(at, "there is no function %s; the functions are %s", brief(node.Name), strings.Join(functions, ", "))
 	}
+	if len(node.Arguments) == 0 {
+		b.fail(at, "%s needs an argument", name)
+	}
 	arguments := make([]operand, len(node.Arguments))
 	for i, argument := range node.Arguments {
 		arguments[i] = b.disjunction(argument)

@@ -81,7 +81,8 @@ type named struct {
 	span
 	Name      string         `parser:"@(Name | Quoted)"`
 	Text      string         `parser:"( @Text"`
-	Arguments []*disjunction `parser:"| '(' @@ (',' @@)* ')' )?"`
+	Call      bool           `parser:"| @'('"`
+	Arguments []*disjunction `parser:"  (')' | @@ (',' @@)* ')') )?"`
 }
 
 type step struct {

@@ -42,6 +42,9 @@ func Parse(text string) (*Condition, error) {
 	return c, nil
 }
 
+// Text is what was parsed.
+func (c *Condition) Text() string { return c.text }
+
 // String is the same for conditions that differ only in blanks, comments and the case of keywords.
 func (c *Condition) String() string { return c.canonical }
 

@@ -106,6 +106,8 @@ func TestMistakesHaveAPositionAndAdvice(t *testing.T) {
 		"id":                      "id is a number, but true or false is needed here",
 		"country + 1 = 2":         "country is text, but + needs numbers",
 		"id LIKE '1%'":            "LIKE needs text",
+		"at > now()":              "there is no function now; the functions are",
+		"coalesce()":              "coalesce needs an argument",
 		"lenght(country) = 2":     "did you mean length?",
 		"lower(country, 1) = 'a'": "lower takes one argument",
 		"tags = 'x'":              "tags is a list, but only single values can be compared",

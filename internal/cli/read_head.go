@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/reader"
+)
+
+const (
+	// leastSurveyed is how many records a schema is learnt from, however few are wanted.
+	leastSurveyed = 10_000
+	headGrowth    = 8
+)
+
+// readHead is Read for a caller who stops after limit rows. It learns types from
+// the first records alone, so that a look at a large topic does not read all of it.
+func readHead(ctx context.Context, source *batch.Source, query batch.Query, limit *int64) (*batch.Rows, error) {
+	convert := query.Convert
+	_, keyLearns := convert.Key.(converter.Learner)
+	_, valueLearns := convert.Value.(converter.Learner)
+	learns := keyLearns || valueLearns
+	// Under Skip, there is no telling how many records make up the rows.
+	if limit == nil || !learns || convert.OnBadRecord == converter.Skip {
+		return source.Read(ctx, query)
+	}
+	isShaped := convert.Where != "" || convert.Explode != "" || len(convert.Drop)+len(convert.Mask) > 0
+	for records := max(*limit, leastSurveyed); ; records *= headGrowth {
+		head, isAll, err := planHead(ctx, source, query, records)
+		if err != nil {
+			return nil, err
+		}
+		if isAll || !isShaped || suffices(ctx, source, head, query.Options, *limit) {
+			return source.ReadPlan(ctx, head, query.Options)
+		}
+	}
+}
+
+// planHead plans at least so many of a query's records, or all that it has.
+func planHead(ctx context.Context, source *batch.Source, query batch.Query, records int64) (head batch.Plan, isAll bool, _ error) {
+	query.Convert = converter.Options{Columns: []string{"offset"}}
+	rows, err := source.Read(ctx, query)
+	if err != nil {
+		return head, false, err
+	}
+	defer rows.Close()
+	isAll = !hasRows(rows, records)
+	if err := rows.Err(); err != nil {
+		return head, false, err
+	}
+
+	head, reached := rows.Plan(), rows.Positions()
+	head.Ranges = nil
+	for _, r := range rows.Plan().Ranges {
+		if end := reached[r.TopicPartition]; end.Offset < r.Until {
+			r.Until, r.UntilEpoch = end.Offset, end.Epoch
+		}
+		if r.From < r.Until {
+			head.Ranges = append(head.Ranges, r)
+		}
+	}
+	return head, isAll, nil
+}
+
+// suffices reports false if more records could help: if too few rows pass, or a field has not shown up.
+func suffices(ctx context.Context, source *batch.Source, head batch.Plan, options reader.Options, limit int64) bool {
+	rows, err := source.ReadPlan(ctx, head, options)
+	if err != nil {
+		return !errors.Is(err, offsetrange.ErrInvalid)
+	}
+	defer rows.Close()
+	return hasRows(rows, limit) || rows.Err() != nil
+}
+
+func hasRows(rows *batch.Rows, wanted int64) bool {
+	for wanted > 0 && rows.Next() {
+		wanted -= rows.Record().NumRows()
+	}
+	return wanted <= 0
+}

@@ -1,0 +1,149 @@
+package stages
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+	"github.com/karrow-go/karrow/internal/pipeline/where"
+)
+
+// request is the options, with their paths and their condition parsed.
+type request struct {
+	converter.Options
+	columns, drop, mask []fieldpath.Path
+	explode             fieldpath.Path   // or nil
+	condition           *where.Condition // or nil
+}
+
+// requestOf gives what it could parse, even with an error.
+func requestOf(o converter.Options) (request, error) {
+	r := request{Options: o}
+	for _, name := range o.Columns {
+		path, err := fieldpath.Parse(name)
+		if err != nil { // A column may be named as it is, without quotes.
+			path = fieldpath.Path{name}
+		}
+		r.columns = append(r.columns, path)
+	}
+	var dropErr, maskErr, explodeErr, whereErr error
+	r.drop, dropErr = parsePaths(o.Drop)
+	r.mask, maskErr = parsePaths(o.Mask)
+	r.mask = slices.DeleteFunc(r.mask, func(path fieldpath.Path) bool { return covers(r.drop, path) })
+	if o.Explode != "" {
+		r.explode, explodeErr = fieldpath.Parse(o.Explode)
+	}
+	if o.Where != "" {
+		r.condition, whereErr = parseCondition(o.Where)
+	}
+	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, r.check())
+}
+
+func (r request) check() error {
+	switch {
+	case r.OnBadRecord < converter.Fail || r.OnBadRecord > converter.Skip:
+		return invalid.Errorf("unknown bad-record policy %d", r.OnBadRecord)
+	case len(r.Mask) > 0 && len(r.MaskKey) == 0:
+		return invalid.Errorf("masking needs a key")
+	case r.Transform != nil && (r.Transform.Name == "" || r.Transform.Batch == nil):
+		return invalid.Errorf("a transform needs a name, and a function for batches")
+	}
+	return nil
+}
+
+func parsePaths(texts []string) (paths []fieldpath.Path, _ error) {
+	for _, text := range texts {
+		path, err := fieldpath.Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// lastCondition spares each reader and each micro-batch the parsing.
+var lastCondition atomic.Pointer[where.Condition]
+
+func parseCondition(text string) (*where.Condition, error) {
+	if last := lastCondition.Load(); last != nil && last.Text() == text {
+		return last, nil
+	}
+	condition, err := where.Parse(text)
+	lastCondition.Store(condition)
+	return condition, err
+}
+
+// covers reports whether a path is at or below one of some others.
+func covers(paths []fieldpath.Path, path fieldpath.Path) bool {
+	return slices.ContainsFunc(paths, func(above fieldpath.Path) bool {
+		return len(above) <= len(path) && slices.Equal(above, path[:len(above)])
+	})
+}
+
+func startsWith(paths []fieldpath.Path, name string) bool {
+	return slices.ContainsFunc(paths, func(path fieldpath.Path) bool { return path[0] == name })
+}
+
+// tested lists the fields that the condition reads.
+func (r request) tested() []fieldpath.Path {
+	if r.condition == nil {
+		return nil
+	}
+	return r.condition.Paths()
+}
+
+func (r request) drops(column string) bool { return covers(r.drop, fieldpath.Path{column}) }
+
+// consults reports whether a stage reads a column, be it in the result or not.
+func (r request) consults(column string) bool {
+	tellsBadRows := r.explode != nil && r.OnBadRecord == converter.Keep && column == r.outputName(errorColumn)
+	return startsWith(r.tested(), column) || r.explode != nil && r.explode[0] == column || tellsBadRows
+}
+
+func (r request) outputName(ours string) string {
+	if r.Flatten {
+		return columns.FlatPrefix + ours
+	}
+	return ours
+}
+
+// decoders gives the decoders whose results are wanted.
+func (r request) decoders() (key, value converter.Decoder) {
+	wanted := func(ours string) bool {
+		name := r.outputName(ours)
+		isChosen := len(r.columns) == 0 || startsWith(r.columns, name)
+		return isChosen && !r.drops(name) || r.consults(name)
+	}
+	if wanted(columns.Key) {
+		key = r.Key
+	}
+	if r.Flatten || wanted(columns.Value) {
+		value = r.Value
+	}
+	return key, value
+}
+
+// origin says which of the key and the value has a path, if either, and where.
+func (r request) origin(path fieldpath.Path) (column string, within fieldpath.Path) {
+	named := func(ours string) bool { return r.outputName(ours) == path[0] }
+	switch {
+	case named(columns.Key):
+		return columns.Key, path[1:]
+	case !r.Flatten && named(columns.Value):
+		return columns.Value, path[1:]
+	case !r.Flatten,
+		slices.ContainsFunc(kafkaFields, func(field arrow.Field) bool { return named(field.Name) }),
+		slices.ContainsFunc([]string{tombstoneColumn, errorColumn, rawKeyColumn, rawValueColumn}, named),
+		r.explode != nil && named(indexColumn),
+		slices.ContainsFunc(r.HeaderColumns, func(field arrow.Field) bool { return field.Name == path[0] }):
+		return "", nil
+	}
+	return columns.Value, path
+}
