@@ -58,7 +58,7 @@ func (s *shape) schema() *arrow.Schema { return s.mask.schema }
 func (s *shape) run(_ context.Context, mem memory.Allocator, in arrow.Record) (out result, _ error) {
 	var passed []int32
 	if s.filter != nil {
-		passed = s.filter.Select(nil, in)
+		passed = s.filter.Select(in)
 		out.filtered = in.NumRows() - int64(len(passed))
 	}
 	if out.filtered == in.NumRows() {

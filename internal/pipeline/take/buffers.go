@@ -37,6 +37,11 @@ func (t *taker) bits(source []byte, base int, chosen selection) *memory.Buffer {
 	buffer := t.allocate((chosen.length + 7) / 8)
 	out := buffer.Bytes()
 	clear(out)
+	if len(source) > 0 {
+		gatherBits(out, source, base, chosen.scattered)
+	} else {
+		bitutil.SetBitsTo(out, 0, int64(len(chosen.scattered)), true)
+	}
 	at := 0
 	for _, r := range chosen.runs {
 		switch {
@@ -72,6 +77,7 @@ func (t *taker) fixed(source []byte, width, base int, chosen selection) *memory.
 
 // gather copies rows of width elements.
 func gather[T byte | uint32 | uint64](out, source []T, width int, chosen selection) {
+	gatherRows(out, source, width, chosen.scattered)
 	at := 0
 	for _, r := range chosen.runs {
 		length := r.length * width
@@ -87,11 +93,16 @@ func gather[T byte | uint32 | uint64](out, source []T, width int, chosen selecti
 	}
 }
 
+const tooLarge = "take: the repeated rows outgrow 32-bit offsets"
+
 // takeOffsets also returns the last offset.
 func takeOffsets[O int32 | int64](t *taker, offsets []O, chosen selection) (*memory.Buffer, int) {
 	buffer := t.allocate((chosen.length + 1) * int(unsafe.Sizeof(O(0))))
 	out := arrow.GetData[O](buffer.Bytes())
 	out[0] = 0
+	if chosen.scattered != nil {
+		return buffer, gatherOffsets(out, offsets, chosen.scattered)
+	}
 	at := 0
 	for _, r := range chosen.runs {
 		start, ends := out[at], out[at+1:at+1+r.length]
@@ -107,7 +118,7 @@ func takeOffsets[O int32 | int64](t *taker, offsets []O, chosen selection) (*mem
 			ends[i] = end + move
 		}
 		if out[at] < start {
-			panic("take: the repeated rows outgrow 32-bit offsets")
+			panic(tooLarge)
 		}
 	}
 	return buffer, int(out[at])
@@ -118,6 +129,7 @@ func takeBytes[O int32 | int64](t *taker, from arrow.ArrayData, base int, chosen
 	taken, size := takeOffsets(t, offsets, chosen)
 	values := t.allocate(size)
 	out, at := values.Bytes(), 0
+	gatherBytes(out, source, offsets, chosen.scattered)
 	for _, r := range chosen.runs {
 		if !r.isNull() {
 			at += copy(out[at:], source[offsets[r.from]:offsets[r.from+r.length]])
@@ -130,7 +142,11 @@ func takeLists[O int32 | int64](t *taker, from arrow.ArrayData, base int, chosen
 	offsets := offsetsOf[O](from, base)
 	taken, size := takeOffsets(t, offsets, chosen)
 	var inner selection
-	if size > 0 {
+	switch {
+	case size == 0:
+	case hasShortLists(len(chosen.scattered), size, from.Children()[0].Len()):
+		inner = selection{scattered: gatherElements(offsets, chosen.scattered, size), length: size}
+	default:
 		inner = elements(offsets, chosen)
 	}
 	return []*memory.Buffer{taken}, []arrow.ArrayData{t.data(from.Children()[0], 0, inner)}

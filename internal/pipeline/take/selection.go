@@ -5,19 +5,34 @@ type run struct{ from, length int }
 
 func (r run) isNull() bool { return r.from < 0 }
 
-// selection is the rows to take, in order.
+// selection is the rows to take, in order: either as runs, or scattered and without a null.
 type selection struct {
+	scattered     []int32
 	runs          []run
 	length, nulls int
 }
 
 func selectionOf(rows []int32) selection {
-	runs := min(len(rows), 1)
-	for i := 1; i < len(rows); i++ {
-		if rows[i] != rows[i-1]+1 {
-			runs++
-		}
+	runs, previous, signs := 0, int32(-2), int32(0)
+	for _, row := range rows {
+		jump := row - previous - 1
+		runs += int(uint32(jump|-jump) >> 31) // 1 unless it is 0, without a branch
+		previous, signs = row, signs|row
 	}
+	if runs > 1 && len(rows) < longRun*runs && signs >= 0 {
+		return selection{scattered: rows, length: len(rows)}
+	}
+	return runsOf(rows, runs)
+}
+
+func (s *selection) asRuns() selection {
+	if s.scattered == nil {
+		return *s
+	}
+	return runsOf(s.scattered, s.length)
+}
+
+func runsOf(rows []int32, runs int) selection {
 	s := selection{runs: make([]run, 0, runs)}
 	for _, row := range rows {
 		s.add(run{int(row), 1})
@@ -50,6 +65,7 @@ func (s *selection) isWhole(length int) bool {
 
 // elements selects what the chosen lists or strings hold.
 func elements[O int32 | int64](offsets []O, chosen selection) selection {
+	chosen = chosen.asRuns()
 	inner := selection{runs: make([]run, 0, len(chosen.runs))}
 	for _, r := range chosen.runs {
 		if !r.isNull() {

@@ -5,19 +5,21 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // Rows returns those rows of a, which the caller owns. A row may repeat, and -1 gives a null.
 // A caller that repeats rows must keep their [Size] within 2 GiB. The allocator need not clear memory.
 func Rows(mem memory.Allocator, a arrow.Array, rows []int32) arrow.Array {
-	t := taker{mem: mem}
+	t := newTaker(mem)
 	defer t.release()
 	return t.array(a, selectionOf(rows))
 }
 
 // Record is [Rows] for each column of a record.
 func Record(mem memory.Allocator, record arrow.Record, rows []int32) arrow.Record {
-	t := taker{mem: mem}
+	t := newTaker(mem)
 	defer t.release()
 	chosen := selectionOf(rows)
 	columns := make([]arrow.Array, record.NumCols())
@@ -33,6 +35,13 @@ type taker struct {
 	mem memory.Allocator
 	// zeros backs every column that is all null.
 	zeros *memory.Buffer
+}
+
+func newTaker(mem memory.Allocator) *taker {
+	if cleared, ok := mem.(recycle.Cleared); ok { // Every byte is about to be written.
+		mem = cleared.Allocator
+	}
+	return &taker{mem: mem}
 }
 
 func (t *taker) release() {
@@ -105,6 +114,7 @@ func assemble(dataType arrow.DataType, length, nulls int, buffers []*memory.Buff
 
 // concatenated serves the rare types.
 func (t *taker) concatenated(from arrow.ArrayData, shift int, chosen selection) arrow.ArrayData {
+	chosen = chosen.asRuns()
 	pieces := make([]arrow.Array, len(chosen.runs))
 	for i, r := range chosen.runs {
 		var piece arrow.ArrayData

@@ -3,6 +3,7 @@ package where
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -81,8 +82,12 @@ func (o operand) then(result valueType, apply func(*frame, vector) vector) opera
 func (o operand) value() vector { return o.eval(&frame{rows: make([]int32, 1)}) }
 
 func constantOf(t valueType, at place, value vector) operand {
+	chunk := sync.OnceValue(func() vector { return new(frame).gather(value, make([]int32, chunkRows)) })
 	return operand{valueType: t, place: at, constant: true, eval: func(f *frame) vector {
-		return f.gather(value, f.indexes.take(len(f.rows)))
+		if len(f.rows) == 1 {
+			return value
+		}
+		return chunk().first(len(f.rows))
 	}}
 }
 
@@ -128,9 +133,10 @@ func connect[Node any](b *binder, at place, nodes []Node, bind func(Node) operan
 func (f *frame) connect(a, b vector, decides bool) vector {
 	result := vector{nulls: f.bools.take(a.len()), bools: f.bools.take(a.len())}
 	for i := range result.bools {
-		decided := a.bools[i] == decides && !a.nulls[i] || b.bools[i] == decides && !b.nulls[i]
-		result.bools[i] = decided == decides
-		result.nulls[i] = !decided && (a.nulls[i] || b.nulls[i])
+		aNull, bNull := bit(a.nulls[i]), bit(b.nulls[i])
+		decided := bit(a.bools[i] == decides)&^aNull | bit(b.bools[i] == decides)&^bNull
+		result.bools[i] = decided == bit(decides)
+		result.nulls[i] = (aNull|bNull)&^decided != 0
 	}
 	return result
 }

@@ -1,7 +1,7 @@
 package where
 
 import (
-	"cmp"
+	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -16,17 +16,15 @@ var comparisons = map[string]outcomes{
 }
 
 // compareFloats has NaN equal itself and exceed all else, as SQL engines do.
-func compareFloats(a, b float64) int { return cmp.Compare(-b, -a) }
-
-func compareBools(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return 1
-	}
-	return -1
+func compareFloats(a, b float64) int {
+	return bit(a > b) - bit(a < b) + bit(math.IsNaN(a)) - bit(math.IsNaN(b))
 }
+
+func compareInts(a, b int64) int { return bit(a > b) - bit(a < b) }
+func compareBools(a, b bool) int { return bit(a) - bit(b) }
+
+// tellTexts serves where it does not matter which is the greater.
+func tellTexts(a, b string) int { return bit(a != b) }
 
 func (f *frame) compare(k kind, a vector, holds outcomes, b vector) vector {
 	result := vector{nulls: f.eitherNull(a, b), bools: f.bools.take(a.len())}
@@ -35,12 +33,14 @@ func (f *frame) compare(k kind, a vector, holds outcomes, b vector) vector {
 		compareAll(result.bools, a.bools, b.bools, holds, compareBools)
 	case k == floatKind:
 		compareAll(result.bools, a.floats, b.floats, holds, compareFloats)
+	case k == textKind && holds[0] == holds[2]:
+		compareAll(result.bools, a.texts, b.texts, holds, tellTexts)
 	case k == textKind:
 		compareAll(result.bools, a.texts, b.texts, holds, strings.Compare)
 	case a.wide != nil || b.wide != nil:
 		compareAll(result.bools, a.widened(), b.widened(), holds, (*big.Int).Cmp)
 	default:
-		compareAll(result.bools, a.ints, b.ints, holds, cmp.Compare[int64])
+		compareAll(result.bools, a.ints, b.ints, holds, compareInts)
 	}
 	return result
 }
@@ -167,15 +167,19 @@ func (s *valueSet) find(f *frame, k kind, v vector) vector {
 		findAll(result.bools, v.bools, s.bools, compareBools)
 	case k == floatKind:
 		findAll(result.bools, v.floats, s.floats, compareFloats)
+	case k == textKind && len(s.texts) <= fewValues:
+		findAmongFew(result.bools, v.texts, s.texts)
 	case k == textKind:
 		findAll(result.bools, v.texts, s.texts, strings.Compare)
 	case v.wide != nil:
 		findAll(result.bools, v.wide, s.wide, (*big.Int).Cmp)
+	case len(s.ints) <= fewValues:
+		findAmongFew(result.bools, v.ints, s.ints)
 	default:
-		findAll(result.bools, v.ints, s.ints, cmp.Compare[int64])
+		findAll(result.bools, v.ints, s.ints, compareInts)
 	}
 	for i, found := range result.bools {
-		result.nulls[i] = v.nulls[i] || !found && s.hasNull
+		result.nulls[i] = bit(v.nulls[i])|bit(s.hasNull)&^bit(found) != 0
 	}
 	return result
 }
@@ -183,5 +187,16 @@ func (s *valueSet) find(f *frame, k kind, v vector) vector {
 func findAll[T any](found []bool, values, sorted []T, compare func(T, T) int) {
 	for i, value := range values {
 		_, found[i] = slices.BinarySearchFunc(sorted, value, compare)
+	}
+}
+
+// fewValues are quicker to try than to search.
+const fewValues = 6
+
+func findAmongFew[T comparable](found []bool, values, few []T) {
+	for _, wanted := range few {
+		for i, value := range values {
+			found[i] = bit(found[i])|bit(value == wanted) != 0
+		}
 	}
 }

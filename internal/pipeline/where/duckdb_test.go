@@ -88,6 +88,7 @@ var productions = map[string][2][]string{
 		"{text} {compare} {text}", "{moment} {compare} {moment}", "{moment} {compare} {when}", "clock {compare} {clock}",
 		"{exact} {not}BETWEEN {exact} AND {exact}", "{text} {not}between {text} and {text}", "seen {not}BETWEEN {when} AND {when}",
 		"{exact} {not}IN ({exact}, {exact}, {digit})", "{text} {not}IN ({text}, 'a', 'é')", "{float} {not}IN ({small}, 0.1, 1)",
+		"{exact} {not}IN (9, 8, 7, 3, 0, -1, 100)", "{text} IN ('b', 'é', 'a', 'x', 'y', 'ab', '')",
 		"{small} {not}IN (1, NULL, 7)", "born IN ('2026-03-29', '1969-12-31')", "coalesce({bool}, {bool})",
 		"{text} {not}LIKE {pattern}", "{text} {not}ILIKE {pattern}", "{text} LIKE {text}", "{text} LIKE 'a!%' ESCAPE '!'",
 		"{exact} IS {not}NULL", "{text} IS {not}NULL", "{exact} IS {not}DISTINCT FROM {exact}", "{float} IS {not}DISTINCT FROM {float}",

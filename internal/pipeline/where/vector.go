@@ -24,6 +24,16 @@ type vector struct {
 
 func (v vector) len() int { return len(v.nulls) }
 
+// first shortens a vector that is not nested.
+func (v vector) first(rows int) vector {
+	return vector{
+		nulls: v.nulls[:rows], bools: head(v.bools, rows), floats: head(v.floats, rows),
+		texts: head(v.texts, rows), ints: head(v.ints, rows), wide: head(v.wide, rows),
+	}
+}
+
+func head[T any](values []T, length int) []T { return values[:min(len(values), length)] }
+
 // frame is the rows in hand, and the memory for their vectors.
 type frame struct {
 	record arrow.Record
@@ -74,10 +84,18 @@ func (s *slab[T]) repeat(value T, length int) []T {
 	return values
 }
 
+// bit lets logic do without branches, which random data would have mispredicted.
+func bit(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
 func (f *frame) eitherNull(a, b vector) []bool {
 	nulls := f.bools.take(a.len())
 	for i := range nulls {
-		nulls[i] = a.nulls[i] || b.nulls[i]
+		nulls[i] = bit(a.nulls[i])|bit(b.nulls[i]) != 0
 	}
 	return nulls
 }

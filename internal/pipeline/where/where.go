@@ -4,7 +4,6 @@ package where
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 	"time"
 
@@ -81,21 +80,20 @@ const chunkRows = 1024
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
 
-// Select appends the rows for which the condition is true.
-func (f *Filter) Select(passed []int32, record arrow.Record) []int32 {
+// Select lists the rows for which the condition is true.
+func (f *Filter) Select(record arrow.Record) []int32 {
 	work, _ := frames.Get().(*frame)
 	defer frames.Put(work)
 	defer work.start(nil, 0, 0)
 	total := int(record.NumRows())
-	passed = slices.Grow(passed, total)
+	passed, count := make([]int32, total), 0
 	for from := 0; from < total; from += chunkRows {
 		work.start(record, from, min(chunkRows, total-from))
 		result := f.root.eval(work)
 		for i, holds := range result.bools {
-			if holds && !result.nulls[i] {
-				passed = append(passed, work.rows[i])
-			}
+			passed[count] = int32(from + i)
+			count += bit(holds) &^ bit(result.nulls[i])
 		}
 	}
-	return passed
+	return passed[:count]
 }

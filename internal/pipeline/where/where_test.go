@@ -44,7 +44,7 @@ func selected(t *testing.T, text string, record arrow.Record, options where.Opti
 	t.Helper()
 	filter, err := bind(text, record, options)
 	require.NoError(t, err, text)
-	return filter.Select([]int32{}, record)
+	return filter.Select(record)
 }
 
 func orders(t testing.TB) arrow.Record {
@@ -132,7 +132,7 @@ func TestAFieldThatMayAppearIsNull(t *testing.T) {
 	const text = "user.home.city IS NULL AND coalesce(later[1].x, '2030-01-01') > at"
 	filter, err := bind(text, record, where.Options{MayAppear: func(fieldpath.Path) bool { return true }})
 	require.NoError(t, err)
-	assert.Equal(t, []int32{0, 1}, filter.Select(nil, record))
+	assert.Equal(t, []int32{0, 1}, filter.Select(record))
 	assert.Equal(t, []fieldpath.Path{{"user", "home", "city"}, {"later"}}, filter.Missing())
 }
 
@@ -155,6 +155,6 @@ func FuzzCondition(f *testing.F) {
 			return
 		}
 		condition, _ := where.Parse(text)
-		require.Equal(t, filter.Select([]int32{}, record), selected(t, condition.String(), record, where.Options{}))
+		require.Equal(t, filter.Select(record), selected(t, condition.String(), record, where.Options{}))
 	})
 }
