@@ -8,6 +8,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/latest"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -111,18 +112,24 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 }
 
 // finishPlan takes a plan with one range for each partition. It checks the gaps,
-// learns the types and splits the ranges.
+// chooses the records, learns the types and splits the ranges.
 func (s *Source) finishPlan(ctx context.Context, q Query, plan Plan) (_ Plan, err error) {
 	if err := s.session.Tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
-		return Plan{}, err
-	}
-	plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(plan.Ranges, q.SurveyOffsets), q.Options)
-	if err != nil {
 		return Plan{}, err
 	}
 	plan.End = make(offsetrange.Positions, len(plan.Ranges))
 	for _, r := range plan.Ranges {
 		plan.End[r.TopicPartition] = r.End()
+	}
+	if q.LatestPerKey {
+		plan.Ranges, err = latest.Choose(ctx, s.pool, plan.Ranges, q.Options, "")
+		if err != nil {
+			return Plan{}, err
+		}
+	}
+	plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(plan.Ranges, q.SurveyOffsets), q.Options)
+	if err != nil {
+		return Plan{}, err
 	}
 	plan.Ranges = offsetrange.Split(plan.Ranges, q.MinPartitions, q.MaxRecordsPerPartition)
 	return plan, nil

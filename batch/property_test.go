@@ -74,6 +74,7 @@ func requireSameRowsHoweverRead(t *testing.T, rng *rand.Rand, b *testbroker.Brok
 			require.Equal(t, until, offsetsOf(rows.Positions()))
 			from = until
 		}
+		requireLastRecords(t, rng, source, topic, from, committed)
 		source.Close()
 		require.Zero(t, source.Stats().Pool.HeldBytes)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -31,6 +32,11 @@ type Query struct {
 	// then ends before it, and only [Plan.OpenTransactions] says so.
 	NoWait bool
 
+	// LatestPerKey keeps the last record of each key in each partition's range, unless
+	// that is a tombstone. Planning reads the ranges to choose them, and the others are
+	// never decoded. It refuses a record without a key, and needs a bounded read.
+	LatestPerKey bool
+
 	// MinPartitions and MaxRecordsPerPartition cut a plan into more ranges, as in
 	// Spark, for engines that spread them over workers. See [offsetrange.Split].
 	MinPartitions          int
@@ -47,7 +53,13 @@ type Query struct {
 // Validate reports what is wrong with the query, without asking a broker.
 func (q Query) Validate() error {
 	_, convertErr := stages.New(q.Convert)
+	lastRecords, _ := planning.LastRecords(q.From)
+	_, endsAtLast := planning.LastRecords(q.Until)
 	switch {
+	case lastRecords < 0:
+		return invalid.Errorf("the number of last records must not be negative")
+	case endsAtLast:
+		return invalid.Errorf("the last records are a start, not an end")
 	case q.MinPartitions < 0 || q.MaxRecordsPerPartition < 0:
 		return invalid.Errorf("minPartitions and maxRecordsPerPartition must not be negative")
 	case q.Lateness < 0:

@@ -54,14 +54,8 @@ func (s *Source) resolveOnce(ctx context.Context, q Query) (resolution, error) {
 	finder := s.session.Finder(q.PollTimeout)
 	finder.Logs = logs
 	starts, ends, err := findTimes(ctx, finder, q, from, until)
-	if stall, ok := errors.AsType[*stamps.StallError](err); ok && stall.HeldBack {
-		err = &consumerpool.TimeoutError{
-			Topic: stall.Topic, Partition: stall.Partition, Offset: stall.Offset, Timeout: finder.Patience,
-			Err: fmt.Errorf("%w, and some may belong to the window", consumerpool.ErrOpenTransaction),
-		}
-	}
 	if err != nil {
-		return resolution{}, err
+		return resolution{}, explainStall(err, finder)
 	}
 	resolved := resolution{logs: logs}
 	for _, tp := range partitions {
@@ -69,7 +63,40 @@ func (s *Source) resolveOnce(ctx context.Context, q Query) (resolution, error) {
 			return resolution{}, err
 		}
 	}
-	return resolved, nil
+	return resolved, explainStall(resolved.countBack(ctx, finder, q), finder)
+}
+
+func explainStall(err error, finder stamps.Finder) error {
+	stall, ok := errors.AsType[*stamps.StallError](err)
+	if !ok || !stall.HeldBack {
+		return err
+	}
+	return &consumerpool.TimeoutError{
+		Topic: stall.Topic, Partition: stall.Partition, Offset: stall.Offset, Timeout: finder.Patience,
+		Err: fmt.Errorf("%w, and some may belong to the window", consumerpool.ErrOpenTransaction),
+	}
+}
+
+// countBack moves the starts of a query for the last records, whose ends are known by now.
+func (r *resolution) countBack(ctx context.Context, finder stamps.Finder, q Query) error {
+	count, isLast := planning.LastRecords(q.From)
+	if !isLast {
+		return nil
+	}
+	ranges := make(map[offsetrange.TopicPartition]offsetrange.Range, len(r.Ranges))
+	for _, span := range r.Ranges {
+		if _, exists := r.logs[span.TopicPartition]; exists {
+			ranges[span.TopicPartition] = span
+		}
+	}
+	finder.Wait = !q.NoWait
+	starts, err := finder.CountBack(ctx, ranges, count)
+	for i, span := range r.Ranges {
+		if start, found := starts[span.TopicPartition]; found {
+			r.Ranges[i].From = start
+		}
+	}
+	return err
 }
 
 // findTimes looks the ends up first, so that the starts gain from any wait for a transaction.

@@ -63,6 +63,8 @@ func (o StreamOptions) withDefaults(q Query) (StreamOptions, error) {
 		return o, invalid.Errorf("a stream has no end; use a bounded read, or stop at what is available now")
 	case q.ExactTime:
 		return o, invalid.Errorf("exact time needs a bounded read, not a stream")
+	case q.LatestPerKey:
+		return o, invalid.Errorf("the latest per key needs a bounded read: a stream has no end, so any record may yet be replaced")
 	}
 	if err := o.validateGroup(); err != nil {
 		return o, err

@@ -33,7 +33,7 @@ type suite struct {
 
 var suites = []suite{
 	jsonSuite, avroSuite, protobufSuite, versionsSuite, writerSuite, coresSuite,
-	untunedSuite, learningSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite,
+	untunedSuite, learningSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
 	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
 	exportSuite, foldersSuite, exportCrashSuite,
 }

@@ -25,6 +25,8 @@ var largeSuite = suite{name: "large", about: "Peak memory with large and highly 
 
 var wideSuite = suite{name: "wide", about: "Peak memory with wide and sparse JSON, inferred", run: wideCases.run}
 
+var latestSuite = suite{name: "latest", about: "Peak memory of `karrow read --latest-per-key` at ten million keys", run: latestCases.run}
+
 // karrowCommand starts the command from a fresh child, because Linux counts
 // the size of the process that forks into the peak of the one it starts.
 var karrowCommand = contestant{name: "karrow read", countsOnly: true, run: runCommand}
@@ -37,6 +39,7 @@ type command struct {
 	Slow      bool   // the consumer of stdout stalls, then trickles
 	Cores     int    // GOMAXPROCS; by default the machine's
 	Refused   bool   // the records are over the limit on a batch
+	Latest    bool   // --latest-per-key
 }
 
 const (
@@ -92,6 +95,17 @@ var wideCommands = []command{
 var wideCases = memoryTrials{
 	{topic{Name: "bench-one-wide", Partitions: 1, PerPartition: 50_001, ValueBytes: 100, Events: oneWide}, wideCommands},
 	{topic{Name: "bench-sparse", Partitions: 4, PerPartition: 25_000, ValueBytes: 400, Events: sparse}, wideCommands},
+}
+
+var latestCases = memoryTrials{
+	{
+		topic{Name: "bench-keys", Partitions: 1, PerPartition: 10_000_000, ValueBytes: 100},
+		[]command{{BudgetMiB: defaultBudget, Format: "arrow", Latest: true}, {BudgetMiB: smallBudget, Format: "arrow", Latest: true}},
+	},
+	{
+		topic{Name: "bench-updated-keys", Partitions: 8, PerPartition: 2_500_000, ValueBytes: 100, Updated: true},
+		[]command{{BudgetMiB: defaultBudget, Format: "arrow", Latest: true}, {BudgetMiB: smallBudget, Format: "arrow", Latest: true}},
+	},
 }
 
 var memoryCases = memoryTrials{
@@ -167,6 +181,9 @@ func memoryRow(t topic, cmd command, r result) []string {
 	if t.Events != "" {
 		record = t.Events
 	}
+	if t.Updated {
+		record += ", two a key"
+	}
 	if cmd.Refused {
 		record += ", refused"
 	}
@@ -196,6 +213,9 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 		"--brokers", strings.Join(j.Brokers, ","), "--topic", j.Topic.Name, "--memory", fmt.Sprintf("%dMiB", j.Command.BudgetMiB))
 	if j.Topic.Events != "" {
 		cmd.Args = append(cmd.Args, "--value", "json")
+	}
+	if j.Command.Latest {
+		cmd.Args = append(cmd.Args, "--latest-per-key")
 	}
 	countRows := countArrowRows
 	switch j.Command.Format {
@@ -245,6 +265,9 @@ func runCommand(ctx context.Context, j job, m *meter) error {
 		return errors.Join(errors.New("the records were not refused"), err)
 	case err != nil:
 		return fmt.Errorf("%w: %s", err, &stderr)
+	}
+	if j.Command.Latest && j.Topic.Updated {
+		rows += int64(j.Topic.Partitions) * (j.Topic.PerPartition / 2) // the replaced ones
 	}
 	m.count(rows)
 	m.result.PeakRSS = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss

@@ -35,6 +35,8 @@ type topic struct {
 	BatchBytes int32 // of the producer; by default producerBatchBytes
 	// Zeros makes values that compress to next to nothing.
 	Zeros bool
+	// Updated gives each key two records, which are a few offsets apart.
+	Updated bool
 	// Spacing is the time between the stamps of a partition's records; by default 1 ms.
 	Spacing time.Duration
 }
@@ -112,6 +114,9 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 				if t.Zeros {
 					clear(value)
 				}
+				if t.Updated {
+					key = updatedKey(offset, t.PerPartition)
+				}
 				if encode != nil {
 					if value, err = encode(newPlainEvent(events.random)); err != nil {
 						return err
@@ -128,6 +133,17 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 		}
 	}
 	return nil
+}
+
+// updatedKey pairs the records as ABAB or as CCDD, at random, so that the later ones form no long runs.
+func updatedKey(offset, end int64) []byte {
+	first := offset &^ 3
+	interleaved := first+4 <= end && rand.NewPCG(uint64(first), 0).Uint64()%2 == 0
+	number := offset / 2
+	if interleaved {
+		number = first/2 + offset%2
+	}
+	return fmt.Appendf(nil, "%0*x", keyBytes, number)
 }
 
 // awaitLeaders waits until every partition of a new topic answers.

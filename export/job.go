@@ -36,6 +36,7 @@ func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o
 	}
 	set("exactTime", q.ExactTime, q.Lateness.String())
 	set("exactTime", q.Lateness == batch.AnyLateness, "all")
+	set("latestPerKey", q.LatestPerKey, "true")
 	set("headers", q.Convert.Headers, "true")
 	set("flatten", q.Convert.Flatten, "true")
 	// Failing and skipping give the same columns, and skipping is the way past a bad record.

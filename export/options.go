@@ -126,6 +126,8 @@ func (o Options) Validate(q batch.Query) error {
 		return invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	case !bounded && q.ExactTime:
 		return invalid.Errorf("exact time needs an export with an end")
+	case !bounded && q.LatestPerKey:
+		return invalid.Errorf("the latest per key needs an export with an end, such as latest: a later run could not take replaced rows out of the files")
 	}
 	if err := parquetfile.Compression(o.Compression).Validate(); err != nil {
 		return invalid.Errorf("%w", err)

@@ -73,6 +73,8 @@ type run struct {
 	storeCtx context.Context
 	progress Progress
 	lag      *session.LagMeter
+	// chosen is a window's ranges with the latest record of each key, once this run knows them.
+	chosen []offsetrange.Range
 
 	writer    *writer // nil between two of them
 	recoverAt time.Time
@@ -154,8 +156,8 @@ func (r *run) begin(ctx context.Context) (err error) {
 	var plan batch.Plan
 	first := lake.State{Job: r.job, Types: r.query.Convert.Types}
 	if r.job.Bounded() {
-		plan, err = planWindow(ctx, r.source, r.query)
-		first.Plan, first.Types = plan.Ranges, plan.Types
+		plan, err = planWindow(ctx, r.source, r.query, r.options.TempDir)
+		first.Plan, first.Types = withoutSubsets(plan.Ranges), plan.Types
 		if err == nil {
 			err = r.checkColumns(plan.Types)
 		}
@@ -174,6 +176,7 @@ func (r *run) begin(ctx context.Context) (err error) {
 	first.Positions, first.Types = startsOf(plan), lake.WithDeclared(first.Types, r.query.Convert)
 	won, err := r.destination.Begin(ctx, first, plan.Gaps)
 	if won {
+		r.chosen = plan.Ranges
 		sum := &r.progress.Committed
 		sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
 		r.count(lake.Change{Gaps: plan.Gaps})

@@ -16,6 +16,7 @@ import (
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/kafka/stamps"
 	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/latest"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -35,7 +36,11 @@ func (r *run) exportWindow(ctx context.Context) error {
 			return err
 		}
 		r.lag.Reach(r.writer.start)
-		return r.writer.export(ctx, remainder(r.destination.State().Plan, r.writer.start), &pipeline.Shelf{})
+		ranges, err := r.unread(ctx)
+		if err != nil {
+			return err
+		}
+		return r.writer.export(ctx, ranges, &pipeline.Shelf{})
 	})
 	if err != nil {
 		return err
@@ -45,8 +50,30 @@ func (r *run) exportWindow(ctx context.Context) error {
 	return err
 }
 
+// unread is what the writer has yet to read of the stored plan. Whether a record is the
+// latest of its key depends only on those after it, so a later run can choose from the rest.
+func (r *run) unread(ctx context.Context) (_ []offsetrange.Range, err error) {
+	rest := remainder(r.destination.State().Plan, r.writer.start)
+	if !r.query.LatestPerKey {
+		return rest, nil
+	}
+	if r.chosen == nil {
+		r.chosen, err = latest.Choose(ctx, r.source.Pool(), rest, r.query.Options, r.options.TempDir)
+	}
+	return remainder(r.chosen, r.writer.start), err
+}
+
+// withoutSubsets is a plan as it is stored. Every commit repeats that, and subsets can be megabytes.
+func withoutSubsets(ranges []offsetrange.Range) []offsetrange.Range {
+	ranges = slices.Clone(ranges)
+	for i := range ranges {
+		ranges[i].Only = offsetrange.Subset{}
+	}
+	return ranges
+}
+
 // planWindow plans a bounded job, unless a later plan could be a different one.
-func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch.Plan, error) {
+func planWindow(ctx context.Context, source *batch.Source, q batch.Query, tempDir string) (batch.Plan, error) {
 	q.NoWait = false
 	ends, err := checkOver(ctx, source, q)
 	if err != nil {
@@ -73,6 +100,13 @@ func planWindow(ctx context.Context, source *batch.Source, q batch.Query) (batch
 		}
 		plan.Gaps = append(plan.Gaps, gap)
 	}
+	if q.LatestPerKey {
+		chosen, err := latest.Choose(ctx, source.Pool(), plan.Ranges, q.Options, tempDir)
+		if err != nil {
+			return plan, err
+		}
+		plan.Ranges = offsetrange.Split(chosen, 0, 0) // without those that are now empty
+	}
 	plan.Types, err = pipeline.Survey(ctx, source.Pool(), plan.Ranges, q.Options)
 	return plan, err
 }
@@ -84,8 +118,9 @@ func stampNote(expired batch.ExpiredStart) string {
 	return ", of " + expired.Oldest.Format(time.RFC3339Nano)
 }
 
+// undecoded is a query whose planning reads no records.
 func undecoded(q batch.Query) batch.Query {
-	q.Convert = converter.Options{}
+	q.Convert, q.LatestPerKey = converter.Options{}, false
 	return q
 }
 

@@ -3,6 +3,7 @@ package offsetrange
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,6 +43,11 @@ func AtOffset(offset int64) Bound { return boundOf(spec{All: new(offsetPoint(off
 // the timestamps.
 func At(t time.Time) Bound { return boundOf(spec{All: new(timePoint(t))}) }
 
+// Last is a start that lies n records before the read's end in each partition, or
+// at earliest if there are fewer. It counts the records that a read delivers, and so
+// neither markers, aborted records nor the offsets that compaction has emptied.
+func Last(n int64) Bound { return boundOf(spec{All: new(offsetPoint(Earliest)), Last: &n}) }
+
 // AtOffsets gives an offset, [Earliest] or [Latest] for each selected partition.
 func AtOffsets(offsets map[TopicPartition]int64) Bound { return perPartition(offsets, offsetPoint) }
 
@@ -78,6 +84,8 @@ func (b Bound) String() string {
 	switch {
 	case s.Age != nil:
 		return s.Age.String() + " ago"
+	case s.Last != nil:
+		return "last " + strconv.FormatInt(*s.Last, 10)
 	case s.All != nil:
 		return pointText(*s.All)
 	}

@@ -13,6 +13,7 @@ const (
 	PartitionDeleted Cause = "partition-deleted" // the topic or partition is gone
 	LogTruncated     Cause = "log-truncated"     // a new leader discarded the log's tail
 	Deselected       Cause = "deselected"        // a stream was restarted without a partition that it had read
+	Compacted        Cause = "compacted"         // compaction took records that a plan had chosen
 )
 
 var causeText = map[Cause]string{
@@ -22,10 +23,12 @@ var causeText = map[Cause]string{
 	PartitionDeleted: "the partition no longer exists",
 	LogTruncated:     "the log was truncated after a change of leader",
 	Deselected:       "the stream no longer selects the partition",
+	Compacted:        "they held the latest records of their keys, and were compacted away after planning",
 }
 
 // Gap is the offsets [From, Until) of a partition that Kafka no longer holds.
-// Offsets that compaction or transactions leave unused are not gaps.
+// Offsets that compaction or transactions leave unused are not gaps, unless
+// they are in a range's [Subset].
 //
 // Until is [Latest] where nobody can know how far the lost log went. A
 // [LogTruncated] gap may include offsets that were already delivered.

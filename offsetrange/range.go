@@ -29,6 +29,8 @@ type Range struct {
 	UntilEpoch Epoch   `json:"untilEpoch,omitzero"`
 	// Window keeps only the records stamped inside it.
 	Window TimeWindow `json:"window,omitzero"`
+	// Only keeps the records at these offsets. If one is gone, that is a [Gap].
+	Only Subset `json:"only,omitzero"`
 }
 
 // TimeWindow is the times [From, Until). A zero time leaves that side open.

@@ -54,6 +54,7 @@ func cut(pieces []Range, r Range, count int64) []Range {
 	for left := min(count, r.Size()); left > 0; left-- {
 		piece := r
 		piece.Until = r.From + r.Size()/left
+		piece.Only, r.Only = r.Only.cut(piece.Until)
 		pieces = append(pieces, piece)
 		r.From, r.FromEpoch = piece.Until, Epoch{}
 	}

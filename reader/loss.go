@@ -6,6 +6,7 @@ import (
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/base/offsetset"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -75,6 +76,31 @@ func (r *Reader) recover(complaint error) error {
 	}
 	if rest.Size() > 0 {
 		r.consumer.Seek(rest)
+		r.startSieve()
 	}
 	return nil
+}
+
+// startSieve expects the chosen records of what is left of the range.
+func (r *Reader) startSieve() {
+	if r.whole.Only.IsZero() {
+		return
+	}
+	if r.sieve == nil {
+		r.sieve = &offsetset.Sieve{}
+	}
+	r.sieve.Start(offsetset.Set(r.whole.Only), r.rest.From)
+}
+
+// checkChosen takes a chosen record that has not come for loss. The record that
+// replaced it is beyond the range, so its key would be missing without a word.
+func (r *Reader) checkChosen(reached int64) error {
+	if r.sieve == nil {
+		return nil
+	}
+	var gaps []offsetrange.Gap
+	for _, run := range r.sieve.Missed(reached) {
+		gaps = append(gaps, offsetrange.Gap{TopicPartition: r.rest.TopicPartition, From: run.From, Until: run.Until, Cause: offsetrange.Compacted})
+	}
+	return r.skip(r.rest, gaps)
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/offsetset"
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/kafka/session"
@@ -34,6 +35,7 @@ type Reader struct {
 	options Options
 	chain   *stages.Chain
 	builder *columns.Builder
+	sieve   *offsetset.Sieve // nil if the range is whole
 	refs    atomic.Int64
 
 	whole offsetrange.Range
@@ -86,8 +88,9 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	r.chain.LimitBatches(r.options.BatchBytes)
 	var mem memory.Allocator
 	mem, r.options.Allocator = recycle.Choose(options.Allocator, options.ReuseBuffers)
+	r.startSieve()
 	r.builder = columns.NewBuilder(columns.Config{
-		Schema: r.chain.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window,
+		Schema: r.chain.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window, Sieve: r.sieve,
 		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem,
 	})
 	r.refs.Store(1)
@@ -133,7 +136,12 @@ func (r *Reader) Next() bool {
 
 // poll may set both a batch and an error: the rows before a fault are sound.
 func (r *Reader) poll() error {
-	step := r.chain.Run(r.ctx, r.options.Allocator, r.nextRaw())
+	raw := r.nextRaw()
+	if err := r.checkChosen(raw.Until.Offset); err != nil {
+		raw.Release()
+		return err
+	}
+	step := r.chain.Run(r.ctx, r.options.Allocator, raw)
 	r.record, r.undecoded = step.Record, step.Rest
 	r.skipped += int64(len(step.Skipped))
 	r.filtered += step.Filtered

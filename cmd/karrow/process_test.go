@@ -191,3 +191,14 @@ func TestDemoServesUntilInterrupted(t *testing.T) {
 	require.NoError(t, c.Process.Signal(os.Interrupt))
 	assert.Equal(t, exitDone, c.wait().code)
 }
+
+func TestRawValuesCannotControlATerminal(t *testing.T) {
+	topic := newTopic(t, 1)
+	topic.ProduceValues(topic.name, 0, "é\x1b[2J\xff")
+	c := newChild(t, topic.args("read", "--format", "raw")...)
+
+	shown, _ := io.ReadAll(c.startOnTerminal())
+
+	assert.Equal(t, exitDone, c.wait().code)
+	assert.Equal(t, `é\u001b[2J\xff`+"\r\n", string(shown))
+}

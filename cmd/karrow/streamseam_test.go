@@ -55,6 +55,8 @@ func TestAppendingEndsTheRowThatWasCut(t *testing.T) {
 		{"jsonl", jsonl, jsonl},
 		{"jsonl", jsonl + `{"off`, "\n" + jsonl},
 		{"csv", table + "1,\"two\nlines\"\n2,\"\"\n", table},
+		{"raw", "v\n", "v\n"},
+		{"raw", "cu", "\nv\n"},
 		{"csv", table + "1,cu", ",,\n" + table},
 		{"csv", table + `1,"`, "\",,\n" + table},
 		{"csv", table + `1,"half a pair"`, ",,\n" + table},

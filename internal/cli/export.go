@@ -121,6 +121,8 @@ func (c *ExportCommand) check() error {
 		return Usagef("--follow cannot be used with --until")
 	case bounded && f.Group != nil:
 		return Usagef("--group cannot be used with --until: one process exports a window")
+	case c.Query.Range.LatestPerKey && !bounded:
+		return Usagef("--latest-per-key needs an export with an end, such as --until latest: rows that are replaced later cannot be taken out of the files")
 	case f.Trigger != nil && !f.Follow:
 		return Usagef("--trigger needs --follow")
 	case f.Trigger != nil && *f.Trigger <= 0:

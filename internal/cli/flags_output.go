@@ -7,15 +7,42 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/cli/destination"
 	"github.com/karrow-go/karrow/internal/cli/format"
 )
 
 type outputFlags struct {
 	Output      string       `short:"o" placeholder:"FILE" help:"Write to FILE, which appears whole or not at all."`
-	Format      *format.Name `enum:"table,jsonl,csv,arrow,parquet" placeholder:"FORMAT" help:"table, jsonl, csv, arrow or parquet. Default: by FILE's ending, else table on a terminal, else jsonl."`
+	Format      *format.Name `enum:"table,jsonl,csv,arrow,parquet,raw" placeholder:"FORMAT" help:"table, jsonl, csv, arrow, parquet, or raw for each value and a newline. Default: by FILE's ending, else table on a terminal, else jsonl."`
 	Limit       *int64       `short:"n" placeholder:"ROWS" help:"Stop after this many rows."`
 	CSVVerbatim bool         `name:"csv-verbatim" help:"Put no apostrophe before CSV text that a spreadsheet would run as a formula."`
+}
+
+// apply makes a query read no more than raw output writes.
+func (f *outputFlags) apply(query *batch.Query) error {
+	if f.choose(false) != format.Raw {
+		return nil
+	}
+	convert := &query.Convert
+	switch {
+	case convert.Flatten:
+		return Usagef("--format raw writes the column value, which --flatten takes apart")
+	case convert.OnBadRecord == converter.Keep:
+		return Usagef("--format raw has no place for the errors of --on-bad-record keep: use skip, or --format jsonl")
+	}
+	schema, err := batch.Plan{}.Schema(query.Options)
+	if err != nil {
+		return err
+	}
+	if !schema.HasField(format.RawColumn) {
+		return Usagef("--format raw writes the column value, which is left out")
+	}
+	if len(convert.Columns) == 0 {
+		convert.Columns = []string{format.RawColumn}
+	}
+	return nil
 }
 
 // output is an open destination and the way to write to it.

@@ -29,7 +29,7 @@ type PlanCommand struct {
 
 // Help is the rest of --help.
 func (*PlanCommand) Help() string {
-	return `It reads the first and last record of each range, and the others only to learn a schema, for json or registry without --schema. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
+	return `It reads the first and last record of each range, and the others only to learn a schema for json or registry without --schema, or for --latest-per-key. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
 
 	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25
 	karrow plan -b localhost:9092 -t orders --value json`
@@ -125,6 +125,9 @@ func planText(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte
 	}
 	fmt.Fprintf(w, "Offsets: %s, in %s of %s\n", humanize.Comma(plan.Offsets()),
 		english.Plural(len(plan.Ranges), "range", ""), english.Plural(len(plan.End), "partition", ""))
+	if keys := chosenRecords(plan); keys > 0 {
+		fmt.Fprintln(w, "Keys:", humanize.Comma(keys))
+	}
 	for _, gap := range plan.Gaps {
 		fmt.Fprintln(w, "Gap:", safetext.String(gap.String()))
 	}
@@ -145,6 +148,14 @@ func planText(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte
 	return text.Bytes(), err
 }
 
+// chosenRecords is 0 without --latest-per-key.
+func chosenRecords(plan batch.Plan) (count int64) {
+	for _, r := range plan.Ranges {
+		count += r.Only.Count(r.From, r.Until)
+	}
+	return count
+}
+
 func stampText(stamp time.Time) string {
 	if stamp.IsZero() {
 		return "-"
@@ -157,8 +168,9 @@ func planJSON(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte
 		batch.Plan
 		Stamps  []batch.Stamps `json:"stamps"` // in the order of the ranges
 		Offsets int64          `json:"offsets"`
+		Keys    int64          `json:"keys,omitempty"`
 		planSchema
-	}{plan, stamps, plan.Offsets(), schema}
+	}{plan, stamps, plan.Offsets(), chosenRecords(plan), schema}
 	line, err := json.Marshal(report)
 	// What JSON leaves unescaped can only be inside a string, where these escapes mean the same.
 	return append(safetext.Append(nil, string(line)), '\n'), err

@@ -44,6 +44,9 @@ func (c *ReadCommand) Run(ctx context.Context, proc *Process) error {
 	if err := c.Stream.apply(&job.Stream); err != nil {
 		return err
 	}
+	if err := c.Output.apply(&job.Query); err != nil {
+		return err
+	}
 	out, err := c.Output.open(proc)
 	if err != nil {
 		return err

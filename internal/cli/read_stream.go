@@ -80,6 +80,8 @@ func (c *ReadCommand) checkStream() error {
 		return Usagef("%s cannot be used with --limit, which would stop inside a micro-batch", keeper)
 	case c.Query.Range.Until != nil:
 		return Usagef("%s cannot be used with --until: a stream has no end", cmp.Or(keeper, "--follow"))
+	case c.Query.Range.LatestPerKey:
+		return Usagef("%s cannot be used with --latest-per-key: a stream has no end, so any record may yet be replaced", cmp.Or(keeper, "--follow"))
 	}
 	return nil
 }

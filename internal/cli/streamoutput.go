@@ -28,7 +28,7 @@ func (s *streamOutput) writerFor(schema *arrow.Schema) (_ format.Writer, err err
 	case s.writer == nil:
 	case s.schema.Equal(schema):
 		return s.writer, nil
-	case s.out.format != format.JSONL && s.out.format != format.Table:
+	case s.out.format == format.CSV || s.out.format.Binary():
 		if err := s.writer.Close(); err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (s *streamOutput) writerFor(schema *arrow.Schema) (_ format.Writer, err err
 // close ends the output. If there was no micro-batch, it is an empty one of this schema.
 func (s *streamOutput) close(schema *arrow.Schema) error {
 	if s.writer == nil {
-		if s.out.format == format.JSONL {
+		if s.out.format == format.JSONL || s.out.format == format.Raw {
 			return nil // It has no header, and so nothing to keep off a cut line.
 		}
 		if _, err := s.writerFor(schema); err != nil {

@@ -63,8 +63,12 @@ func (fn *planFn) ProcessElement(ctx context.Context, _ []byte, emit func(part),
 	for _, gap := range plan.Gaps {
 		reportGap(ctx, gap, emitGap)
 	}
+	pieceOffsets := cmp.Or(fn.Job.query.MaxRecordsPerPartition, defaultPieceOffsets)
+	if fn.Job.query.LatestPerKey { // Each piece travels with its part, and so would with all of a range's subset.
+		plan.Ranges = offsetrange.Split(plan.Ranges, 0, pieceOffsets)
+	}
 	for _, r := range plan.Ranges {
-		emit(part{Range: r, Types: plan.Types, PieceOffsets: cmp.Or(fn.Job.query.MaxRecordsPerPartition, defaultPieceOffsets)})
+		emit(part{Range: r, Types: plan.Types, PieceOffsets: pieceOffsets})
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -201,5 +202,32 @@ func TestCoderKeepsEverySlice(t *testing.T) {
 				assert.Error(t, err)
 			}
 		}
+	}
+}
+
+func TestLatestOfTheLastRecordsSurvivesCodersAndSplits(t *testing.T) {
+	broker := testbroker.New(t)
+	fn, _ := planned(t, broker)
+	topic := fn.Job.query.Topics.TopicNames()[0]
+	want := map[int64]int{}
+	for offset := range int64(300) {
+		update := testbroker.Record{Key: fmt.Append(nil, offset/3), Value: []byte("v")}
+		broker.Produce(topic, 0, update)
+		if offset%3 == 2 {
+			want[300+offset] = 1
+		}
+	}
+	fn.Job.query.From, fn.Job.query.LatestPerKey = offsetrange.Last(300), true
+
+	var sent []byte
+	emit := func(p part) { sent, _ = encodeJSON(p) }
+	require.NoError(t, (&planFn{fn.Job}).ProcessElement(t.Context(), nil, emit, nil))
+	received, err := decodeJSON(reflect.TypeFor[part](), sent)
+	require.NoError(t, err)
+
+	for seed := range uint64(5) {
+		rows, lost := runChaotically(t, fn, received.(part), seed)
+		assert.Equal(t, want, rows)
+		assert.Empty(t, lost)
 	}
 }

@@ -19,6 +19,8 @@ type Spec[Partition comparable] struct {
 	MustMatch   bool
 	// Age is set if the time was counted back from the present.
 	Age *time.Duration
+	// Last is set if the start is so many records before the end. All is then the earliest it can be.
+	Last *int64
 }
 
 // Sealed is a Spec without exported fields, so that a public type can be defined as it.

@@ -1,4 +1,4 @@
-// Package format writes Arrow records as a table, JSON lines, CSV, Arrow IPC or Parquet.
+// Package format writes Arrow records as a table, JSON lines, CSV, Arrow IPC, Parquet or bare values.
 package format
 
 import (
@@ -22,6 +22,7 @@ const (
 	CSV     Name = "csv"
 	Arrow   Name = "arrow"
 	Parquet Name = "parquet"
+	Raw     Name = "raw"
 )
 
 var byEnding = map[string]Name{
@@ -50,7 +51,7 @@ type Writer interface {
 
 // Options adjust the formats. Each applies to the formats that it names.
 type Options struct {
-	// Terminal makes CSV escape control characters, as the table and JSON always do.
+	// Terminal makes CSV and raw values escape control characters, as the table and JSON always do.
 	Terminal bool
 	// Width is the number of screen cells that the table tries to fit in. Zero is unlimited.
 	Width int
@@ -80,6 +81,8 @@ func New(name Name, out io.Writer, schema *arrow.Schema, opts Options) (Writer, 
 		return newIPC(out, schema, opts.ArrowFile)
 	case Parquet:
 		return parquetfile.New(out, schema, opts.Parquet)
+	case Raw:
+		return newRaw(out, schema, opts.Terminal)
 	}
 	return nil, fmt.Errorf("unknown format %q", name)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
+	"github.com/karrow-go/karrow/internal/base/offsetset"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -19,6 +20,8 @@ type Config struct {
 	Schema    *arrow.Schema
 	Partition offsetrange.TopicPartition
 	Window    offsetrange.TimeWindow
+	// Sieve, if set, chooses the records.
+	Sieve *offsetset.Sieve
 	// An Arrow batch ends at MaxRows, or with the record that reaches MaxBytes.
 	MaxRows, MaxBytes int
 	Allocator         memory.Allocator
@@ -71,11 +74,14 @@ func (b *Builder) Append(batch *recordbatch.Batch) error {
 	var chunk recordbatch.Chunk
 	// The first record comes alone, to size the Arrow batch.
 	for !b.Full() && batch.Scan(&chunk, max(b.capacity-b.rows, 1), b.MaxBytes-b.bytes) {
+		if b.Sieve != nil {
+			chunk.KeepAdmitted(b.Sieve)
+		}
 		if b.firstStamp != math.MinInt64 {
 			chunk.KeepStamped(b.firstStamp, b.lastStamp)
-			if chunk.Len == 0 {
-				continue
-			}
+		}
+		if chunk.Len == 0 {
+			continue
 		}
 		if b.capacity == 0 {
 			b.begin(batch, &chunk)

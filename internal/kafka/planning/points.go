@@ -25,6 +25,14 @@ func specOf(bound offsetrange.Bound) spec {
 // RequiresMatch reports whether the bound came from [offsetrange.Bound.MustMatch].
 func RequiresMatch(bound offsetrange.Bound) bool { return specOf(bound).MustMatch }
 
+// LastRecords gives the count of a bound made by [offsetrange.Last].
+func LastRecords(bound offsetrange.Bound) (count int64, ok bool) {
+	if last := specOf(bound).Last; last != nil {
+		return *last, true
+	}
+	return 0, false
+}
+
 // Has reports whether the bound gives any partition the placeholder [offsetrange.Earliest] or [offsetrange.Latest].
 func Has(bound offsetrange.Bound, placeholder int64) bool {
 	b := specOf(bound)

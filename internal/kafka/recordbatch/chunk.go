@@ -1,5 +1,7 @@
 package recordbatch
 
+import "github.com/karrow-go/karrow/internal/base/offsetset"
+
 // ChunkRecords is the most records that a [Chunk] holds.
 const ChunkRecords = 64
 
@@ -24,6 +26,18 @@ func (c *Chunk) KeepStamped(first, last int64) {
 	for i, timestamp := range c.Timestamps[:c.Len] {
 		if first <= timestamp && timestamp <= last {
 			c.set(kept, span{c.Offsets[i], timestamp, c.Keys[i], c.Values[i], c.Headers[i]})
+			kept++
+		}
+	}
+	c.Len = kept
+}
+
+// KeepAdmitted drops the records that the sieve does not admit.
+func (c *Chunk) KeepAdmitted(sieve *offsetset.Sieve) {
+	kept := 0
+	for i, offset := range c.Offsets[:c.Len] {
+		if sieve.Admits(offset) {
+			c.set(kept, span{offset, c.Timestamps[i], c.Keys[i], c.Values[i], c.Headers[i]})
 			kept++
 		}
 	}

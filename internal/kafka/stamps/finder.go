@@ -1,5 +1,5 @@
-// Package stamps turns times into offsets. Kafka's time index only says where to
-// begin: the answer comes from the records that a read would deliver.
+// Package stamps turns times, and counts of records, into offsets. Kafka's time index
+// only says where to begin: the answer comes from the records that a read would deliver.
 package stamps
 
 import (
