@@ -101,3 +101,14 @@ func TestLatestPerKeyDecodesOnlyWhatItGives(t *testing.T) {
 	u.ProduceValues(u.name, 0, "{}")
 	u.read(flags()...).fails(t, exitUsage, "the record at offset 6 has no key")
 }
+
+func TestShapingComesAfterTheChoiceOfRecords(t *testing.T) {
+	u := newTopic(t, 1)
+	u.Produce(u.name, 0, updates(`a={"n":1,"mail":"x"}`, `b={"n":1,"mail":"y"}`, `a={"n":2,"mail":"z"}`)...)
+	raw := func(flags ...string) result { return u.read(append(flags, "--value", "json", "--format", "raw")...) }
+
+	assert.Equal(t, "{\"n\":1}\n", raw("--latest-per-key", "--where", "value.n = 1", "--drop", "value.mail,key").ok(t))
+	assert.Empty(t, raw("--last", "1", "--where", "value.n = 1").ok(t))
+	assert.Equal(t, "{\"n\":2}\n", raw("--last", "1", "--columns", "value.n").ok(t))
+	raw("--drop", "value").fails(t, exitUsage, "value, which is left out")
+}
