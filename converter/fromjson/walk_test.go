@@ -60,3 +60,11 @@ func TestANameThatWasLongNullIsStillANewField(t *testing.T) {
 	_, _, err := withType(t, survey(t, nil, records[0])).Decode(t.Context(), input(t, records...))
 	require.ErrorAs(t, err, new(*converter.NewFieldError))
 }
+
+// The walk gives up at the repeated key, with elements in a list that lags behind its struct.
+func TestARepeatedKeyDoublesNoElements(t *testing.T) {
+	records := append(slices.Repeat([]string{`{"a":{"l":[0]}}`}, 20), `{"a":{}}`, `{"a":{},"a":{"l":[1,2]}}`)
+	column, rejects := decode(t, withSchema(t, "a STRUCT<l: ARRAY<BIGINT>>"), records...)
+	require.Empty(t, rejects)
+	require.JSONEq(t, `{"a":{"l":[1,2]}}`, column.ValueStr(len(records)-1))
+}

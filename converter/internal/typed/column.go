@@ -343,11 +343,12 @@ func (c *Column) padTo(rows int) {
 }
 
 // Truncate takes back all but the first rows, and any half-written row, from the
-// column and everything under it. A shorter column stays as it is.
+// column and everything under it. A shorter column keeps its whole rows.
 func (c *Column) Truncate(rows int) {
-	if c.rows < rows {
+	if c.rows == asleep {
 		return
 	}
+	rows = min(rows, c.rows)
 	c.noteOverflow()
 	c.rows, c.filler = rows, nil
 	c.dropNulls(rows)
