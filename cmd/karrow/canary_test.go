@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
 	"github.com/karrow-go/karrow/export"
@@ -114,6 +116,23 @@ func TestNothingDroppedOrMaskedLeaks(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARenamedFieldStaysConcealed(t *testing.T) {
+	registry := srfake.New()
+	defer registry.Close()
+	for i, field := range []string{`"name":"phone"`, `"name":"mobile","aliases":["phone"]`} {
+		schema := `{"type":"record","name":"U","fields":[{"name":"id","type":"int"},{` + field + `,"type":"string"}]}`
+		registry.SeedSchema("users", i+1, i+1, sr.Schema{Schema: schema})
+	}
+	payload := string(binary.AppendVarint([]byte{2}, int64(len(canary)))) + canary
+	u := topicOf(t, framed(1, payload), framed(2, payload))
+	t.Setenv("KARROW_MASK_KEY", maskKey)
+	flags := []string{"--value", "registry", "-r", registry.URL(), "--checkpoint"}
+
+	assert.Equal(t, slices.Repeat([]string{`{"value":{"id":1}}`}, 2), u.values(append(flags, t.TempDir(), "--drop", "value.phone")...))
+	assert.Equal(t, slices.Repeat([]string{`{"mobile":` + masked(canary) + `}`}, 2),
+		strings.Fields(u.read(append(flags, t.TempDir(), "--flatten", "--columns", "mobile", "--mask", "phone")...).ok(t)))
 }
 
 func TestOnlyDropAndMaskWithholdADeadLettersPayload(t *testing.T) {

@@ -63,23 +63,29 @@ func TestMistakesInShaping(t *testing.T) {
 	u := shop(t)
 	t.Setenv("KARROW_MASK_KEY", "")
 	for cause, flags := range map[string][]string{
-		"character 5: there is no field user.agee; did you mean user.age?": {"--where", "user.agee > 1"},
-		"did you mean kafka_offset?":                                       {"--where", "offset > 1", "--columns", "id"},
-		"id is a number, but 'x' is text":                                  {"--where", "id = 'x'"},
-		"--where is empty":                                                 {"--where", ""},
-		"--drop: path":                                                     {"--drop", ""},
-		"cannot drop user.emial: there is no such field; did you mean user.email?": {"--drop", "user.emial"},
-		`did you mean "a.b"?`:                        {"--drop", "a.b"},
-		"id is BIGINT, which has no fields":          {"--drop", "id.x"},
-		"cannot select user.agee":                    {"--columns", "user.agee"},
-		"no column is left":                          {"--columns", "id", "--drop", "id"},
-		"cannot explode user: it is STRUCT, and not": {"--explode", "user"},
-		"--mask needs a key":                         {"--mask", "id"},
-		"--mask-key-file: no such file":              {"--mask", "id", "--mask-key-file", "missing"},
-		"--mask-key-file needs --mask":               {"--mask-key-file", "missing"},
-		`"LONGISH" is not a type`:                    {"--header", "a:LONGISH"},
-		`the column "id" is there already`:           {"--header", "id"},
-		"the column kafka_headers has it too":        {"--header", "a", "--headers", "--drop", "a"},
+		"character 5: there is no field user.agee; did you mean user.age?":          {"--where", "user.agee > 1"},
+		"did you mean kafka_offset?":                                                {"--where", "offset > 1", "--columns", "id"},
+		"id is a number, but 'x' is text":                                           {"--where", "id = 'x'"},
+		"--where is given more than once":                                           {"--where", "id > 1", "--where", "id < 3"},
+		"--explode is given more than once":                                         {"--explode", "user", "--explode", "items"},
+		"repeat the flag for more":                                                  {"--header", "a,b"},
+		`items, "a.b", "c,d", kafka_key`:                                            {"--where", "nothing > 1"},
+		"quotes; a field that is null or empty in every record needs a schema":      {"--where", "deleted IS NULL"},
+		"kafka_index; a field that is null or empty in every record needs a schema": {"--explode", "parcels"},
+		"--where is empty":                                                          {"--where", ""},
+		"--drop: path":                                                              {"--drop", ""},
+		"cannot drop user.emial: there is no such field; did you mean user.email?":  {"--drop", "user.emial"},
+		`did you mean "a.b"?`:                                                       {"--drop", "a.b"},
+		"id is BIGINT, which has no fields":                                         {"--drop", "id.x"},
+		"cannot select user.agee":                                                   {"--columns", "user.agee"},
+		"no column is left":                                                         {"--columns", "id", "--drop", "id"},
+		"cannot explode user: it is STRUCT, and not":                                {"--explode", "user"},
+		"--mask needs a key":                                                        {"--mask", "id"},
+		"--mask-key-file: no such file":                                             {"--mask", "id", "--mask-key-file", "missing"},
+		"--mask-key-file needs --mask":                                              {"--mask-key-file", "missing"},
+		`"LONGISH" is not a type`:                                                   {"--header", "a:LONGISH"},
+		`the column "id" is there already`:                                          {"--header", "id"},
+		"the column kafka_headers has it too":                                       {"--header", "a", "--headers", "--drop", "a"},
 	} {
 		r := u.read(append(flags, "--value", "json", "--flatten")...)
 		r.fails(t, exitUsage, cause)
@@ -109,6 +115,8 @@ func TestHeadersAsColumns(t *testing.T) {
 {"offset":1,"kind":null,"at":null,"n":null,"ms":null}
 $`, r.stdout)
 	assert.Equal(t, []int64{0}, offsetsOf(t, u.read("--header", "ce-type", "--where", `"ce-type" = 'new'`).ok(t)))
+	assert.Equal(t, `{"offset":0,"ce-type":"new","ms":1000}`+"\n",
+		u.read("--header", `"ce-type"`, "--header", " ms : INT", "--columns", "offset", "-n", "1").ok(t))
 }
 
 func TestALimitLooksAsFarAsItMustForRowsThatPass(t *testing.T) {
@@ -157,4 +165,20 @@ func TestExportOfShapedRows(t *testing.T) {
 	run("items.n > 1", "user").fails(t, exitUsage, "another job: mask is")
 	t.Setenv("KARROW_MASK_KEY", maskKey+"2")
 	run("items.n > 1", "user.email").fails(t, exitUsage, "another job: maskKey is")
+}
+
+func TestAnExportRefusesASlipInWhatItIsToConceal(t *testing.T) {
+	u, to := shop(t), filepath.Join(t.TempDir(), "lake")
+	for path, cause := range map[string]string{
+		"items.Sku": "did you mean items.sku?", "sku": "did you mean items.sku?", "items[].sku": "did you mean items.sku?",
+		"items[0].sku": "did you mean items.sku?", "user.*": "did you mean user?", "user_email": "did you mean user.email?",
+		"user.email id": "did you mean user.email?", "a.b": `did you mean "a.b"?`,
+		"value": "the value's fields are the columns", "value.phone": "the value's fields are the columns",
+	} {
+		u.export(to, "--value", "json", "--flatten", "--drop", path).fails(t, exitUsage, cause)
+	}
+
+	unseen := u.export(to, "--value", "json", "--flatten", "--drop", "user-name,items.colour")
+	assert.Equal(t, exitDone, unseen.code)
+	assert.Contains(t, unseen.stderr, "exported 3 rows")
 }

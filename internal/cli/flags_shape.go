@@ -20,22 +20,22 @@ const (
 	soundMaskKeyBytes = 16
 )
 
-// The pointers make an empty shell variable an error, not a read of everything.
+// An empty shell variable is an error in each of these, not a read of everything.
 type shapeFlags struct {
-	Where       *string  `placeholder:"CONDITION" help:"Keep the rows for which this SQL condition is true, such as \"value.amount > 100 AND value.country IN ('DE', 'FR')\"."`
+	Where       mentions `placeholder:"CONDITION" help:"Keep the rows for which this SQL condition is true, such as \"value.amount > 100 AND value.country IN ('DE', 'FR')\"."`
 	Drop        []string `placeholder:"PATH" sep:"none" help:"Remove these columns or nested fields, such as value.user.email. Bad records are then neither quoted nor stored."`
 	Mask        []string `placeholder:"PATH" sep:"none" help:"Replace these values by a keyed hash, so that they still join. Bad records are then neither quoted nor stored."`
 	MaskKeyFile *string  `placeholder:"FILE" help:"The file with the key for --mask. Default: the key in KARROW_MASK_KEY."`
 	Header      []string `placeholder:"NAME[:TYPE]" sep:"none" help:"Make a header a column, of text or of a type in DDL (ce_time:TIMESTAMP); can be repeated."`
-	Explode     *string  `placeholder:"PATH" help:"Give a row for each element of this list, with the column index."`
+	Explode     mentions `placeholder:"PATH" help:"Give a row for each element of this list, with the column index."`
 }
 
 func (f *shapeFlags) apply(proc *Process, j *Job, streaming bool) (err error) {
 	convert := &j.Query.Convert
-	if convert.Where, err = notBlank("--where", f.Where); err != nil {
+	if convert.Where, err = f.Where.only("--where", "join the conditions with AND or OR"); err != nil {
 		return err
 	}
-	if convert.Explode, err = notBlank("--explode", f.Explode); err != nil {
+	if convert.Explode, err = f.Explode.only("--explode", "only one list can become rows"); err != nil {
 		return err
 	}
 	if convert.Drop, err = pathsOf("--drop", f.Drop); err != nil {
@@ -66,14 +66,25 @@ func warnOfMissingFields(proc *Process, convert *converter.Options) {
 	convert.OnMissingField = func(field converter.MissingField) { proc.Warnf("%v", field) }
 }
 
-func notBlank(flag string, text *string) (string, error) {
+// mentions is a flag that takes one value. It keeps all, so that a second cannot silently replace the first.
+type mentions struct{ texts []string }
+
+// UnmarshalText is called each time that the flag is given.
+func (m *mentions) UnmarshalText(text []byte) error {
+	m.texts = append(m.texts, string(text))
+	return nil
+}
+
+func (m *mentions) only(flag, advice string) (string, error) {
 	switch {
-	case text == nil:
+	case len(m.texts) == 0:
 		return "", nil
-	case strings.TrimSpace(*text) == "":
+	case len(m.texts) > 1:
+		return "", Usagef("%s is given more than once; %s", flag, advice)
+	case strings.TrimSpace(m.texts[0]) == "":
 		return "", Usagef("%s is empty", flag)
 	}
-	return *text, nil
+	return m.texts[0], nil
 }
 
 func pathsOf(flag string, lists []string) (texts []string, _ error) {
@@ -136,7 +147,7 @@ func (f *shapeFlags) maskKey(proc *Process) ([]byte, error) {
 	return []byte(key), nil
 }
 
-func headerColumn(text string) (field arrow.Field, _ error) {
+func headerColumn(text string) (field arrow.Field, err error) {
 	name, dataType, isTyped := strings.Cut(text, ":")
 	if isTyped {
 		parsed, err := ddl.Parse("header " + dataType)
@@ -147,6 +158,21 @@ func headerColumn(text string) (field arrow.Field, _ error) {
 		}
 		field = fields.Field(0)
 	}
-	field.Name = name
+	if field.Name, err = headerName(name); err != nil {
+		return field, Usagef("--header %s: %w", text, err)
+	}
 	return field, nil
+}
+
+// headerName reads a name as in a path, except that a dot is part of it. A header that
+// is sought under the wrong name would only give nulls.
+func headerName(text string) (string, error) {
+	if !strings.ContainsAny(text, ",\"`") {
+		return strings.TrimSpace(text), nil
+	}
+	path, err := fieldpath.Parse(text)
+	if err != nil {
+		return "", errors.New("expected one name; repeat the flag for more, and put an odd name in double quotes")
+	}
+	return strings.Join(path, "."), nil
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 )
 
 // Keys of field metadata. A stored type holds all that decoding depends on.
 const (
 	// AliasesKey lists a field's former names.
-	AliasesKey = "karrow.aliases"
+	AliasesKey = fieldpath.AliasesKey
 	// DefaultKey is what a column gets from an Avro writer that lacks the field.
 	// See [DefaultKeyOf].
 	DefaultKey = "karrow.avro.default"
@@ -60,7 +61,7 @@ func Match(fields, columns []arrow.Field) []int {
 // matchIf is [Match] for pairs that pass one of the tests, which are tried in turn.
 func matchIf(fields, columns []arrow.Field, tests ...func(column, field arrow.Field) bool) []int {
 	names := func(f arrow.Field) []string { return []string{typed.Source(f)} }
-	aliases := func(f arrow.Field) []string { return List(f, AliasesKey) }
+	aliases := fieldpath.Aliases
 
 	matches, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(columns))
 	for _, by := range []struct{ field, column func(arrow.Field) []string }{{names, names}, {names, aliases}, {aliases, names}} {

@@ -1,8 +1,10 @@
 package fieldpath
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/apache/arrow/go/v17/arrow"
@@ -28,6 +30,9 @@ func Nearest(wrong Path, fields []arrow.Field) Path {
 	if at := slices.IndexFunc(all, isUnquoted); at >= 0 {
 		return all[at]
 	}
+	if path := Repunctuated(wrong, fields); path != nil {
+		return path
+	}
 	name := wrong[len(wrong)-1]
 	if path := firstEndingIn(all, func(last string) bool { return strings.EqualFold(last, name) }, wrong); path != nil {
 		return path
@@ -46,6 +51,32 @@ func Nearest(wrong Path, fields []arrow.Field) Path {
 	return firstEndingIn(all, func(last string) bool { return near != "" && last == near }, wrong)
 }
 
+var (
+	subscript = regexp.MustCompile(`\[[^\]]*\]`)
+	word      = regexp.MustCompile(`[\pL\pM\pN]+`)
+)
+
+// Repunctuated returns the path that other tools would write as wrong, such as
+// items[].sku, user.* or user_email, or the first of a list without commas. It may be nil.
+func Repunctuated(wrong Path, fields []arrow.Field) Path {
+	all, text := pathsIn(fields), subscript.ReplaceAllString(strings.Join(wrong, "."), "")
+	find := func(text string) Path {
+		words := word.FindAllString(text, -1)
+		for _, path := range all {
+			if len(words) > 0 && slices.Equal(words, word.FindAllString(strings.Join(path, "."), -1)) {
+				return path
+			}
+		}
+		return nil
+	}
+	pieces := strings.FieldsFunc(text, func(r rune) bool { return r == ';' || unicode.IsSpace(r) })
+	isList := len(pieces) > 1 && !slices.ContainsFunc(pieces, func(piece string) bool { return find(piece) == nil })
+	if isList {
+		return find(pieces[0])
+	}
+	return find(text)
+}
+
 // Advice is what to tell of a path that is not among the columns. If none is near,
 // it lists the fields among which the search ended.
 func Advice(wrong Path, columns, fields []arrow.Field) string {
@@ -61,6 +92,9 @@ func Advice(wrong Path, columns, fields []arrow.Field) string {
 	names := Names(fields)
 	if len(names) == 0 {
 		return "there are none"
+	}
+	for i, name := range names {
+		names[i] = Path{name}.String()
 	}
 	if len(names) > mostNames {
 		names = append(names[:mostNames], "…")

@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -29,11 +30,11 @@ type fieldEdit struct {
 	edit  edit
 }
 
-// answersTo also takes a field's name in the records. Inference renames a field that
-// differs from another only in letter case, and it must not escape by that.
+// answersTo also takes a field's names in the records, so that it cannot escape by being
+// renamed: by inference, if it differs from another only in letter case, or by a newer schema.
 func answersTo(field arrow.Field, name string) bool {
 	source, renamed := field.Metadata.GetValue(ddl.SourceKey)
-	return field.Name == name || renamed && source == name
+	return field.Name == name || renamed && source == name || slices.Contains(fieldpath.Aliases(field), name)
 }
 
 func (m marks) of(field arrow.Field) marks {

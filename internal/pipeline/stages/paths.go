@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -47,9 +48,16 @@ func (c *pathCheck) run() error {
 	if c.condition == nil {
 		return nil
 	}
-	filter, err := c.bind(c.fields, c.mayAppear)
+	hint := ""
+	filter, err := c.bind(c.fields, func(path fieldpath.Path) bool {
+		mayAppear := c.mayAppear(path)
+		if !mayAppear {
+			hint = c.unlearntHint(path)
+		}
+		return mayAppear
+	})
 	if err != nil {
-		return err
+		return fmt.Errorf("%w%s", err, hint)
 	}
 	for _, path := range filter.Missing() {
 		c.noteMissing(path)
@@ -90,17 +98,10 @@ func (c *pathCheck) checkConcealed(verb string, path fieldpath.Path) error {
 		return c.absent(verb, path, found)
 	}
 	c.noteMissing(path)
-	near := fieldpath.Nearest(path, c.fields)
-	if near != nil && isNamesake(path, near) && !covers(c.drop, near) && !covers(c.mask, near) {
-		c.misspelt = c.absent(verb, path, found)
+	if err := c.slip(verb, path, found); err != nil {
+		c.misspelt = err
 	}
 	return nil
-}
-
-// isNamesake is stricter than a suggestion, as it stops a stream.
-func isNamesake(path, near fieldpath.Path) bool {
-	initial := func(p fieldpath.Path) string { return strings.ToLower(p[len(p)-1] + " ")[:1] }
-	return initial(path) == initial(near) || strings.Join(path, ".") == strings.Join(near, ".")
 }
 
 // repeatsHeader reports whether a column is made of a header that the result also has in its list of all.
@@ -118,11 +119,11 @@ func (c *pathCheck) absent(verb string, path fieldpath.Path, found trail) error 
 	case !found.open:
 		return invalid.Errorf("cannot %s %s: %s is %s, which has no fields", verb, path, path[:found.depth], typeName(found.last))
 	}
-	return invalid.Errorf("cannot %s %s: there is no such field; %s", verb, path, fieldpath.Advice(path, c.fields, found.siblings))
+	return invalid.Errorf("cannot %s %s: there is no such field; %s", verb, path, fieldpath.Advice(path, c.reachable(), found.siblings)+c.unlearntHint(path))
 }
 
 func (c *pathCheck) noteMissing(path fieldpath.Path) {
-	c.missing = append(c.missing, converter.MissingField{Path: path.String(), Nearest: fieldpath.Nearest(path, c.fields).String()})
+	c.missing = append(c.missing, converter.MissingField{Path: path.String(), Nearest: fieldpath.Nearest(path, c.reachable()).String()})
 }
 
 // decoderOf gives the decoder that is asked for, and what has become of it.
