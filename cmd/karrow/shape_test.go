@@ -182,3 +182,20 @@ func TestAnExportRefusesASlipInWhatItIsToConceal(t *testing.T) {
 	assert.Equal(t, exitDone, unseen.code)
 	assert.Contains(t, unseen.stderr, "exported 3 rows")
 }
+
+func TestAStreamCanComeToNeedAFieldThatItDropped(t *testing.T) {
+	u := topicOf(t, `{"id":1,"email":"ann@x","age":30}`)
+	t.Setenv("KARROW_MASK_KEY", maskKey)
+	stream := []string{"--checkpoint", t.TempDir(), "--columns"}
+	assert.Equal(t, []string{`{"value":{"id":1}}`},
+		strings.Fields(u.read(append(stream, "value", "--value", "json", "--drop", "value.email,value.age")...).ok(t)))
+
+	u.ProduceValues(u.name, 0, `{"id":2,"email":"bob@x","age":17}`, `{"id":3,"email":"eve@x"}`)
+
+	assert.Equal(t, []string{`{"email":` + masked("bob@x") + `,"age":"17"}`},
+		u.flat(append(stream, "email,age", "--mask", "email", "--where", "email = 'bob@x'")...))
+}
+
+func TestAStreamDoesNotMissAFieldThatItsColumnsLeaveOut(t *testing.T) {
+	assert.Len(t, shop(t).flat("--checkpoint", t.TempDir(), "--columns", "id", "--drop", "user.email"), 3)
+}

@@ -61,8 +61,8 @@ func TestAnUnneededFieldCannotMakeARecordBad(t *testing.T) {
 	declared := withSchema(t, "id INT, user STRUCT<age: INT, name: STRING>, tags ARRAY<INT>")
 	assert.Contains(t, rows(t, declared, record)[0], "bad user.name")
 	for want, needs := range map[string]need.Fields{
-		"id BIGINT, user STRUCT<age: BIGINT>":                        only,
-		"id BIGINT, user STRUCT<age: BIGINT, name: JSON>, tags JSON": allBut,
+		"id BIGINT, user STRUCT<age: BIGINT>":                            only,
+		"id BIGINT, user STRUCT<age: BIGINT, name: STRING>, tags STRING": allBut,
 	} {
 		learnt, inferring := learnOnly(t, needs, nil, record)
 		assert.Equal(t, ddl.Format(ddl.MustParse(want)), ddl.Format(learnt))

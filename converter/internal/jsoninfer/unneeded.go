@@ -3,12 +3,15 @@ package jsoninfer
 import (
 	"errors"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
-// unseen is the field of a member that was never looked into.
-var unseen = typed.JSONText()
+// unseen is the field of a member that was never looked into. A stream may come to need
+// it after all. Text then takes any value, and gives strings without their quotes.
+var unseen = typed.Of(arrow.BinaryTypes.String)
 
 // stranger returns a member for a name that is not needed. It is kept, if there is
 // room, so that the names after it can be predicted.
@@ -25,7 +28,7 @@ func (s *shape) stranger(name []byte) *member {
 }
 
 // dropsMember reports whether a new member was ruled out by its name. It gets a field
-// of JSON text all the same, which tells a name that exists from a misspelt one.
+// of text all the same, which tells a name that exists from a misspelt one.
 func (s *shape) dropsMember() bool { return s.strangers > 0 && !s.needs.Closed() }
 
 // isNew reports whether one of s's members is to get a field.

@@ -97,7 +97,9 @@ func (c *pathCheck) checkConcealed(verb string, path fieldpath.Path) error {
 	if !found.open || !c.mayAppear(path) {
 		return c.absent(verb, path, found)
 	}
-	c.noteMissing(path)
+	if c.selects(path) { // or no survey has looked for it
+		c.noteMissing(path)
+	}
 	if err := c.slip(verb, path, found); err != nil {
 		c.misspelt = err
 	}

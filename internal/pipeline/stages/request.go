@@ -99,6 +99,11 @@ func (r request) tested() []fieldpath.Path {
 	return r.condition.Paths()
 }
 
+// selects reports whether the chosen columns have all of a field.
+func (r request) selects(path fieldpath.Path) bool {
+	return len(r.columns) == 0 || covers(r.columns, path)
+}
+
 func (r request) drops(column string) bool { return covers(r.drop, fieldpath.Path{column}) }
 
 // consults reports whether a stage reads a column, be it in the result or not.
