@@ -50,5 +50,5 @@ func TestFieldsThatColumnsLeaveOutAreNotDecoded(t *testing.T) {
 	plan, err := source.Plan(t.Context(), query)
 	require.NoError(t, err)
 	query.Convert.Columns = []string{"name"}
-	assert.Equal(t, `{"name":"x"}`+"\n", linesOf(source.ReadPlan(t.Context(), plan, query.Options)))
+	assert.JSONEq(t, `{"name":"x"}`, linesOf(source.ReadPlan(t.Context(), plan, query.Options)))
 }

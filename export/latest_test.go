@@ -2,7 +2,6 @@ package export_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,7 +44,7 @@ func TestLatestPerKeyGoesOnAfterAFailure(t *testing.T) {
 	assert.Equal(t, []testexport.Place{{Offset: bad}}, testexport.Places(testexport.DeadLetters(t, store)))
 	assert.EqualValues(t, len(want), manifestOf(t, store).Rows)
 	for name, content := range store.snapshot() {
-		assert.False(t, strings.Contains(string(content), `"only"`), "%s has a subset", name)
+		assert.NotContains(t, string(content), `"only"`, "%s has a subset", name)
 	}
 	assert.True(t, j.mustRun(store).AlreadyComplete)
 	j.query.LatestPerKey = false

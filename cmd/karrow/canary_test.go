@@ -100,7 +100,7 @@ func TestNothingDroppedOrMaskedLeaks(t *testing.T) {
 				})
 			}
 			paths := test.paths + ",sender," + map[bool]string{true: "kafka_key", false: "key"}[slices.Contains(test.flags, "--flatten")]
-			flags := append(test.flags, "--key", "string", "--header", "sender")
+			flags := slices.Concat(test.flags, []string{"--key", "string", "--header", "sender"})
 			for _, conceal := range [][]string{{"--drop", paths}, {"--mask", paths, "--mask-key-file", writeFile(t, "key", maskKey)}} {
 				dir := t.TempDir()
 				all := written(t, dir, everyWay(u, dir, slices.Concat(flags, conceal)...))

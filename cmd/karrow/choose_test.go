@@ -27,6 +27,7 @@ func updates(pairs ...string) (records []testbroker.Record) {
 	return records
 }
 
+//nolint:testifylint // JSONEq would accept any spelling.
 func TestRawIsEachValueAndANewline(t *testing.T) {
 	u := newTopic(t, 1)
 	u.Produce(u.name, 0, updates(`a={"n": 1, "s": "x"}`, "b", "c=", "d=\xff\x1b\n")...)

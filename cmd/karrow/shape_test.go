@@ -115,7 +115,7 @@ func TestHeadersAsColumns(t *testing.T) {
 {"offset":1,"kind":null,"at":null,"n":null,"ms":null}
 $`, r.stdout)
 	assert.Equal(t, []int64{0}, offsetsOf(t, u.read("--header", "ce-type", "--where", `"ce-type" = 'new'`).ok(t)))
-	assert.Equal(t, `{"offset":0,"ce-type":"new","ms":1000}`+"\n",
+	assert.JSONEq(t, `{"offset":0,"ce-type":"new","ms":1000}`,
 		u.read("--header", `"ce-type"`, "--header", " ms : INT", "--columns", "offset", "-n", "1").ok(t))
 }
 

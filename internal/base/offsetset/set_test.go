@@ -32,7 +32,7 @@ func TestASetIsItsSortedOffsets(t *testing.T) {
 		require.EqualValues(t, len(offsets), set.Count(0, math.MaxInt64))
 
 		index := rng.IntN(len(offsets) + 1)
-		at := append(offsets, end)[index]
+		at := slices.Concat(offsets, []int64{end})[index]
 		before, after := set.Cut(at)
 		after, err := offsetset.Decode(after.Encode())
 		require.NoError(t, err)

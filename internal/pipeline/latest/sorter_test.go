@@ -32,7 +32,7 @@ func TestBucketsThatDoNotFitAreDividedAgainAndShowNoKey(t *testing.T) {
 		delete(want, string(key))
 	}))
 
-	assert.Zero(t, len(want))
+	assert.Zero(t, len(want)) //nolint:testifylint // Empty would print megabytes of keys.
 	written, err := io.ReadAll(io.NewSectionReader(keys.spill.file, 0, math.MaxInt64))
 	require.NoError(t, err)
 	assert.Greater(t, len(written), buckets*freeBytes)

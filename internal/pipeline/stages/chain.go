@@ -73,7 +73,7 @@ func New(options converter.Options) (*Chain, error) {
 	return chain, nil
 }
 
-// LimitBatches, called before any run, keeps decoded batches near reader.Options.BatchBytes.
+// LimitBatches keeps decoded batches near reader.Options.BatchBytes. It comes before any run.
 // The caller must then see to [Step.Rest].
 func (c *Chain) LimitBatches(batchBytes int) { c.decode.sizer = c.decode.newSizer(batchBytes) }
 

@@ -152,7 +152,7 @@ func brief(text string) string {
 // unquoted takes a name or a text out of its quotes, if it has any.
 func unquoted(token string) string {
 	quote := token[:1]
-	if !strings.Contains("'\"`", quote) {
+	if !strings.ContainsAny(quote, "'\"`") {
 		return token
 	}
 	return strings.ReplaceAll(token[1:len(token)-1], quote+quote, quote)

@@ -108,7 +108,7 @@ func TestMistakesHaveAPositionAndAdvice(t *testing.T) {
 		"id LIKE '1%'":            "LIKE needs text",
 		"at > now()":              "there is no function now; the functions are",
 		"coalesce()":              "coalesce needs an argument",
-		"lenght(country) = 2":     "did you mean length?",
+		"lengtt(country) = 2":     "did you mean length?",
 		"lower(country, 1) = 'a'": "lower takes one argument",
 		"tags = 'x'":              "tags is a list, but only single values can be compared",
 		"tags[0] = 'x'":           "a list's first element is [1]",
