@@ -2,6 +2,8 @@ package batch_test
 
 import (
 	"bytes"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 
@@ -91,4 +93,27 @@ func TestAReadThatStallsOnALargeRecordHoldsUpNoOther(t *testing.T) {
 	got, err := testrows.Drain(rows)
 	require.NoError(t, err)
 	testrows.RequireRecords(t, records, got[offsetrange.TopicPartition{Topic: topics[0]}])
+}
+
+func TestLargeRecordsComeBackFromTheTemporaryFileOneAtATime(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	const count = 12
+	b := testbroker.New(t)
+	topic := b.Topic(1, "max.message.bytes=16777216")
+	for range count {
+		b.ProduceValues(topic, 0, `{"s":"`+strings.Repeat("x", largeRecord)+`"}`)
+	}
+	mem := &peakAllocator{CheckedAllocator: memory.NewCheckedAllocator(memory.DefaultAllocator)}
+	query := inferring(topic)
+	query.Allocator = mem
+	stream, err := openSized(t, b.Config(), consumerpool.Config{Memory: 16 << 20}).Stream(t.Context(), query, batch.StreamOptions{})
+	require.NoError(t, err)
+	defer stream.Close()
+	micro, err := stream.Next(t.Context())
+	require.NoError(t, err)
+	require.Len(t, jsonRows(t, micro), count)
+	require.NoError(t, micro.Commit(t.Context()))
+
+	mem.AssertSize(t, 0)
+	assert.Less(t, mem.peak, 4*largeRecord)
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -87,16 +89,29 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 func (f *fanIn) replay(shelf *Shelf) (whole bool) {
 	defer shelf.Release()
 	for len(shelf.batches) > 0 {
-		step, err := shelf.take()
-		if err != nil {
+		if err := f.replayOldest(shelf); err != nil {
 			f.cancel(err)
-			return false
-		}
-		if !f.send(step) {
 			return false
 		}
 	}
 	return true
+}
+
+// replayOldest claims room for a large record that comes from the spool, as a reader would.
+func (f *fanIn) replayOldest(shelf *Shelf) error {
+	claim := session.Claim{Headroom: f.headroom, PassOn: f.passOn}
+	defer claim.End()
+	ordinary := cmp.Or(f.options.BatchBytes, stages.DefaultBatchBytes)
+	if bytes := int(shelf.batches[0].spooledBytes); bytes-ordinary > recordbatch.LargeBytes {
+		if err := claim.Take(f.ctx, bytes); err != nil {
+			return err
+		}
+	}
+	step, err := shelf.take()
+	if err == nil && !f.send(step) {
+		return f.ctx.Err()
+	}
+	return err
 }
 
 func lanesOf(ranges []offsetrange.Range) (lanes []*lane) {

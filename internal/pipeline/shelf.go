@@ -38,8 +38,9 @@ type contents struct {
 
 type shelved struct {
 	stages.Step
-	bytes   int64 // of the budget
-	spooled bool  // its batch is the next in the spool
+	bytes int64 // of the budget
+	// spooledBytes is 0 unless its batch is the next in the spool.
+	spooledBytes int64
 }
 
 func (s *Shelf) fill(steps *parallel) error {
@@ -91,9 +92,11 @@ func (s *Shelf) keepInSpool(b *shelved) bool {
 		s.spool, err = openSpool(s.TempDir, b.Record.Schema(), s.mem)
 	}
 	spoolable := err == nil && s.spool.size < maxSpoolBytes && !columns.AltersHeaderKeys(b.Record)
-	b.spooled = spoolable && s.spool.write(b.Record) == nil
+	if spoolable && s.spool.write(b.Record) == nil {
+		b.spooledBytes = columns.Size(b.Record)
+	}
 	b.Release()
-	return b.spooled
+	return b.spooledBytes > 0
 }
 
 func (s *Shelf) dropAhead() {
@@ -140,7 +143,7 @@ func (s *Shelf) take() (_ stages.Step, err error) {
 	b := s.batches[0]
 	s.batches[0], s.batches = shelved{}, s.batches[1:]
 	s.consumers.SetAside(-b.bytes)
-	if b.spooled {
+	if b.spooledBytes > 0 {
 		b.Record, err = s.spool.read()
 	}
 	return b.Step, err
