@@ -38,7 +38,8 @@ type Options struct {
 	// Default 64 MiB, at least 64 KiB.
 	Memory int64
 	// TempDir holds the files until they are staged, in one that is deleted as soon
-	// as it is open, where the system allows that. Default [os.TempDir].
+	// as it is open, where the system allows that. Surveyed records that wait
+	// for their read go there too. Default [os.TempDir].
 	TempDir string
 
 	// OnProgress is called after each batch and each commit, one call at a time.
