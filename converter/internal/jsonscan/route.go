@@ -90,6 +90,9 @@ type hint struct {
 	next Place
 }
 
+// noHint matches only a zero byte, and leads nowhere.
+var noHint = hint{mask: 1}
+
 // A stop is all that a route keeps for a place. Its size is a power of two, for the assembly.
 type stop struct {
 	// first is for the start of an object here, and after for the end of a member's value here.
@@ -135,9 +138,8 @@ func (r *Route) Add() Place {
 	if len(r.stops) == maxPlaces {
 		return Nowhere
 	}
-	// These hints match only a zero byte, and lead nowhere.
 	place := Place(len(r.stops))
-	r.stops = append(r.stops, stop{place: place, first: hint{mask: 1}, after: hint{mask: 1}})
+	r.stops = append(r.stops, stop{place: place, first: noHint, after: noHint})
 	return place
 }
 
@@ -156,6 +158,9 @@ func (r *Route) AddMember(parent Place, name string) Place {
 	s := &r.stops[place]
 	s.parent, s.nameAt, s.nameSize = parent, uint32(nameAt), uint16(len(name))
 	r.stops[parent].hasMembers = true
+	if r.tokens != nil { // it has been walked
+		r.forgetDeadEnds(parent)
+	}
 	if 4*len(r.stops) <= len(r.slots) {
 		r.index(s)
 		return place
@@ -168,6 +173,16 @@ func (r *Route) AddMember(parent Place, name string) Place {
 		}
 	}
 	return place
+}
+
+// forgetDeadEnds drops the hints that were learnt from names which parent lacked.
+func (r *Route) forgetDeadEnds(parent Place) {
+	r.stops[parent].first = noHint
+	for i := range r.stops {
+		if s := &r.stops[i]; s.parent == parent && s.after.next == Nowhere {
+			s.after = noHint
+		}
+	}
 }
 
 func (r *Route) index(s *stop) { *r.slot(s.parent, r.nameOf(s)) = s.place }

@@ -169,3 +169,16 @@ func FuzzWalk(f *testing.F) {
 		requireSameWalk(t, fast, portable, slices.Concat(record, next, make([]byte, slack))[:len(record)])
 	})
 }
+
+func TestAMemberThatIsAddedAfterAWalkHasFailedAtItIsFound(t *testing.T) {
+	route := NewRoute()
+	route.SetRule(Top, Rule{Takes: Object})
+	record := []byte(`{"a":1,"b":2}`)
+	for _, name := range []string{"a", "b"} {
+		_, ok := route.Walk(record)
+		require.False(t, ok)
+		route.SetRule(route.AddMember(Top, name), Opaque(0))
+	}
+	_, ok := route.Walk(record)
+	require.True(t, ok)
+}
