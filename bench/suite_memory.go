@@ -93,7 +93,7 @@ var wideCommands = []command{
 }
 
 var wideCases = memoryTrials{
-	{topic{Name: "bench-one-wide", Partitions: 1, PerPartition: 50_001, ValueBytes: 100, Events: oneWide}, wideCommands},
+	{topic{Name: "bench-one-wide", Partitions: 1, PerPartition: 50_001, ValueBytes: 100, BatchBytes: 128 << 10, Events: oneWide}, wideCommands},
 	{topic{Name: "bench-sparse", Partitions: 4, PerPartition: 25_000, ValueBytes: 400, Events: sparse}, wideCommands},
 }
 

@@ -79,7 +79,11 @@ func (l *lab) dropTopics(ctx context.Context) error {
 	return errors.Join(err, deleted.Error())
 }
 
+const fillTimeout = 10 * time.Minute
+
 func produce(ctx context.Context, brokers []string, t topic) error {
+	ctx, cancel := context.WithTimeout(ctx, fillTimeout)
+	defer cancel()
 	codec := kgo.NoCompression()
 	if t.Zstd {
 		codec = kgo.ZstdCompression()
@@ -89,7 +93,7 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(cmp.Or(t.BatchBytes, producerBatchBytes)),
 		kgo.ProducerBatchCompression(codec),
-		kgo.BrokerMaxWriteBytes(1<<30),
+		kgo.BrokerMaxWriteBytes(max(t.BatchBytes+mib, 64*mib)), // A broker hangs up on a request of over 100 MiB.
 		kgo.ManualFlushing(),
 		kgo.MaxBufferedRecords(1<<30),
 	)

@@ -88,11 +88,14 @@ func newClient(config Config) *Client {
 	return &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default()), cache: newCache()}
 }
 
+// idleTimeout lets a run of look-ups share a connection. It is short, as a client is never closed.
+const idleTimeout = 200 * time.Millisecond
+
 // addAddress takes the credentials and TLS settings that are for this address.
 func (c *Client) addAddress(location *url.URL, config Config) error {
 	httpClient := &http.Client{
 		Timeout:       cmp.Or(config.RequestTimeout, defaultRequestTimeout),
-		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}},
+		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), IdleConnTimeout: idleTimeout}},
 		CheckRedirect: sameOriginOnly,
 	}
 	public := *location

@@ -34,7 +34,10 @@ type Decoder struct {
 	codec          Codec
 	source, result arrow.DataType
 	needs          need.Fields
-	idle           sync.Pool
+
+	mu sync.Mutex
+	// idle is no sync.Pool, which would make a worker for each core: one for a wide type is large.
+	idle []*worker
 }
 
 // A worker serves one call at a time, and is kept for what it has learnt of sizes and key order.
@@ -51,7 +54,7 @@ func NewDecoder(codec Codec, dataType arrow.DataType, needs need.Fields) (*Decod
 		return nil, err
 	}
 	d.result = w.column.result
-	d.idle.Put(w)
+	d.giveBack(w)
 	return d, nil
 }
 
@@ -82,12 +85,27 @@ func (d *Decoder) DecodeWithin(ctx context.Context, input converter.Input, bytes
 	if err != nil {
 		return nil, nil, 0, err
 	}
-	defer d.idle.Put(w)
+	defer d.giveBack(w)
 	return w.column.DecodeWithin(ctx, input, Limit{bytes, blankDiscount}, w.binding(ctx, input))
 }
 
+func (d *Decoder) giveBack(w *worker) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.idle = append(d.idle, w)
+}
+
+func (d *Decoder) takeIdle() (w *worker) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if last := len(d.idle) - 1; last >= 0 {
+		w, d.idle = d.idle[last], d.idle[:last]
+	}
+	return w
+}
+
 func (d *Decoder) borrow() (*worker, error) {
-	if w, ok := d.idle.Get().(*worker); ok {
+	if w := d.takeIdle(); w != nil {
 		return w, nil
 	}
 	column, err := NewSelected(d.source, d.needs)
