@@ -81,39 +81,3 @@ func (s jsonShape) corpus(l *lab) *corpus {
 	c.want = want.NewArray()
 	return c
 }
-
-const (
-	oneWide = "one of 4,900 fields, then only an ID"
-	sparse  = "20 of 900 fields"
-)
-
-// encoderOf gives nil for a topic of plain values.
-func encoderOf(events string) func(*plainEvent) ([]byte, error) {
-	random, count := rand.New(rand.NewPCG(5, 6)), 0
-	members := func(names []int, value string) string {
-		var text []byte
-		for _, name := range names {
-			text = fmt.Appendf(text, `,"field_%d":%s`, name, value)
-		}
-		return "{" + string(text[1:]) + "}"
-	}
-	switch events {
-	case "json":
-		return jsonEncoder(false)
-	case "avro":
-		return avroEncoder[plainEvent](plainAvro, avroFraming)
-	case sparse:
-		return func(e *plainEvent) ([]byte, error) {
-			return []byte(members(random.Perm(900)[:20], fmt.Sprint(e.User.ID))), nil
-		}
-	case oneWide:
-		return func(*plainEvent) ([]byte, error) {
-			count++
-			if count == 1 {
-				return []byte(members(random.Perm(49), members(random.Perm(100), "1"))), nil
-			}
-			return fmt.Appendf(nil, `{"id":%d}`, count), nil
-		}
-	}
-	return nil
-}

@@ -32,8 +32,8 @@ type suite struct {
 }
 
 var suites = []suite{
-	jsonSuite, avroSuite, protobufSuite, versionsSuite, writerSuite, coresSuite,
-	untunedSuite, learningSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
+	jsonSuite, avroSuite, protobufSuite, writerSuite, coresSuite,
+	untunedSuite, learningSuite, versionsSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
 	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
 	exportSuite, foldersSuite, exportCrashSuite,
 }

@@ -79,7 +79,7 @@ type node struct {
 	most  uint64
 	time  *timetext.Reader
 
-	keys   keyTable // of a struct
+	keys   *keyTable // of a struct
 	others *node
 }
 
@@ -158,6 +158,7 @@ var kinds = map[arrow.Type]kind{
 }
 
 func (n *node) indexFields() error {
+	n.keys = new(keyTable)
 	n.keys.init(len(n.children))
 	for _, child := range n.children {
 		if typed.Format(child.column.Field) == typed.OthersFormat {
