@@ -1,6 +1,7 @@
 # Go is all that `test` needs. `race` also needs a C compiler. `interop` and
 # `bench` need Java 17 and Maven, with which they fetch Apache Kafka, and like
-# `lint` they need Python 3.11 or later with its venv module.
+# `lint` they need Python 3.11 or later with its venv module. `bench` also needs
+# g++ and simdjson (libsimdjson-dev on Debian).
 #
 #   make test PKGS=./reader RUN=Compact
 #   make interop KARROW_KAFKA_VERSION=3.9.2
