@@ -87,11 +87,12 @@ func TestAStreamThatLearnsFetchesOnceAndGivesWhatAPlanWould(t *testing.T) {
 				}
 			}
 			stats := source.Stats()
-			if strings.HasSuffix(test.tempDir, "missing") {
+			switch {
+			case strings.HasSuffix(test.tempDir, "missing"):
 				assert.Greater(t, stats.Cluster.Total.Records, produced*11/10, "the case must outgrow the memory")
-			} else if stats.Pool.DroppedBytes == 0 {
+			case stats.Pool.DroppedBytes == 0:
 				assert.Equal(t, produced, stats.Cluster.Total.Records)
-			} else {
+			default:
 				assert.Less(t, stats.Cluster.Total.Records, produced*3/2)
 			}
 		})

@@ -119,7 +119,8 @@ func (p *Pool) reclaim(shortage int64, spare func(*consumer) bool) {
 // otherwise evict each other at every poll.
 func (p *Pool) endOverdraft() {
 	p.reclaim(p.budget.held-p.budget.limit, func(c *consumer) bool {
-		return c.costly() && !(c.cursor.awaitsClaim() && c.cursor.batch.InPieces())
+		onlyWaits := c.cursor.awaitsClaim() && c.cursor.batch.InPieces()
+		return c.costly() && !onlyWaits
 	})
 }
 
@@ -141,7 +142,8 @@ func (p *Pool) admitOversized(r *request, size int) bool {
 	extra := withRounding(int64(size)) - r.reserved
 	p.evictIdle(extra - b.prefetchRoom())
 	urgent, alone := r.consumers[0].starving(), b.held+b.reserved == r.reserved
-	if extra > b.prefetchRoom() && !(urgent && (alone || extra <= b.room())) {
+	mayUseReserve := urgent && (alone || extra <= b.room())
+	if extra > b.prefetchRoom() && !mayUseReserve {
 		return false
 	}
 	r.reserved += extra

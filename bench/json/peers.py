@@ -104,12 +104,11 @@ def main(folder: Path) -> None:
     def read_arrow_rs() -> Iterator[arro3.core.RecordBatch]:
         return iter(arro3.io.read_json(path, schema, batch_size=1024))
 
+    readers = {"DuckDB": read_duckdb, "pyarrow": read_pyarrow, "arrow-rs": read_arrow_rs, "simdjson": simdjson.batches}
     for line in sys.stdin:
         request = json.loads(line)
         peer = request["Peer"]
-        read = {"DuckDB": read_duckdb, "pyarrow": read_pyarrow, "arrow-rs": read_arrow_rs, "simdjson": simdjson.batches}[
-            peer
-        ]
+        read = readers[peer]
         if request["Output"]:
             with pa.ipc.new_stream(request["Output"], schema) as output:
                 for batch in read():

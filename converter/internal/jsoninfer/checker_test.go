@@ -75,7 +75,7 @@ func (p producer) object(seed uint64, depth int) string {
 func requireSameFacts(t *testing.T, want, got *shape) {
 	t.Helper()
 	if want == nil || got == nil {
-		require.True(t, want == got)
+		require.Same(t, want, got)
 		return
 	}
 	isSame := want.kinds == got.kinds && want.objects == got.objects && want.numbers == got.numbers &&

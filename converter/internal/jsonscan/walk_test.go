@@ -134,8 +134,9 @@ func opaqueRoute() *Route {
 
 func TestAWalkGivesUpOnlyAtWhatIsRare(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	usual := ` {"é": [1, -0.50, 2e+3, "\u00e9😀", true, null, {}], "b": {"c": false}} `
 	for record, want := range map[string]bool{
-		` {"é": [1, -0.50, 2e+3, "\u00e9😀", true, null, {}], "b": {"c": false}} `: true,
+		usual:                   true,
 		nested(maxDepth):        true,
 		nested(maxDepth + 1):    false,
 		strings.Repeat("1", 30): true,

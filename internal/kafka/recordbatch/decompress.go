@@ -170,7 +170,7 @@ func newZstdReader(decoder *zstd.Decoder, frame []byte) (_ io.Reader, footprint 
 		}
 		return decoder, int(window) + blocksBytes, decoder.Reset(bytes.NewReader(frame))
 	}
-	narrowed := append(frame[:descriptorAt:descriptorAt], usualDescriptor)
+	narrowed := append(bytes.Clone(frame[:descriptorAt]), usualDescriptor)
 	err = decoder.Reset(io.MultiReader(bytes.NewReader(narrowed), bytes.NewReader(frame[len(narrowed):])))
 	return &zstdReader{decoder: decoder, frame: frame}, usualWindow + blocksBytes, err
 }

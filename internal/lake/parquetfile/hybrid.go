@@ -10,7 +10,8 @@ func writeHybrid(page *buffer, indexes []uint16, width int) {
 	packFrom := 0
 	for at := 0; at+shortestRun <= len(indexes); {
 		index, end := indexes[at], at+1
-		if index == indexes[at+shortestRun-1] && index == indexes[at+shortestRun/2] {
+		last, middle := indexes[at+shortestRun-1], indexes[at+shortestRun/2]
+		if last == index && middle == index {
 			for end < len(indexes) && indexes[end] == index {
 				end++
 			}

@@ -112,7 +112,7 @@ func (g *generator) word() {
 	// No branch tells true from false, as it could not be predicted.
 	g.XORL(reg.ECX, reg.ECX)
 	g.MOVL(spelled("true"), reg.EDX)
-	g.MOVL(spelled("alse"), reg.EBX)
+	g.MOVL(spelled("false"[1:]), reg.EBX)
 	g.is('f')
 	g.SETEQ(reg.CL)
 	g.CMOVLEQ(reg.EBX, reg.EDX)
