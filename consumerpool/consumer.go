@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
@@ -84,8 +85,8 @@ func (c *consumer) Seek(r offsetrange.Range) {
 
 func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session.Sink) error {
 	p := c.pool
-	claim := session.ClaimOf(ctx)
-	if claim == nil {
+	claim, outlastsPoll := handoff.From[*session.Claim](ctx)
+	if !outlastsPoll {
 		claim = &session.Claim{Headroom: p.sharedHeadroom}
 		defer claim.Release()
 	}

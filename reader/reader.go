@@ -19,6 +19,7 @@ import (
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/offsetset"
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
@@ -68,7 +69,11 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	}
 	r := &Reader{ctx: ctx, session: session.Of(pool), options: options.withDefaults(), rest: offsets}
 	var err error
-	r.chain, err = stages.New(options.Convert)
+	var isShared bool
+	r.chain, isShared = handoff.From[*stages.Chain](ctx)
+	if !isShared {
+		r.chain, err = stages.New(options.Convert)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +83,7 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 		}
 	}
 	r.whole = r.rest
-	if stages.Learns(stages.Unlearnt(options.Convert)) {
+	if !r.chain.Empty() && stages.Learns(stages.Unlearnt(options.Convert)) {
 		if err := r.survey(pool); err != nil {
 			return nil, err
 		}

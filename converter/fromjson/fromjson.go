@@ -102,6 +102,7 @@ func Infer(options Options) converter.Learner {
 type learner struct {
 	warnings *jsondecode.Warnings
 	needs    need.Fields
+	made     typed.Memo
 }
 
 func (*learner) Name() string { return "json" }
@@ -116,7 +117,7 @@ func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array,
 }
 
 func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
-	return &learner{l.warnings, needs}, nil
+	return &learner{warnings: l.warnings, needs: needs}, nil
 }
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
@@ -127,7 +128,9 @@ func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
 	if learnt == nil {
 		return nil, errNoSchema
 	}
-	return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings}, l.needs)
+	return l.made.Decoder(learnt, l.needs, func() (converter.Decoder, error) {
+		return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings}, l.needs)
+	})
 }
 
 // A warningSurvey warns when a stray first record turns out to have fixed a stream's type.

@@ -27,6 +27,7 @@ func (c *Client) DecoderFor(dataType arrow.DataType) (converter.Decoder, error) 
 type learner struct {
 	client *Client
 	needs  need.Fields
+	made   typed.Memo
 }
 
 func (*learner) Name() string { return "registry" }
@@ -43,7 +44,7 @@ func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array,
 }
 
 func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
-	return &learner{l.client, needs}, nil
+	return &learner{client: l.client, needs: needs}, nil
 }
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
@@ -51,7 +52,7 @@ func (l *learner) Survey(known arrow.DataType) converter.Survey {
 }
 
 func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
-	return l.client.newDecoder(learnt, true, l.needs)
+	return l.made.Decoder(learnt, l.needs, func() (converter.Decoder, error) { return l.client.newDecoder(learnt, true, l.needs) })
 }
 
 type decoder struct {
@@ -59,12 +60,13 @@ type decoder struct {
 	client   *Client
 	dataType arrow.DataType
 	strict   bool
+	selected typed.Memo
 }
 
 func (*decoder) ReadsHeaders() {}
 
 func (d *decoder) Select(needs need.Fields) (converter.Decoder, error) {
-	return d.client.newDecoder(d.dataType, d.strict, needs)
+	return d.selected.Decoder(d.dataType, needs, func() (converter.Decoder, error) { return d.client.newDecoder(d.dataType, d.strict, needs) })
 }
 
 func (c *Client) newDecoder(dataType arrow.DataType, strict bool, needs need.Fields) (converter.Decoder, error) {
@@ -80,7 +82,7 @@ func (c *Client) newDecoder(dataType arrow.DataType, strict bool, needs need.Fie
 	if err != nil {
 		return nil, invalid.Errorf("the type for the registry's records: %w", err)
 	}
-	return &decoder{decoding, c, dataType, strict}, nil
+	return &decoder{Decoder: decoding, client: c, dataType: dataType, strict: strict}, nil
 }
 
 // A worker serves one call of Decode at a time. All its bindings fill one column.

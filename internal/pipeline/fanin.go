@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
@@ -47,7 +48,9 @@ type fanIn struct {
 	cancel  context.CancelCauseFunc
 	pool    *consumerpool.Pool
 	options reader.Options
-	lanes   []*lane
+	// raw is the empty chain of those options, which a thousand readers need not each make.
+	raw   *stages.Chain
+	lanes []*lane
 	// headroom is for large records, which count until the step after theirs is taken.
 	headroom *session.Headroom
 	workers  sync.WaitGroup
@@ -63,6 +66,7 @@ type fanIn struct {
 // startFanIn takes the shelf over, and reads only what that lacks.
 func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, shelf *Shelf) *fanIn {
 	f := &fanIn{pool: pool, options: options, lanes: lanesOf(shelf.rest(ranges)), steps: make(chan stages.Step)}
+	f.raw, _ = stages.New(options.Convert) // They name only Kafka's own columns.
 	f.headroom = session.Of(pool).Consumers.NewHeadroom()
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)+1
@@ -152,7 +156,8 @@ func (f *fanIn) open(l *lane) bool {
 	var err error
 	l.told, l.toldOffsets, l.toldGaps = l.ranges[0].Start(), 0, 0
 	l.claim = session.Claim{Headroom: f.headroom, PassOn: f.passOn}
-	if l.reader, err = reader.Open(session.WithClaim(f.ctx, &l.claim), f.pool, l.ranges[0], f.options); err != nil {
+	l.reader, err = reader.Open(handoff.With(handoff.With(f.ctx, f.raw), &l.claim), f.pool, l.ranges[0], f.options)
+	if err != nil {
 		f.cancel(err)
 	}
 	return err == nil

@@ -34,6 +34,7 @@ type Decoder struct {
 	codec          Codec
 	source, result arrow.DataType
 	needs          need.Fields
+	selected       Memo
 
 	mu sync.Mutex
 	// idle is no sync.Pool, which would make a worker for each core: one for a wide type is large.
@@ -66,11 +67,7 @@ func (d *Decoder) Type() arrow.DataType { return d.result }
 
 // Select is how the pipeline gets a decoder of only some fields.
 func (d *Decoder) Select(needs need.Fields) (converter.Decoder, error) {
-	selected, err := NewDecoder(d.codec, d.source, needs)
-	if err != nil {
-		return nil, err
-	}
-	return selected, nil
+	return d.selected.Decoder(d.source, needs, func() (converter.Decoder, error) { return NewDecoder(d.codec, d.source, needs) })
 }
 
 // Decode implements [converter.Decoder].

@@ -1,4 +1,4 @@
-// Package handoff passes a value through a user's wrapper to the code that it wraps.
+// Package handoff passes a value through a public interface, such as a user's wrapper, to our code behind it.
 package handoff
 
 import "context"

@@ -25,6 +25,7 @@ func NewHeadroom(size int64, account func(bytes int64)) *Headroom {
 }
 
 // Claim is one reader's share of a [Headroom]. It belongs to one goroutine at a time.
+// One that is handed off to a reader's context lasts from poll to poll; any other ends with its poll.
 type Claim struct {
 	Headroom *Headroom
 	// PassOn takes over a claim that has ended, and releases it when its records are gone. It may be nil.
@@ -63,18 +64,4 @@ func (c *Claim) Release() {
 		c.Headroom.free.Release(min(c.bytes, c.Headroom.size))
 		c.bytes = 0
 	}
-}
-
-type claimKey struct{}
-
-// WithClaim has the polls of a reader that is opened with the context take room on
-// claim, which lasts from poll to poll. Otherwise a claim ends with its poll.
-func WithClaim(ctx context.Context, claim *Claim) context.Context {
-	return context.WithValue(ctx, claimKey{}, claim)
-}
-
-// ClaimOf gives nil if the context has none.
-func ClaimOf(ctx context.Context) *Claim {
-	claim, _ := ctx.Value(claimKey{}).(*Claim)
-	return claim
 }

@@ -53,8 +53,8 @@ func New(options converter.Options) (*Chain, error) {
 		chain.stages = append(chain.stages, decode)
 	}
 	if decode.explode != nil {
-		chain.LimitBatches(0)
 		chain.stages = append(chain.stages, decode.explode)
+		chain.LimitBatches(0)
 	}
 	shape, err := newShape(r, chain.Schema(), decode.outputs)
 	if err != nil {
@@ -75,7 +75,11 @@ func New(options converter.Options) (*Chain, error) {
 
 // LimitBatches keeps decoded batches near reader.Options.BatchBytes. It comes before any run.
 // The caller must then see to [Step.Rest].
-func (c *Chain) LimitBatches(batchBytes int) { c.decode.sizer = c.decode.newSizer(batchBytes) }
+func (c *Chain) LimitBatches(batchBytes int) {
+	if !c.Empty() {
+		c.decode.sizer = c.decode.newSizer(batchBytes)
+	}
+}
 
 // Divide cuts a step down to the rows that are likely to fit a decoded batch, and
 // returns the others, or nil. [Chain.Run] does that too, but parts that are cut
