@@ -46,6 +46,10 @@ func newSurvey(client *Client, known arrow.DataType, needs need.Fields) *survey 
 func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 	router, headers := newRouter(s.client), headersOf(input)
 	seen := map[*writer]*sample{}
+	var (
+		last  *writer // Most records have their predecessor's.
+		noted *sample
+	)
 	for row := range input.Data.Len() {
 		if input.Data.IsNull(row) {
 			continue
@@ -57,7 +61,9 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 			}
 			continue
 		}
-		noted := seen[from]
+		if from != last {
+			last, noted = from, seen[from]
+		}
 		if noted == nil {
 			noted, err = s.note(from)
 			if err != nil {
