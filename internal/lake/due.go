@@ -29,10 +29,10 @@ func (s *FileSet) Due(at Moment) bool {
 	switch {
 	case open == 0:
 		return full > 0
-	case open >= maxOpenFiles, s.footerMemory > s.limits.Memory/2, s.spill.size >= max(maxSpillBytes, worthwhile):
+	case open >= maxOpenFiles, s.footerMemory > s.limits.Memory/2, s.spill.written() >= max(maxSpillBytes, worthwhile):
 		return true
 	case at == AfterSlice:
-		return s.spill.size >= worthwhile || open >= maxOpenFiles/8
+		return s.spill.written() >= worthwhile || open >= maxOpenFiles/8
 	}
 	return at == AfterFullFile && full >= fullPerShort*open
 }

@@ -41,6 +41,12 @@ func (s *spill) add(data []byte) (at int64, err error) {
 	return at, nil
 }
 
+func (s *spill) written() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
 func (s *spill) flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
