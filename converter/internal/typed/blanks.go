@@ -5,6 +5,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // sharedZeros is never written, so it takes no memory but its addresses.
@@ -56,7 +58,7 @@ func (b *blanks) make(dataType arrow.DataType, rows int) arrow.ArrayData {
 	if rows == 0 {
 		buffers[0] = nil
 	}
-	return adopt(dataType, rows, buffers, children, rows)
+	return recycle.Adopt(dataType, rows, rows, buffers, children)
 }
 
 func (b *blanks) buffer(size int) *memory.Buffer {

@@ -4,9 +4,10 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // reservation is memory from the allocator that a column appends to. Appends
@@ -178,23 +179,9 @@ func (c *Column) finish(rows int) arrow.ArrayData {
 		}
 	}
 	if mapType, ok := c.result.(*arrow.MapType); ok {
-		children = []arrow.ArrayData{adopt(mapType.Elem(), childRows, []*memory.Buffer{nil}, children, 0)}
+		children = []arrow.ArrayData{recycle.Adopt(mapType.Elem(), childRows, 0, []*memory.Buffer{nil}, children)}
 	}
-	return adopt(c.result, rows, buffers, children, nulls)
-}
-
-// adopt makes array data that takes over the caller's references.
-func adopt(dataType arrow.DataType, rows int, buffers []*memory.Buffer, children []arrow.ArrayData, nulls int) arrow.ArrayData {
-	data := array.NewData(dataType, rows, buffers, children, nulls, 0)
-	for _, buffer := range buffers {
-		if buffer != nil {
-			buffer.Release()
-		}
-	}
-	for _, child := range children {
-		child.Release()
-	}
-	return data
+	return recycle.Adopt(c.result, rows, nulls, buffers, children)
 }
 
 func (c *Column) validity(mem memory.Allocator) *memory.Buffer {

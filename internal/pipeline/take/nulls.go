@@ -4,6 +4,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/karrow-go/karrow/internal/base/recycle"
 )
 
 // nulls is array.MakeArrayOfNull, but all the columns of a result share their memory.
@@ -34,7 +36,7 @@ func (t *taker) nulls(dataType arrow.DataType, length int) arrow.ArrayData {
 			children = append(children, t.nulls(nested.Field(i).Type, length))
 		}
 	}
-	return assemble(dataType, length, length, buffers, children)
+	return recycle.Adopt(dataType, length, length, buffers, children)
 }
 
 func (t *taker) zeroed(size int) *memory.Buffer {

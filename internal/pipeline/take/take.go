@@ -91,23 +91,9 @@ func (t *taker) data(from arrow.ArrayData, shift int, chosen selection) arrow.Ar
 		return t.concatenated(from, shift, chosen)
 	}
 	validity, nulls := t.validity(from, base, chosen)
-	data := assemble(dataType, chosen.length, nulls, append([]*memory.Buffer{validity}, buffers...), children)
+	data := recycle.Adopt(dataType, chosen.length, nulls, append([]*memory.Buffer{validity}, buffers...), children)
 	if dataType.ID() == arrow.DICTIONARY {
 		data.SetDictionary(from.Dictionary())
-	}
-	return data
-}
-
-// assemble takes over the buffers and children.
-func assemble(dataType arrow.DataType, length, nulls int, buffers []*memory.Buffer, children []arrow.ArrayData) *array.Data {
-	data := array.NewData(dataType, length, buffers, children, nulls, 0)
-	for _, buffer := range buffers {
-		if buffer != nil {
-			buffer.Release()
-		}
-	}
-	for _, child := range children {
-		child.Release()
 	}
 	return data
 }
