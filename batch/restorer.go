@@ -288,7 +288,7 @@ func overtaken(err error, tolerated []offsetrange.Gap) bool {
 // replay stops short of the slice's end once records have been coming for longer than limit.
 func (s *restorer) replay(ctx context.Context, slice offsetrange.Range, r *replica, limit time.Duration) (err error) {
 	tp, options := slice.TopicPartition, s.stream.typedOptions()
-	options.Convert.OnSkip = nil // the record's owner has been told
+	options.Convert.OnSkip, options.Convert.Decide = nil, nil // the record's owner has been told
 	ranges, pool := []offsetrange.Range{slice}, s.stream.source.pool
 	if options.Convert.Types, err = pipeline.Survey(ctx, pool, ranges, options); err != nil {
 		return err

@@ -18,7 +18,7 @@ type BadRecordError struct {
 	Err  error
 
 	// The record as it was, in memory of its own. All of it is there for
-	// [Options.OnSkip]; otherwise, only the columns that were read.
+	// [Options.OnSkip] and [Options.Decide]; otherwise, only the columns that were read.
 	Key, Value []byte
 	Timestamp  time.Time
 	Headers    []Header

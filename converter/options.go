@@ -1,6 +1,7 @@
 package converter
 
 import (
+	"context"
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -32,6 +33,10 @@ type Options struct {
 	// OnSkip is told of each record that [Skip] leaves out. It is called from
 	// Next, in each partition's order, and may keep its argument.
 	OnSkip func(*BadRecordError)
+	// Decide is asked before [Skip] leaves a record out, and is called as OnSkip is. An
+	// error ends the read before the record's batch, so a micro-batch cannot be committed.
+	// Return that of a failed write to a dead-letter table, or the argument to refuse it.
+	Decide func(context.Context, *BadRecordError) error
 
 	// HeaderColumns makes columns of the last header of each of these names. A nil
 	// type is text. Any other reads the header's text as a JSON string would be read.

@@ -147,10 +147,10 @@ func (r *Reader) poll() error {
 		return err
 	}
 	step := r.chain.Run(r.ctx, r.options.Allocator, raw)
+	step.Report(r.ctx, r.session, &r.options.Convert)
 	r.record, r.undecoded = step.Record, step.Rest
 	r.skipped += int64(len(step.Skipped))
 	r.filtered += step.Filtered
-	step.Report(r.session, r.options.Convert.OnSkip)
 	if step.Until.Offset > r.rest.From {
 		r.rest.From, r.rest.FromEpoch = step.Until.Offset, step.Until.Epoch
 		r.doubtedSince = time.Time{}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/group"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -138,7 +139,7 @@ func (f *Follower) Attend(ctx context.Context, work func(context.Context) error)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		workErr = work(working)
+		workErr = guard.Call(func() error { return work(working) })
 	}()
 	ended := false
 	f.endWork = func() {

@@ -38,8 +38,9 @@ type Run struct {
 	Complete bool
 	Schema   *arrow.Schema
 
+	ctx     context.Context
 	session *session.Session
-	onSkip  func(*converter.BadRecordError)
+	convert converter.Options
 	steps   *parallel // nil once the run has ended
 	// meter is nil for a pass of our own, which is neither lag nor a batch.
 	meter   *session.LagMeter
@@ -57,7 +58,7 @@ func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 		return nil, err
 	}
 	chain.LimitBatches(options.BatchBytes)
-	run := &Run{Positions: offsetrange.Positions{}, Schema: chain.Schema(), session: session.Of(pool), onSkip: options.Convert.OnSkip}
+	run := &Run{ctx: ctx, Positions: offsetrange.Positions{}, Schema: chain.Schema(), session: session.Of(pool), convert: options.Convert}
 	for _, r := range slices.Backward(ranges) {
 		if err := r.Validate(); err != nil {
 			return nil, err
@@ -107,7 +108,9 @@ func (r *Run) Next() bool {
 		r.Close()
 		return false
 	}
-	r.Step, r.Err = step, step.Err
+	r.Step = step // so that Close releases it after a callback's panic
+	r.Step.Report(r.ctx, r.session, &r.convert)
+	step, r.Err = r.Step, r.Step.Err
 	r.Positions[step.Partition] = step.Until
 	r.Gaps = append(r.Gaps, step.Gaps...)
 	r.Skipped += int64(len(step.Skipped))
@@ -116,7 +119,6 @@ func (r *Run) Next() bool {
 	if r.meter != nil {
 		r.meter.Advance(step.Partition, step.Offsets)
 	}
-	step.Report(r.session, r.onSkip)
 	return true
 }
 

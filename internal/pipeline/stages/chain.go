@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/guard"
 )
 
 // stage is one link of a [Chain]. It is safe for concurrent use.
@@ -138,7 +139,7 @@ func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
 		if step.Record == nil {
 			break
 		}
-		out, err := stage.run(ctx, mem, step.Record)
+		out, err := guard.Value(func() (result, error) { return stage.run(ctx, mem, step.Record) })
 		if out.left > 0 {
 			step.Rest = step.cut(step.Record.NumRows() - out.left)
 		}

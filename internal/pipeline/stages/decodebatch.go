@@ -53,6 +53,9 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 	if err != nil {
 		return nil, fmt.Errorf("decoding the %s: %w", s.column, w.discreetly(err))
 	}
+	if decoded == nil {
+		return nil, fmt.Errorf("the %s's decoder gave neither a column nor an error", s.column)
+	}
 	w.own(decoded)
 	if decoded.Len() != w.rows() || !arrow.TypeEqual(decoded.DataType(), s.decoder.Type()) {
 		return nil, fmt.Errorf("the %s's decoder gave %d rows of %v, not %d of %v",

@@ -184,7 +184,8 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 	}
 	if c.mayReject(o) {
 		need(columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
-		if o.OnBadRecord == converter.Skip && o.OnSkip != nil && !c.confidential {
+		isListenedTo := o.OnSkip != nil || o.Decide != nil
+		if o.OnBadRecord == converter.Skip && isListenedTo && !c.confidential {
 			need(columns.Key, columns.Value, columns.Timestamp, columns.Headers)
 		}
 	}

@@ -49,6 +49,8 @@ func (r request) check() error {
 	switch {
 	case r.OnBadRecord < converter.Fail || r.OnBadRecord > converter.Skip:
 		return invalid.Errorf("unknown bad-record policy %d", r.OnBadRecord)
+	case r.Decide != nil && r.OnBadRecord != converter.Skip:
+		return invalid.Errorf("a function that decides which bad records to skip needs the policy Skip")
 	case len(r.Mask) > 0 && len(r.MaskKey) == 0:
 		return invalid.Errorf("masking needs a key")
 	case r.Transform != nil && (r.Transform.Name == "" || r.Transform.Batch == nil):

@@ -1,12 +1,16 @@
 package stages
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -79,19 +83,45 @@ func (s *Step) fail(err error) {
 		s.Until.Offset = bad.Offset
 		return
 	}
-	s.Until, s.Offsets, s.Skipped, s.Filtered = s.From, 0, nil, 0
+	s.undo(err)
 }
 
-// Report tells the counters and the caller, whose onSkip may be nil, of the bad records.
-func (s Step) Report(to *session.Session, onSkip func(*converter.BadRecordError)) {
+// undo leaves a step that makes no progress.
+func (s *Step) undo(err error) {
+	s.Err, s.Until, s.Offsets, s.Skipped, s.Filtered = err, s.From, 0, nil, 0
+}
+
+// Report tells the counters and the options' callbacks of the bad records. If Decide
+// refuses one, the step fails as a whole: its rows can no longer be traced to offsets.
+func (s *Step) Report(ctx context.Context, to *session.Session, options *converter.Options) {
 	to.CountBadRecords(s.Partition.Topic, s.Bad)
+	if err := s.decide(ctx, options.Decide); err != nil {
+		s.Release()
+		s.undo(err)
+	}
 	to.CountFiltered(s.Partition.Topic, s.Filtered)
-	if onSkip == nil {
+	if options.OnSkip == nil {
 		return
 	}
 	for _, bad := range s.Skipped {
-		onSkip(bad)
+		options.OnSkip(bad)
 	}
+}
+
+func (s *Step) decide(ctx context.Context, decide func(context.Context, *converter.BadRecordError) error) error {
+	if decide == nil {
+		return nil
+	}
+	for _, bad := range s.Skipped {
+		err := guard.Call(func() error { return decide(ctx, bad) })
+		if errors.Is(err, bad) {
+			return err
+		}
+		if err != nil {
+			return fmt.Errorf("%w; it was not skipped: %w", bad, err)
+		}
+	}
+	return nil
 }
 
 // DropAhead has the stages run again.

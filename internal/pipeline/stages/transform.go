@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
@@ -42,16 +42,11 @@ func newTransform(user converter.Transform, input *arrow.Schema, untyped bool) (
 	return t, nil
 }
 
-func (t *transform) guard(call func() error) (err error) {
-	defer func() {
-		if caught := recover(); caught != nil {
-			err = fmt.Errorf("panic: %v\n%s", caught, debug.Stack())
-		}
-		if err != nil {
-			err = fmt.Errorf("the transform %q: %w", t.Name, err)
-		}
-	}()
-	return call()
+func (t *transform) guard(call func() error) error {
+	if err := guard.Call(call); err != nil {
+		return fmt.Errorf("the transform %q: %w", t.Name, err)
+	}
+	return nil
 }
 
 func (t *transform) schema() *arrow.Schema { return t.output }

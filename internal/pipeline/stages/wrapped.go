@@ -3,6 +3,7 @@ package stages
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -17,6 +18,9 @@ import (
 // Decode is called, and the inner learner's is handed the typed decoder.
 func withType(learner converter.Learner, learnt arrow.DataType) (converter.Decoder, error) {
 	typed, err := learner.WithType(learnt)
+	if typed == nil && err == nil {
+		return nil, errors.New("its learner gave neither a decoder nor an error")
+	}
 	_, learnerIsOurs := learner.(selector)
 	_, typedIsOurs := typed.(selector)
 	if err != nil || learnerIsOurs || !typedIsOurs || !reachesOurs(learner, typed) {
