@@ -26,6 +26,8 @@ type Input struct {
 	Data *array.Binary
 	// IsKey says which of the two.
 	IsKey bool
+	// Topic is the topic of all the rows.
+	Topic string
 	// Headers is the headers column, for a [HeaderReader]; otherwise nil.
 	Headers *array.List
 	// Allocator is for the decoded column.
@@ -55,6 +57,15 @@ type Named interface {
 	Decoder
 	// Name is short, such as "json", and never changes.
 	Name() string
+}
+
+// RecordTyper is a [Decoder] that can tell the types of events apart, for
+// [Options.RecordTypes] and [Options.WithRecordType].
+type RecordTyper interface {
+	Decoder
+	// RecordTypes gives each row the full name of the type that it was written as. That is
+	// empty for a null, for a type without a name, and for the rows that it rejects.
+	RecordTypes(ctx context.Context, input Input) ([]string, []Reject, error)
 }
 
 // Learner is a [Decoder] whose type comes from the records, as with inferred

@@ -38,6 +38,12 @@ type Options struct {
 	// Return that of a failed write to a dead-letter table, or the argument to refuse it.
 	Decide func(context.Context, *BadRecordError) error
 
+	// RecordTypes keeps only the values of these types, and decodes no others. A name may
+	// lack its namespace, unless it starts with a dot. Tombstones have no type.
+	RecordTypes []string
+	// WithRecordType adds the column record_type: the full name of the value's type.
+	// Both need a [RecordTyper].
+	WithRecordType bool
 	// HeaderColumns makes columns of the last header of each of these names. A nil
 	// type is text. Any other reads the header's text as a JSON string would be read.
 	HeaderColumns []arrow.Field

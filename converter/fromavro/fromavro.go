@@ -56,7 +56,7 @@ func New(schema string, options Options) (converter.Decoder, error) {
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	return decoder, nil
+	return typed.Typer{Decoder: decoder, NameRow: func(_ int, payload []byte) (string, error) { return writer.TypeOf(payload) }}, nil
 }
 
 // TypeOf returns the type of a reader's schema, for [Options.Type] or for a

@@ -48,5 +48,5 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
-	return decoder, nil
+	return typed.Typer{Decoder: decoder, NameRow: func(int, []byte) (string, error) { return string(message.FullName()), nil }}, nil
 }

@@ -34,6 +34,8 @@ type writer struct {
 	id      schemaID
 	message protoreflect.MessageDescriptor // nil unless Protobuf
 	format  sr.SchemaType
+	// name is that of a Protobuf message, or a JSON Schema's title.
+	name string
 	// natural is worked out on demand, since a schema that the user gave can pick
 	// from one that is too wide to have a type.
 	natural func() (arrow.Field, error)
@@ -98,6 +100,7 @@ func compile(ctx context.Context, parser *avro.Parser, id schemaID, source sr.Sc
 		file, err := protobuf.Compile(ctx, source.Schema, byName)
 		return &schema{id: id, file: file, messages: map[protoreflect.FullName]*writer{}}, err
 	case sr.TypeJSON:
+		w.name = jsonschema.Title(source.Schema)
 		w.setNatural(func() (arrow.Field, error) {
 			dataType, err := jsonschema.Type(source.Schema, byName)
 			return typed.Of(dataType), err
@@ -123,7 +126,7 @@ func (s *schema) message(indexes []byte) (*writer, error) {
 	defer s.mu.Unlock()
 	w := s.messages[descriptor.FullName()]
 	if w == nil {
-		w = &writer{id: s.id, message: descriptor, format: sr.TypeProtobuf}
+		w = &writer{id: s.id, message: descriptor, name: string(descriptor.FullName()), format: sr.TypeProtobuf}
 		w.setNatural(func() (arrow.Field, error) {
 			dataType, err := protobuf.Type(descriptor, protobuf.Options{})
 			return typed.Of(dataType), err

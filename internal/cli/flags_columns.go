@@ -19,15 +19,17 @@ type columnFlags struct {
 	Key     string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode keys; see --value."`
 	Value   string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, or registry (Confluent's framing, of any schema type)."`
 	// The schemas are pointers so that an empty shell variable is an error, not inference.
-	Schema      *string  `placeholder:"DDL|FILE" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json and registry can do without."`
-	KeySchema   *string  `placeholder:"DDL|FILE" help:"The keys' schema."`
-	Message     string   `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
-	KeyMessage  string   `placeholder:"NAME" help:"The keys' Protobuf message."`
-	ProtoPath   []string `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
-	ProtoMicros bool     `help:"Read the Timestamps of a Protobuf --schema as microseconds, which hold the years 1 to 9999 but drop finer digits."`
-	Registry    string   `short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
-	Flatten     bool     `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
-	OnBadRecord string   `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
+	Schema         *string  `placeholder:"DDL|FILE" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json and registry can do without."`
+	KeySchema      *string  `placeholder:"DDL|FILE" help:"The keys' schema."`
+	Message        string   `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
+	KeyMessage     string   `placeholder:"NAME" help:"The keys' Protobuf message."`
+	ProtoPath      []string `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
+	ProtoMicros    bool     `help:"Read the Timestamps of a Protobuf --schema as microseconds, which hold the years 1 to 9999 but drop finer digits."`
+	Registry       string   `short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
+	RecordType     []string `placeholder:"NAME" help:"Keep only the records of these Avro or Protobuf types, such as shop.Opened or Opened."`
+	WithRecordType bool     `help:"Add the column record_type, with the full name of each record's type."`
+	Flatten        bool     `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
+	OnBadRecord    string   `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
 }
 
 var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": converter.Keep, "skip": converter.Skip}
@@ -39,6 +41,11 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
 	if f.Flatten && (f.Value == "raw" || f.Value == "string") {
 		return Usagef("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
+	}
+
+	convert.RecordTypes, convert.WithRecordType = textfile.Items(f.RecordType), f.WithRecordType
+	if f.RecordType != nil && len(convert.RecordTypes) == 0 {
+		return Usagef("--record-type is empty")
 	}
 
 	logger := slog.New(warningHandler{proc})

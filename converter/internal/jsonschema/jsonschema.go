@@ -59,6 +59,15 @@ func Type(schema string, references map[string]string) (arrow.DataType, error) {
 	return field.Type, nil
 }
 
+// Title is the name by which registries know a schema's records, or "".
+func Title(schema string) string {
+	var root struct {
+		Title string `json:"title"`
+	}
+	_ = json.Unmarshal([]byte(textfile.Decode(schema)), &root) // [Type] tells what is wrong.
+	return root.Title
+}
+
 var anything = regexp.MustCompile("")
 
 // unchecked lets through the patterns that Go cannot compile; none affects a type.

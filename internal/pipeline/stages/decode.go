@@ -20,8 +20,9 @@ type decode struct {
 	outputs       []output
 	key, value    columnDecoder
 	policy        converter.Policy
-	sizer         *sizer   // nil if batches stay whole
-	explode       *explode // or nil
+	sizer         *sizer      // nil if batches stay whole
+	explode       *explode    // or nil
+	types         *typeChoice // or nil
 	confidential  bool
 	// missing and misspelt are as in [pathCheck].
 	missing  []converter.MissingField
@@ -29,7 +30,7 @@ type decode struct {
 }
 
 func newDecode(options request) (c *decode, err error) {
-	c = &decode{policy: options.OnBadRecord, confidential: IsConfidential(options.Options)}
+	c = &decode{policy: options.OnBadRecord, types: newTypeChoice(options), confidential: IsConfidential(options.Options)}
 	key, value := options.decoders()
 	if c.key, err = newColumnDecoder(columns.Key, key, options.Types.Key); err != nil {
 		return nil, err
@@ -69,7 +70,10 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 	raw.Retain()
 	work := decodeBatch{mem: mem, sizer: c.sizer, raw: raw, confidential: c.confidential}
 	defer work.release()
-	var err error
+	err := work.chooseTypes(ctx, c.types)
+	if err != nil {
+		return result{}, err
+	}
 	if work.key, err = work.decode(ctx, c.key); err != nil {
 		return result{}, err
 	}
@@ -88,6 +92,7 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 		c.sizer.note(work.rows(), work.size, left > 0)
 	}
 	out, err := c.assemble(&work)
+	work.dropUnwanted(&out)
 	out.left = left
 	return out, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -22,6 +23,8 @@ type decodeBatch struct {
 	size         int          // of the larger decoded column
 	key, value   arrow.Array  // decoded, or nil
 	headers      map[*header]arrow.Array
+	types        []string // each row's, if they are asked for
+	unwanted     []bool   // nil if no row is
 	faults       []fault
 	confidential bool
 	made         []arrow.Array
@@ -45,11 +48,7 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 	if s.decoder == nil {
 		return nil, nil
 	}
-	input := converter.Input{Data: columns.Named[*array.Binary](w.raw, s.column), IsKey: s.column == columns.Key, Allocator: w.mem}
-	if _, ok := s.decoder.(converter.HeaderReader); ok {
-		input.Headers = columns.Named[*array.List](w.raw, columns.Headers)
-	}
-	decoded, rejects, err := w.decodeSome(ctx, s.decoder, input)
+	decoded, rejects, err := w.decodeSome(ctx, s.decoder, w.input(s.column, s.decoder))
 	if err != nil {
 		return nil, fmt.Errorf("decoding the %s: %w", s.column, w.discreetly(err))
 	}
@@ -71,6 +70,17 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 		return w.own(array.NewNull(w.rows())), nil
 	}
 	return decoded, nil
+}
+
+func (w *decodeBatch) input(column string, decoder converter.Decoder) converter.Input {
+	input := converter.Input{Data: w.onlyWanted(columns.Named[*array.Binary](w.raw, column)), IsKey: column == columns.Key, Allocator: w.mem}
+	if topics := columns.Named[*array.String](w.raw, columns.Topic); topics != nil && topics.Len() > 0 {
+		input.Topic = strings.Clone(topics.Value(0)) // A decoder may keep it.
+	}
+	if _, ok := decoder.(converter.HeaderReader); ok {
+		input.Headers = columns.Named[*array.List](w.raw, columns.Headers)
+	}
+	return input
 }
 
 // decodeSome ends the batch early if the decoder does.
@@ -111,6 +121,7 @@ func (w *decodeBatch) cut(rows int) {
 
 // sortFaults leaves one fault a row: the key's, if both are bad.
 func (w *decodeBatch) sortFaults() {
+	w.faults = slices.DeleteFunc(w.faults, func(f fault) bool { return w.isUnwanted(f.Row) })
 	slices.SortStableFunc(w.faults, func(a, b fault) int { return a.Row - b.Row })
 	w.faults = slices.CompactFunc(w.faults, func(a, b fault) bool { return a.Row == b.Row })
 }
@@ -130,6 +141,8 @@ func (w *decodeBatch) column(c output) arrow.Array {
 		return w.headers[c.header]
 	case c.source == indexColumn: // which the next stage fills
 		return w.own(array.MakeArrayOfNull(w.mem, c.field.Type, w.rows()))
+	case c.source == recordTypeColumn:
+		return w.recordTypes()
 	case c.source == tombstoneColumn:
 		return w.tombstones()
 	case c.source == errorColumn:

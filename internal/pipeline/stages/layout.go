@@ -128,6 +128,10 @@ func (c *decode) available(o request) ([]output, error) {
 	if o.Flatten {
 		ours(tombstoneColumn, arrow.FixedWidthTypes.Boolean)
 	}
+	if o.offersRecordType() {
+		recordType := ours(recordTypeColumn, arrow.BinaryTypes.String)
+		recordType.implied, recordType.optional = o.WithRecordType, !o.WithRecordType
+	}
 	if o.OnBadRecord == converter.Keep {
 		ours(errorColumn, arrow.BinaryTypes.String).implied = true
 		ours(rawValueColumn, arrow.BinaryTypes.Binary).implied = true
@@ -169,7 +173,7 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 			need(columns.Key)
 		case headerColumn:
 			need(columns.Headers)
-		case indexColumn:
+		case indexColumn, recordTypeColumn:
 		default:
 			need(column.source)
 		}
@@ -182,6 +186,9 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 			need(columns.Headers)
 		}
 	}
+	if c.types != nil {
+		need(columns.Value, columns.Headers)
+	}
 	if c.mayReject(o) {
 		need(columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
 		isListenedTo := o.OnSkip != nil || o.Decide != nil
@@ -193,5 +200,5 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 }
 
 func (c *decode) mayReject(r request) bool {
-	return c.key.decoder != nil || c.value.decoder != nil || len(r.HeaderColumns) > 0 || r.explode != nil
+	return c.key.decoder != nil || c.value.decoder != nil || len(r.HeaderColumns) > 0 || r.explode != nil || c.types != nil
 }

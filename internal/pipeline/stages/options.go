@@ -19,11 +19,12 @@ import (
 
 // The columns that are not Kafka's own.
 const (
-	tombstoneColumn = "tombstone"
-	errorColumn     = "error"
-	rawKeyColumn    = "raw_key"
-	rawValueColumn  = "raw_value"
-	indexColumn     = "index"
+	tombstoneColumn  = "tombstone"
+	errorColumn      = "error"
+	rawKeyColumn     = "raw_key"
+	rawValueColumn   = "raw_value"
+	indexColumn      = "index"
+	recordTypeColumn = "record_type"
 	// headerColumn is the source of all columns that are made of one header.
 	headerColumn = "header"
 )
@@ -35,7 +36,7 @@ func Unlearnt(options converter.Options) converter.Options {
 		options.Key = nil
 	}
 	if options.Types.Value != nil {
-		options.Value = nil
+		options.Value, options.RecordTypes, options.WithRecordType = nil, nil, false
 	}
 	return options
 }
@@ -84,6 +85,10 @@ func Describe(o converter.Options) map[string]string {
 	set("mask", describePaths(r.mask))
 	if len(r.mask) > 0 {
 		set("maskKey", "digest "+fingerprint(o.MaskKey, "karrow: the fingerprint of a mask's key"))
+	}
+	set("recordTypes", strings.Join(slices.Compact(slices.Sorted(slices.Values(o.RecordTypes))), ","))
+	if o.WithRecordType {
+		set("withRecordType", "true")
 	}
 	set("explode", r.explode.String())
 	if len(o.HeaderColumns) > 0 {

@@ -138,5 +138,8 @@ func AllFields(o converter.Options) converter.Options {
 	r, _ := requestOf(o)
 	o.Key, o.Value = r.decoders()
 	o.Columns = nil
+	if o.Value == nil {
+		o.RecordTypes, o.WithRecordType = nil, false
+	}
 	return o
 }

@@ -42,7 +42,7 @@ func requestOf(o converter.Options) (request, error) {
 	if o.Where != "" {
 		r.condition, whereErr = parseCondition(o.Where)
 	}
-	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, r.check())
+	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, r.check(), r.checkRecordTypes())
 }
 
 func (r request) check() error {
@@ -149,6 +149,7 @@ func (r request) origin(path fieldpath.Path) (column string, within fieldpath.Pa
 		slices.ContainsFunc(kafkaFields, func(field arrow.Field) bool { return named(field.Name) }),
 		slices.ContainsFunc([]string{tombstoneColumn, errorColumn, rawKeyColumn, rawValueColumn}, named),
 		r.explode != nil && named(indexColumn),
+		named(recordTypeColumn) && r.offersRecordType(),
 		slices.ContainsFunc(r.HeaderColumns, func(field arrow.Field) bool { return field.Name == path[0] }):
 		return "", nil
 	}

@@ -88,6 +88,9 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 		knownValue = arrow.StructOf() // A stray record must not fix a type that has no fields.
 	}
 	surveying.Value, values = observe(columns.Value, value, knownValue)
+	if typer, tellsTypes := o.Value.(converter.RecordTyper); tellsTypes && len(o.RecordTypes) > 0 {
+		surveying.Value, surveying.RecordTypes = typeObserver{typer, surveying.Value}, o.RecordTypes
+	}
 	if err := read(surveying); err != nil {
 		return converter.Types{}, err
 	}

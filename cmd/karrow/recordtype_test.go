@@ -1,0 +1,54 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+)
+
+const (
+	openedAvro  = `{"type":"record","name":"shop.Opened","fields":[{"name":"id","type":"long"}]}`
+	closedAvro  = `{"type":"record","name":"shop.Closed","fields":[{"name":"id","type":"long"},{"name":"why","type":"string"}]}`
+	eventsProto = `syntax = "proto3"; message Opened { int64 id = 1; } message Closed { int64 id = 1; }`
+)
+
+// registryOf gives the flags for a registry that has these schemas, with IDs from 1.
+func registryOf(t *testing.T, schemas ...string) []string {
+	t.Helper()
+	registry := srfake.New()
+	t.Cleanup(registry.Close)
+	for i, text := range schemas {
+		schema := sr.Schema{Schema: text}
+		if strings.HasPrefix(text, "syntax") {
+			schema.Type = sr.TypeProtobuf
+		}
+		registry.SeedSchema("events", i+1, i+1, schema)
+	}
+	return []string{"--value", "registry", "-r", registry.URL()}
+}
+
+func TestRecordTypes(t *testing.T) {
+	flags := registryOf(t, openedAvro, closedAvro, eventsProto, "["+openedAvro+","+closedAvro+"]")
+	with := func(more ...string) []string { return append(more, flags...) }
+	topic := topicOf(t, framed(1, "\x02"), framed(2, "\x04\x00"), framed(3, "\x00\x08\x03"), framed(3, "\x02\x02\x08\x04"), framed(2, "\xff"))
+	topic.Produce(topic.name, 0, testbroker.Record{Key: []byte("gone")})
+
+	assert.Equal(t, []string{`{"value":{"id":1}}`, `{"value":{"id":3}}`}, topic.values(with("--record-type", "Opened")...))
+	assert.Equal(t, []string{`{"value":{"id":4},"record_type":"Closed"}`}, topic.values(with("--record-type", ".Closed", "--with-record-type")...))
+	assert.Equal(t, "record_type\nshop.Opened\nshop.Closed\nOpened\nClosed\nshop.Closed\n",
+		topic.read(with("--columns", "record_type", "--format", "csv", "--where", "record_type IS NOT NULL")...).ok(t))
+	assert.Equal(t, `{"id":1,"kafka_record_type":"shop.Opened"}`+"\n",
+		topic.read(with("--flatten", "--columns", "id", "--record-type", "shop.Opened", "--with-record-type")...).ok(t))
+	topic.read(with("--record-type", "shop.Closed")...).fails(t, exitBadRecord, "offset 4")
+	topic.read("--value", "json", "--with-record-type").fails(t, exitUsage, "record types need")
+
+	union := topicOf(t, framed(4, "\x00\x02"), "unframed", framed(4, "\x00\x04"), framed(4, "\x02\x06\x00"))
+	for policy, want := range map[string][]int64{"fail": nil, "skip": {3}, "keep": {1, 3}} {
+		assert.Equal(t, want, offsetsOf(t, union.read(with("--record-type", "Closed", "--on-bad-record", policy)...).stdout), policy)
+	}
+}
