@@ -20,6 +20,9 @@ type Options struct {
 
 	// Key and Value decode their column; nil leaves it binary.
 	Key, Value Decoder
+	// KeyWrappers and ValueWrappers are taken off before that, the outermost first. If one
+	// of the value's splits, each payload gets a row, with the column index, as with Explode.
+	KeyWrappers, ValueWrappers []Wrapper
 	// Flatten makes the value's fields top-level columns. Ours follow them, with
 	// the prefix kafka_, and kafka_tombstone tells a null value from an empty one.
 	Flatten bool
@@ -48,7 +51,8 @@ type Options struct {
 	// type is text. Any other reads the header's text as a JSON string would be read.
 	HeaderColumns []arrow.Field
 	// Explode is the path of a list. Each element gets a row, with the column index,
-	// which counts from 0. A record's rows are in one batch, whatever its limits.
+	// which counts a record's rows from 0. Lists on the way there are exploded too.
+	// A record's rows are in one batch, whatever its limits.
 	Explode string
 	// Where keeps the rows for which this SQL condition is true. It sees exploded
 	// rows, with the fields that are then left out or masked.

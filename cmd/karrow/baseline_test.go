@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding"
 	"flag"
 	"fmt"
 	"os"
@@ -30,13 +31,23 @@ func flagFacts(t *testing.T) (facts []string) {
 			if f.Short != 0 {
 				facts = append(facts, fmt.Sprintf("%s is also -%c", name, f.Short))
 			}
-			for value := range strings.FieldsFuncSeq(f.Enum, func(r rune) bool { return r == ',' }) {
+			for _, value := range allowedBy(f) {
 				facts = append(facts, name+" allows "+value)
 			}
 		}
 	}
 	slices.Sort(facts)
 	return facts
+}
+
+// allowedBy gives an enum's values. A flag that has come to take more is asked for those that it had.
+func allowedBy(f *kong.Flag) []string {
+	parser, parses := f.Target.Addr().Interface().(encoding.TextUnmarshaler)
+	if !parses || f.Name != "key" && f.Name != "value" {
+		return strings.FieldsFunc(f.Enum, func(r rune) bool { return r == ',' })
+	}
+	isRefused := func(value string) bool { return parser.UnmarshalText([]byte(value)) != nil }
+	return slices.DeleteFunc([]string{"raw", "string", "json", "avro", "protobuf", "registry"}, isRefused)
 }
 
 func shapeOf(f *kong.Flag) string {

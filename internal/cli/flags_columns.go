@@ -14,10 +14,10 @@ import (
 )
 
 type columnFlags struct {
-	Columns []string `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
-	Headers bool     `help:"Add the headers column."`
-	Key     string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode keys; see --value."`
-	Value   string   `enum:"raw,string,json,avro,protobuf,registry" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, or registry (Confluent's framing, of any schema type)."`
+	Columns []string      `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
+	Headers bool          `help:"Add the headers column."`
+	Key     payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode keys; see --value."`
+	Value   payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, registry (Confluent's framing, of any schema type), or Kafka's own short, int, long, float, double or uuid. Wrappers go first, as in gzip+lines+json: gzip, zstd, base64, delimited, lines, array."`
 	// The schemas are pointers so that an empty shell variable is an error, not inference.
 	Schema         *string  `placeholder:"DDL|FILE" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json and registry can do without."`
 	KeySchema      *string  `placeholder:"DDL|FILE" help:"The keys' schema."`
@@ -38,8 +38,9 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert := &j.Query.Convert
 	convert.Columns = textfile.Items(rejoined(f.Columns))
 	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
+	convert.KeyWrappers, convert.ValueWrappers = f.Key.wrappers, f.Value.wrappers
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]
-	if f.Flatten && (f.Value == "raw" || f.Value == "string") {
+	if f.Flatten && f.Value.isPlain() {
 		return Usagef("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
 	}
 
@@ -54,8 +55,8 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 		return err
 	}
 	key, value := shared, shared
-	key.flag, key.prefix, key.format, key.schema, key.message = "--key", "--key-", f.Key, f.KeySchema, f.KeyMessage
-	value.flag, value.prefix, value.format, value.schema, value.message = "--value", "--", f.Value, f.Schema, f.Message
+	key.flag, key.prefix, key.format, key.schema, key.message = "--key", "--key-", f.Key.name, f.KeySchema, f.KeyMessage
+	value.flag, value.prefix, value.format, value.schema, value.message = "--value", "--", f.Value.name, f.Schema, f.Message
 	if convert.Key, err = key.decoder(); err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 
 // registryClient returns nil if none is needed. It does not connect yet.
 func (f *columnFlags) registryClient(j *Job, warnings *slog.Logger) (*registry.Client, error) {
-	if f.Key != "registry" && f.Value != "registry" {
+	if f.Key.name != "registry" && f.Value.name != "registry" {
 		if f.Registry != "" {
 			return nil, Usagef("--registry needs --value registry or --key registry")
 		}

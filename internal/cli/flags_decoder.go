@@ -40,7 +40,7 @@ func (f decoderFlags) decoder() (converter.Decoder, error) {
 		return nil, Usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
 	case f.schema == nil:
 		return f.withoutSchema()
-	case f.format == "raw" || f.format == "string":
+	case plainFormats[f.format] != nil:
 		return nil, Usagef("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
 	case strings.TrimSpace(*f.schema) == "":
 		return nil, Usagef("%s is empty", schemaFlag)
@@ -53,11 +53,10 @@ func (f decoderFlags) decoder() (converter.Decoder, error) {
 }
 
 func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
+	if plain := plainFormats[f.format]; plain != nil {
+		return plain(), nil
+	}
 	switch f.format {
-	case "raw":
-		return nil, nil
-	case "string":
-		return converter.String(), nil
 	case "json":
 		return fromjson.Infer(fromjson.Options{Logger: f.logger}), nil
 	case "registry":

@@ -56,8 +56,8 @@ func (c *PlanCommand) Run(ctx context.Context, proc *Process) error {
 		return err
 	}
 	schema := planSchema{
-		KeySchema:   ddlOf(c.Query.Columns.Key, job.Query.Convert.Key, plan.Types.Key),
-		ValueSchema: ddlOf(c.Query.Columns.Value, job.Query.Convert.Value, plan.Types.Value),
+		KeySchema:   ddlOf(c.Query.Columns.Key.name, job.Query.Convert.Key, plan.Types.Key),
+		ValueSchema: ddlOf(c.Query.Columns.Value.name, job.Query.Convert.Value, plan.Types.Value),
 	}
 	for _, field := range columns.Fields() {
 		schema.Columns = append(schema.Columns, planColumn{field.Name, typeAsDDL(field)})

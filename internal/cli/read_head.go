@@ -27,7 +27,7 @@ func readHead(ctx context.Context, source *batch.Source, query batch.Query, limi
 	if limit == nil || !learns || convert.OnBadRecord == converter.Skip {
 		return source.Read(ctx, query)
 	}
-	isShaped := convert.Where != "" || convert.Explode != "" || len(convert.Drop)+len(convert.Mask) > 0
+	isShaped := convert.Where != "" || convert.Explode != "" || len(convert.ValueWrappers)+len(convert.Drop)+len(convert.Mask) > 0
 	for records := max(*limit, leastSurveyed); ; records *= headGrowth {
 		head, isAll, err := planHead(ctx, source, query, records)
 		if err != nil {

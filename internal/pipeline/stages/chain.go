@@ -53,8 +53,10 @@ func New(options converter.Options) (*Chain, error) {
 	if decode.output != decode.input {
 		chain.stages = append(chain.stages, decode)
 	}
-	if decode.explode != nil {
-		chain.stages = append(chain.stages, decode.explode)
+	for e := decode.explode; e != nil; e = e.inner {
+		chain.stages = append(chain.stages, e)
+	}
+	if decode.explode != nil || len(decode.key.wrapping)+len(decode.value.wrapping) > 0 {
 		chain.LimitBatches(0)
 	}
 	shape, err := newShape(r, chain.Schema(), decode.outputs)

@@ -2,6 +2,7 @@ package stages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -38,6 +39,8 @@ func newDecode(options request) (c *decode, err error) {
 	if c.value, err = newColumnDecoder(columns.Value, value, options.Types.Value); err != nil {
 		return nil, err
 	}
+	c.key.wrap(options.KeyWrappers, key)
+	c.value.wrap(options.ValueWrappers, options.Value)
 	available, err := c.available(options)
 	if err != nil {
 		return nil, err
@@ -67,9 +70,27 @@ func newDecode(options request) (c *decode, err error) {
 func (c *decode) schema() *arrow.Schema { return c.output }
 
 func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record) (result, error) {
+	refused := map[int]fault{}
+	for {
+		out, err := c.attempt(ctx, mem, raw, refused)
+		if !errors.Is(err, errStartAgain) {
+			return out, err
+		}
+	}
+}
+
+func (c *decode) attempt(ctx context.Context, mem memory.Allocator, raw arrow.Record, refused map[int]fault) (result, error) {
 	raw.Retain()
-	work := decodeBatch{mem: mem, sizer: c.sizer, raw: raw, confidential: c.confidential}
+	work := decodeBatch{mem: mem, sizer: c.sizer, fetched: raw, raw: raw, refused: refused, confidential: c.confidential}
 	defer work.release()
+	for _, column := range []columnDecoder{c.key, c.value} {
+		if err := work.unwrap(ctx, column); err != nil {
+			return result{}, err
+		}
+	}
+	if work.rows() == 0 {
+		return result{filtered: work.emptyRecords(), left: raw.NumRows() - int64(work.records())}, nil
+	}
 	err := work.chooseTypes(ctx, c.types)
 	if err != nil {
 		return result{}, err
@@ -87,13 +108,16 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 	if c.explode != nil {
 		c.leaveRoomToExplode(&work)
 	}
-	left := raw.NumRows() - work.raw.NumRows()
+	if err := work.refuseWhole(); err != nil {
+		return result{}, err
+	}
+	left := raw.NumRows() - int64(work.records())
 	if c.sizer != nil {
-		c.sizer.note(work.rows(), work.size, left > 0)
+		c.sizer.note(work.records(), work.size, left > 0)
 	}
 	out, err := c.assemble(&work)
+	out.left, out.filtered = left, work.emptyRecords()
 	work.dropUnwanted(&out)
-	out.left = left
 	return out, err
 }
 
@@ -132,7 +156,7 @@ func (c *decode) assemble(work *decodeBatch) (result, error) {
 	if row := work.faults[0].Row; row > 0 {
 		before.record = whole.NewSlice(0, int64(row))
 	}
-	return before, work.describe(work.faults[0], rowsOf(work.raw))
+	return before, work.describe(work.faults[0], rowsOf(work.fetched))
 }
 
 // columnDecoder decodes the key or the value, if it has a decoder.
@@ -141,6 +165,12 @@ type columnDecoder struct {
 	decoder converter.Decoder
 	// untyped says that a Learner has seen no record that shows a type.
 	untyped bool
+	// wrapping is the wrappers, and then the decoder if it is one.
+	wrappers, wrapping wrapping
+}
+
+func (s *columnDecoder) wrap(wrappers wrapping, decoder converter.Decoder) {
+	s.wrappers, s.wrapping = wrappers, wrappingOf(wrappers, decoder)
 }
 
 func newColumnDecoder(column string, decoder converter.Decoder, learnt arrow.DataType) (s columnDecoder, err error) {

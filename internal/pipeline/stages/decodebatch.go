@@ -17,11 +17,16 @@ import (
 
 // decodeBatch is the work on one batch.
 type decodeBatch struct {
-	mem          memory.Allocator
-	sizer        *sizer
-	raw          arrow.Record // owned, and cut to the rows that there is room for
-	size         int          // of the larger decoded column
-	key, value   arrow.Array  // decoded, or nil
+	mem     memory.Allocator
+	sizer   *sizer
+	fetched arrow.Record // borrowed: the records as they came
+	raw     arrow.Record // owned, unwrapped, and cut to the rows that there is room for
+	// starts is as in [payloads]. It is nil while each record is one row.
+	starts []int32
+	// refused has, by record, the faults that earlier attempts found in one of several payloads.
+	refused      map[int]fault
+	size         int         // of the larger decoded column
+	key, value   arrow.Array // decoded, or nil
 	headers      map[*header]arrow.Array
 	types        []string // each row's, if they are asked for
 	unwanted     []bool   // nil if no row is
@@ -64,6 +69,9 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 		if reject.Row < 0 || reject.Row >= w.rows() {
 			return nil, fmt.Errorf("the %s's decoder rejected row %d of %d", s.column, reject.Row, w.rows())
 		}
+	}
+	advise(s, columns.Named[*array.Binary](w.raw, s.column), rejects)
+	for _, reject := range rejects {
 		w.faults = append(w.faults, fault{s.column, reject})
 	}
 	if s.untyped {
@@ -94,14 +102,36 @@ func (w *decodeBatch) decodeSome(ctx context.Context, decoder converter.Decoder,
 	if err != nil || decoded.Len() == w.rows() {
 		return decoded, rejects, err
 	}
+	defer decoded.Release()
 	w.cut(decoded.Len())
-	return decoded, rejects, nil
+	if w.rows() > decoded.Len() {
+		return w.decodeOneRecord(ctx, stopping, input)
+	}
+	rejects = slices.DeleteFunc(rejects, func(reject converter.Reject) bool { return reject.Row >= w.rows() })
+	return array.NewSlice(decoded, 0, int64(w.rows())), rejects, nil
 }
 
-// cut ends the batch, and what has been decoded of it, after so many rows.
+// decodeOneRecord is for a record whose payloads alone are more than a batch.
+func (w *decodeBatch) decodeOneRecord(ctx context.Context, decoder stopper, input converter.Input) (arrow.Array, []converter.Reject, error) {
+	input.Data, _ = w.own(array.NewSlice(input.Data, 0, int64(w.rows()))).(*array.Binary)
+	decoded, rejects, size, err := decoder.DecodeWithin(ctx, input, maxExplodedBytes, w.sizer.blankDiscount)
+	w.size = max(w.size, size)
+	if err != nil || decoded.Len() == w.rows() {
+		return decoded, rejects, err
+	}
+	decoded.Release()
+	w.refused[w.recordOf(0)] = fault{columns.Value, converter.Reject{Err: errExplodesTooFar}}
+	return nil, nil, errStartAgain
+}
+
+// cut ends the batch, and what has been decoded of it, after so many rows, or at the record's end nearest below.
 func (w *decodeBatch) cut(rows int) {
+	rows, records := w.wholeRecords(rows)
 	if rows == w.rows() {
 		return
+	}
+	if w.starts != nil {
+		w.starts = w.starts[:records+1]
 	}
 	whole := w.raw
 	defer whole.Release()
@@ -139,6 +169,8 @@ func (w *decodeBatch) column(c output) arrow.Array {
 		return w.field(c.child)
 	case c.source == headerColumn:
 		return w.headers[c.header]
+	case c.source == indexColumn && w.starts != nil:
+		return w.indexes()
 	case c.source == indexColumn: // which the next stage fills
 		return w.own(array.MakeArrayOfNull(w.mem, c.field.Type, w.rows()))
 	case c.source == recordTypeColumn:
@@ -185,23 +217,23 @@ func (w *decodeBatch) field(index int) arrow.Array {
 }
 
 func (w *decodeBatch) tombstones() arrow.Array {
-	values := columns.Named[*array.Binary](w.raw, columns.Value)
+	values := columns.Named[*array.Binary](w.fetched, columns.Value)
 	builder := array.NewBooleanBuilder(w.mem)
 	defer builder.Release()
 	builder.Reserve(w.rows())
 	for row := range w.rows() {
-		builder.UnsafeAppend(values.IsNull(row))
+		builder.UnsafeAppend(values.IsNull(w.recordOf(row)))
 	}
 	return w.own(builder.NewArray())
 }
 
 func (w *decodeBatch) rawOfFaults(name string) arrow.Array {
-	raw := columns.Named[arrow.Array](w.raw, name)
+	raw := columns.Named[arrow.Array](w.fetched, name)
 	return w.ofFaults(arrow.BinaryTypes.Binary, func(f fault) []byte {
 		if w.confidential {
 			return nil
 		}
-		return columns.BytesAt(raw, f.Row)
+		return columns.BytesAt(raw, w.recordOf(f.Row))
 	})
 }
 
@@ -224,7 +256,7 @@ func (w *decodeBatch) ofFaults(dataType arrow.BinaryDataType, value func(fault) 
 // skip leaves the bad rows out of whole.
 func (w *decodeBatch) skip(whole arrow.Record) (kept result, err error) {
 	kept.bad = len(w.faults)
-	raw := rowsOf(w.raw)
+	raw := rowsOf(w.fetched)
 	var runs [][2]int64
 	from := 0
 	keepUntil := func(until int) {

@@ -28,17 +28,48 @@ type explode struct {
 	// route is the list's column, and then its fields. It is nil if no record has shown the list.
 	route                []int
 	indexName, errorName string
+	// inner explodes a list within this one's elements, or is nil.
+	inner *explode
+	// continues says that a record may have several rows already, numbered from 0.
+	continues bool
 }
 
 func newExplode(r request, input *arrow.Schema) *explode {
-	e := &explode{output: input, indexName: r.outputName(indexColumn)}
+	first := &explode{output: input, indexName: r.outputName(indexColumn), continues: r.splits()}
 	if r.OnBadRecord == converter.Keep {
-		e.errorName = r.outputName(errorColumn)
+		first.errorName = r.outputName(errorColumn)
 	}
-	if found := follow(input.Fields(), r.explode, isNamed); found.complete && elementOf(found.last.Type) != nil {
-		e.output, e.route = arrow.NewSchema(exploded(input.Fields(), r.explode), nil), routeOf(input.Fields(), r.explode)
+	e := first
+	for _, path := range listsAlong(input.Fields(), r.explode) {
+		if e.route != nil {
+			e.inner = &explode{output: e.output, indexName: e.indexName, errorName: e.errorName, continues: true}
+			e = e.inner
+		}
+		e.output, e.route = arrow.NewSchema(exploded(e.output.Fields(), path), nil), routeOf(e.output.Fields(), path)
 	}
-	return e
+	return first
+}
+
+// listsAlong gives the lists on a path, from the outermost. It gives none unless the
+// path ends in a list, and leads there through structs and lists of structs alone.
+func listsAlong(fields []arrow.Field, path fieldpath.Path) (found []fieldpath.Path) {
+	for depth, name := range path {
+		at := indexOf(fields, name)
+		if at < 0 {
+			return nil
+		}
+		inner, element := fields[at].Type, elementOf(fields[at].Type)
+		if element != nil {
+			inner, found = element.Type, append(found, path[:depth+1])
+		} else if depth == len(path)-1 {
+			return nil
+		}
+		fields = nil
+		if structure, isStruct := inner.(*arrow.StructType); isStruct {
+			fields = structure.Fields()
+		}
+	}
+	return found
 }
 
 func routeOf(fields []arrow.Field, path fieldpath.Path) []int {
@@ -91,18 +122,46 @@ func (l lists) elements(row int) (from, until int64) {
 	return l.last().ValueOffsets(row)
 }
 
+// nested gives this stage's lists, and then those of the stages within, each from the elements of the one before.
+func (e *explode) nested(record arrow.Record) []lists {
+	levels := []lists{e.listsOf(record)}
+	for ; e.inner != nil; e = e.inner {
+		l := lists{levels[len(levels)-1].last().ListValues()}
+		for _, index := range e.inner.route[len(e.route):] {
+			l = append(l, l[len(l)-1].(*array.Struct).Field(index))
+		}
+		levels = append(levels, l)
+	}
+	return levels
+}
+
+// rowsFrom counts the rows that one list comes to, and the bytes of its elements that they repeat.
+func rowsFrom(levels []lists, row int) (rows, repeated int) {
+	from, until := levels[0].elements(row)
+	if len(levels) == 1 {
+		return int(until - from), 0
+	}
+	for element := int(from); element < int(until); element++ {
+		innerRows, innerRepeated := rowsFrom(levels[1:], element)
+		innerRows = max(innerRows, 1)
+		others := take.Size(levels[1][0], element) - take.Size(levels[1].last(), element)
+		rows, repeated = rows+innerRows, repeated+innerRepeated+others*(innerRows-1)
+	}
+	return rows, repeated
+}
+
 // weigh counts the first records whose rows repeat no more than some bytes, and is at
 // least 1. It rejects those that would repeat too much by themselves.
 func (e *explode) weigh(record arrow.Record, budget int) (rows, bytes int, rejects []converter.Reject) {
-	l := e.listsOf(record)
+	levels := e.nested(record)
 	for row := range int(record.NumRows()) {
-		repeated := 0
-		if from, until := l.elements(row); until-from > 1 {
-			others := -take.Size(l.last(), row)
+		count, repeated := rowsFrom(levels, row)
+		if count > 1 {
+			others := -take.Size(levels[0].last(), row)
 			for _, column := range record.Columns() {
 				others += take.Size(column, row)
 			}
-			repeated = others * int(until-from-1)
+			repeated += others * (count - 1)
 		}
 		if repeated > maxExplodedBytes {
 			rejects, repeated = append(rejects, converter.Reject{Row: row, Err: errExplodesTooFar}), 0
@@ -120,7 +179,11 @@ func (e *explode) run(_ context.Context, mem memory.Allocator, in arrow.Record) 
 	indexes := array.NewInt32Builder(mem)
 	defer indexes.Release()
 	var parents, elements []int32
+	earlier, next := columns.Named[*array.Int32](in, e.indexName), int32(0)
 	for row := range int(in.NumRows()) {
+		if !e.continues || earlier == nil || earlier.Value(row) == 0 {
+			next = 0
+		}
 		from, until := l.elements(row)
 		switch {
 		case faults != nil && faults.IsValid(row):
@@ -131,7 +194,8 @@ func (e *explode) run(_ context.Context, mem memory.Allocator, in arrow.Record) 
 		default:
 			for element := from; element < until; element++ {
 				parents, elements = append(parents, int32(row)), append(elements, int32(element))
-				indexes.Append(int32(element - from))
+				indexes.Append(next)
+				next++
 			}
 		}
 	}

@@ -47,6 +47,7 @@ func (w *decodeBatch) discreetly(err error) error {
 func rowsOf(raw arrow.Record) []converter.Row { return slices.Collect(converter.Rows(raw)) }
 
 func (w *decodeBatch) describe(f fault, rows []converter.Row) *converter.BadRecordError {
+	f.Row = w.recordOf(f.Row)
 	row, bad := rows[f.Row], w.verdict(f)
 	bad.Topic, bad.Partition, bad.Offset = strings.Clone(row.Topic()), row.Partition(), row.Offset()
 	if bad.Withheld {

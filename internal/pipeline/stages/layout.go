@@ -139,7 +139,7 @@ func (c *decode) available(o request) ([]output, error) {
 			ours(rawKeyColumn, arrow.BinaryTypes.Binary).implied = true
 		}
 	}
-	if o.explode != nil {
+	if o.hasIndex() {
 		ours(indexColumn, arrow.PrimitiveTypes.Int32)
 	}
 	for _, field := range o.HeaderColumns {
@@ -179,7 +179,7 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 		}
 	}
 	for _, decoded := range []columnDecoder{c.key, c.value} {
-		if decoded.decoder != nil {
+		if decoded.decoder != nil || decoded.wrapping.splits() {
 			need(decoded.column)
 		}
 		if _, ok := decoded.decoder.(converter.HeaderReader); ok {
@@ -200,5 +200,6 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 }
 
 func (c *decode) mayReject(r request) bool {
-	return c.key.decoder != nil || c.value.decoder != nil || len(r.HeaderColumns) > 0 || r.explode != nil || c.types != nil
+	isWrapped := len(c.key.wrapping)+len(c.value.wrapping) > 0
+	return c.key.decoder != nil || c.value.decoder != nil || len(r.HeaderColumns) > 0 || r.explode != nil || c.types != nil || isWrapped
 }

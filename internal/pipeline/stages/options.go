@@ -90,6 +90,8 @@ func Describe(o converter.Options) map[string]string {
 	if o.WithRecordType {
 		set("withRecordType", "true")
 	}
+	set("keyWrappers", wrapping(o.KeyWrappers).String())
+	set("valueWrappers", wrapping(o.ValueWrappers).String())
 	set("explode", r.explode.String())
 	if len(o.HeaderColumns) > 0 {
 		fields := make([]arrow.Field, len(o.HeaderColumns))

@@ -68,16 +68,17 @@ func (c *pathCheck) run() error {
 func (c *pathCheck) checkExplode() error {
 	found := follow(c.fields, c.explode, isNamed)
 	switch {
-	case found.inElements:
-		return invalid.Errorf("cannot explode %s: it is inside a list or a map", c.explode)
 	case !found.complete && found.open && c.mayAppear(c.explode), found.complete && c.isUntyped(c.explode):
 		c.noteMissing(c.explode)
 	case !found.complete:
 		return c.absent("explode", c.explode, found)
 	case elementOf(found.last.Type) == nil:
 		return invalid.Errorf("cannot explode %s: it is %s, and not a list", c.explode, typeName(found.last))
-	default:
-		c.fields = exploded(c.fields, c.explode)
+	case listsAlong(c.fields, c.explode) == nil:
+		return invalid.Errorf("cannot explode %s: it is inside a map, or a list of lists", c.explode)
+	}
+	for _, path := range listsAlong(c.fields, c.explode) {
+		c.fields = exploded(c.fields, path)
 	}
 	return nil
 }
@@ -165,8 +166,6 @@ type trail struct {
 	// gain the field, and inMap that it does so directly in a map.
 	open, inMap bool
 	siblings    []arrow.Field
-	// inElements says that it passes through a list or a map.
-	inElements bool
 }
 
 func isNamed(field arrow.Field, name string) bool { return field.Name == name }
@@ -204,7 +203,6 @@ func (t *trail) enter() {
 		} else {
 			break
 		}
-		t.inElements = true
 	}
 	structure, isStruct := inner.(*arrow.StructType)
 	if isStruct {

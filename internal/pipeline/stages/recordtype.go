@@ -83,8 +83,8 @@ func (w *decodeBatch) chooseTypes(ctx context.Context, choice *typeChoice) error
 			unwanted[row] = !choice.wants(name)
 		}
 	}
-	for _, reject := range rejects {
-		unwanted[reject.Row] = false
+	for _, f := range w.faults {
+		unwanted[f.Row] = false
 	}
 	if slices.Contains(unwanted, true) {
 		w.unwanted = unwanted
@@ -179,4 +179,24 @@ func (o typeObserver) Decode(ctx context.Context, input converter.Input) (arrow.
 func (o typeObserver) RecordTypes(ctx context.Context, input converter.Input) ([]string, []converter.Reject, error) {
 	names, _, err := o.RecordTyper.RecordTypes(ctx, input)
 	return names, nil, err
+}
+
+// chosenSurvey does that for payloads, whose types show only once they are unwrapped.
+type chosenSurvey struct {
+	converter.Survey
+	choice *typeChoice
+}
+
+func (s chosenSurvey) Observe(ctx context.Context, input converter.Input) error {
+	names, _, err := s.choice.typer.RecordTypes(ctx, input)
+	if err != nil {
+		return err
+	}
+	work := decodeBatch{unwanted: make([]bool, input.Data.Len())}
+	for row, name := range names[:min(len(names), input.Data.Len())] {
+		work.unwanted[row] = !s.choice.wants(name)
+	}
+	input.Data = work.onlyWanted(input.Data)
+	defer input.Data.Release()
+	return s.Survey.Observe(ctx, input)
 }

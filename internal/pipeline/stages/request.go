@@ -51,6 +51,8 @@ func (r request) check() error {
 		return invalid.Errorf("unknown bad-record policy %d", r.OnBadRecord)
 	case r.Decide != nil && r.OnBadRecord != converter.Skip:
 		return invalid.Errorf("a function that decides which bad records to skip needs the policy Skip")
+	case wrappingOf(r.KeyWrappers, r.Key).splits():
+		return invalid.Errorf("a key is one value, so it cannot be read as %v", wrappingOf(r.KeyWrappers, r.Key))
 	case len(r.Mask) > 0 && len(r.MaskKey) == 0:
 		return invalid.Errorf("masking needs a key")
 	case r.Transform != nil && (r.Transform.Name == "" || r.Transform.Batch == nil):
@@ -114,6 +116,10 @@ func (r request) consults(column string) bool {
 	return startsWith(r.tested(), column) || r.explode != nil && r.explode[0] == column || tellsBadRows
 }
 
+func (r request) splits() bool { return wrappingOf(r.ValueWrappers, r.Value).splits() }
+
+func (r request) hasIndex() bool { return r.explode != nil || r.splits() }
+
 func (r request) outputName(ours string) string {
 	if r.Flatten {
 		return columns.FlatPrefix + ours
@@ -148,7 +154,7 @@ func (r request) origin(path fieldpath.Path) (column string, within fieldpath.Pa
 	case !r.Flatten,
 		slices.ContainsFunc(kafkaFields, func(field arrow.Field) bool { return named(field.Name) }),
 		slices.ContainsFunc([]string{tombstoneColumn, errorColumn, rawKeyColumn, rawValueColumn}, named),
-		r.explode != nil && named(indexColumn),
+		r.hasIndex() && named(indexColumn),
 		named(recordTypeColumn) && r.offersRecordType(),
 		slices.ContainsFunc(r.HeaderColumns, func(field arrow.Field) bool { return field.Name == path[0] }):
 		return "", nil

@@ -69,7 +69,7 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 		return converter.Types{}, err
 	}
 	var surveying converter.Options
-	observe := func(name string, decoder converter.Decoder, known arrow.DataType) (converter.Decoder, converter.Survey) {
+	observe := func(name string, layers wrapping, decoder converter.Decoder, known arrow.DataType) (converter.Decoder, converter.Survey) {
 		learner, ok := decoder.(converter.Learner)
 		if !ok {
 			return nil, nil
@@ -77,19 +77,23 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 		surveying.Columns = append(surveying.Columns, name)
 		survey := learner.Survey(known)
 		if _, ok := decoder.(converter.HeaderReader); ok {
-			return headerObserver{observer{survey}}, survey
+			return headerObserver{observer{survey, layers}}, survey
 		}
-		return observer{survey}, survey
+		return observer{survey, layers}, survey
 	}
 	var keys, values converter.Survey
-	surveying.Key, keys = observe(columns.Key, key, o.Types.Key)
+	surveying.Key, keys = observe(columns.Key, wrappingOf(o.KeyWrappers, o.Key), key, o.Types.Key)
 	knownValue := o.Types.Value
 	if knownValue == nil && o.Flatten {
 		knownValue = arrow.StructOf() // A stray record must not fix a type that has no fields.
 	}
-	surveying.Value, values = observe(columns.Value, value, knownValue)
+	surveying.Value, values = observe(columns.Value, wrappingOf(o.ValueWrappers, o.Value), value, knownValue)
 	if typer, tellsTypes := o.Value.(converter.RecordTyper); tellsTypes && len(o.RecordTypes) > 0 {
-		surveying.Value, surveying.RecordTypes = typeObserver{typer, surveying.Value}, o.RecordTypes
+		if layers := wrappingOf(o.ValueWrappers, o.Value); len(layers) == 0 {
+			surveying.Value, surveying.RecordTypes = typeObserver{typer, surveying.Value}, o.RecordTypes
+		} else if values != nil {
+			surveying.Value = headerObserver{observer{chosenSurvey{values, newTypeChoice(o)}, layers}}
+		}
 	}
 	if err := read(surveying); err != nil {
 		return converter.Types{}, err
@@ -113,12 +117,15 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 }
 
 // observer runs a survey in the place of a decoder, and so on all cores.
-type observer struct{ survey converter.Survey }
+type observer struct {
+	survey   converter.Survey
+	wrapping wrapping
+}
 
 func (observer) Type() arrow.DataType { return arrow.Null }
 
 func (o observer) Decode(ctx context.Context, input converter.Input) (arrow.Array, []converter.Reject, error) {
-	if err := o.survey.Observe(ctx, input); err != nil {
+	if err := o.wrapping.observe(ctx, o.survey, input); err != nil {
 		return nil, nil, err
 	}
 	return array.NewNull(input.Data.Len()), nil, nil
