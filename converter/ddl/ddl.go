@@ -24,6 +24,12 @@ const (
 	ZoneKey = typed.ZoneKey
 	// SourceKey is a field's FROM: its name in the records, if that is another.
 	SourceKey = typed.SourceKey
+	// EncodingKey is FORMAT "json", "hex" or "base64": the records have a string that holds the value so.
+	EncodingKey = typed.EncodingKey
+	// NullIfKey is the texts after NULL IF, as a JSON array.
+	NullIfKey = typed.NullIfKey
+	// TruncateKey is "true" for TRUNCATE.
+	TruncateKey = typed.TruncateKey
 )
 
 // Error is a mistake in DDL. Lines and columns count from 1.

@@ -15,6 +15,9 @@ import (
 // Format returns DDL, on one line, that [Parse] turns back into the type. A
 // struct is a list of its fields. A type that no decoder emits has Arrow's name.
 func Format(dataType arrow.DataType) string {
+	if encoding := typed.RecordEncoding(dataType); encoding != "" {
+		return formatType(typed.With(typed.Of(dataType), EncodingKey, encoding))
+	}
 	if t, ok := dataType.(*arrow.StructType); ok && t.NumFields() > 0 {
 		return formatFields(t, " ")
 	}
@@ -45,6 +48,15 @@ func formatType(field arrow.Field) string {
 	}
 	if zone, ok := field.Metadata.GetValue(ZoneKey); ok {
 		text += " ZONE " + formatString(zone)
+	}
+	if encoding := typed.Encoding(field); encoding != "" {
+		text += " FORMAT " + formatString(encoding)
+	}
+	if typed.Truncates(field) {
+		text += " TRUNCATE"
+	}
+	for _, null := range typed.NullIf(field) {
+		text += " NULL IF " + formatString(null)
 	}
 	return text
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/karrow-go/karrow/converter/internal/timetext"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/textfile"
 )
@@ -93,11 +92,7 @@ func (p *parser) schema() (dataType arrow.DataType) {
 		dataType = p.fields(0, ")")
 		p.expect(")")
 	case second.is("<"), second.is("("), isLoneName:
-		field := p.dataType(0)
-		dataType = field.Type
-		if field.HasMetadata() {
-			p.fail(first, "JSON, FORMAT and ZONE need a field to belong to")
-		}
+		dataType = p.recordType()
 	default:
 		dataType = p.fields(0, "")
 	}
@@ -173,29 +168,6 @@ func (p *parser) field(depth int) arrow.Field {
 	}
 }
 
-// dataType reads a type with its FORMAT and ZONE, as a nameless field.
-func (p *parser) dataType(depth int) arrow.Field {
-	if err := p.columns.Add(depth); err != nil {
-		p.fail(p.token, "%v", err)
-	}
-	field := p.bareType(depth)
-	// Without its string, format or zone is the next field, and a comma is missing.
-	for (p.token.is("FORMAT") || p.token.is("ZONE")) && p.peek().kind != wordToken {
-		keyword, key := p.advance(), FormatKey
-		if keyword.is("ZONE") {
-			key = ZoneKey
-		}
-		value := p.token
-		field = typed.With(field, key, p.quoted())
-		if !timetext.IsTemporal(field.Type.ID()) {
-			p.fail(keyword, "%s applies only to dates, times and timestamps", keyword.text)
-		} else if _, err := timetext.New(field); err != nil {
-			p.fail(value, "%v", err)
-		}
-	}
-	return field
-}
-
 func (p *parser) bareType(depth int) (field arrow.Field) {
 	switch {
 	case p.accept("JSON"):
@@ -210,7 +182,7 @@ func (p *parser) bareType(depth int) (field arrow.Field) {
 		p.expect("<")
 		at := p.token
 		key := p.dataType(depth + 1)
-		if arrow.IsNested(key.Type.ID()) || key.Type.ID() == arrow.NULL {
+		if arrow.IsNested(key.Type.ID()) || key.Type.ID() == arrow.NULL || typed.NullIf(key) != nil || typed.Encoding(key) == typed.JSONFormat {
 			p.fail(at, "a map's key cannot be %v", at)
 		}
 		p.expect(",")

@@ -26,6 +26,12 @@ var typeNames = func() (names []string) {
 		"DECIMAL256", "TIME", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ")
 }()
 
+// foreignNames are other systems' names, for which the nearest spelling would be another type.
+var foreignNames = map[string]string{
+	"BYTES": "BINARY", "BYTEA": "BINARY", "BLOB": "BINARY", "VARBINARY": "BINARY",
+	"DATETIME": "TIMESTAMP_NTZ", "TIMESTAMPTZ": "TIMESTAMP", "NUMBER": "DECIMAL(p,s)", "UUID": "STRING",
+}
+
 func isTypeName(t token) bool { return slices.ContainsFunc(typeNames, t.is) }
 
 // scalar reads a type without children. It returns nil after an error.
@@ -76,6 +82,9 @@ func (p *parser) failUnknown(at token) {
 	}
 	const longestTypo = 20
 	word := strings.ToUpper(at.text[:min(len(at.text), longestTypo)])
+	if ours, isKnown := foreignNames[word]; isKnown {
+		p.fail(at, "unknown type %v; did you mean %s?", at, ours)
+	}
 	distance := func(name string) int { return levenshtein.ComputeDistance(word, name) }
 	closest := slices.MinFunc(typeNames, func(a, b string) int { return distance(a) - distance(b) })
 	if distance(closest) <= len(word)/3 && !strings.ContainsAny(word, "0123456789") {

@@ -90,7 +90,9 @@ var spellings = map[string]map[string]string{
 
 const noon = "2024-03-01T12:00:00"
 
-func TestSpellings(t *testing.T) {
+func TestSpellings(t *testing.T) { checkSpellings(t, spellings) }
+
+func checkSpellings(t *testing.T, spellings map[string]map[string]string) {
 	for dataType, cells := range spellings {
 		t.Run(dataType, func(t *testing.T) {
 			decoder := withSchema(t, "before INT, x "+dataType+", after STRING")

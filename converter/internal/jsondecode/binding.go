@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/timetext"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/discreet"
@@ -24,6 +25,8 @@ type Options struct {
 	Strict bool
 	// Warnings hears of fields left out that the user may have wanted. It may be nil.
 	Warnings *Warnings
+	// Written, if set, is the type that the records' schema gives them, with the marks of package logical.
+	Written *arrow.Field
 }
 
 // Binding appends JSON records to one column. It serves one goroutine at a time.
@@ -57,6 +60,7 @@ const (
 	listKind
 	mapKind
 	jsonKind
+	specialKind
 )
 
 // A node is a column with what decoding into it needs.
@@ -75,9 +79,13 @@ type node struct {
 	pacer     *typed.Column
 	isElement bool
 
-	least int64 // of an integer
-	most  uint64
-	time  *timetext.Reader
+	least   int64 // of an integer
+	most    uint64
+	time    *timetext.Reader
+	numbers *logical.Decimals
+	special *special
+	// takesPairs is true of a map that Connect writes as an array, since its keys are no strings.
+	takesPairs bool
 
 	keys   *keyTable // of a struct
 	others *node
@@ -85,7 +93,7 @@ type node struct {
 
 // Bind prepares to decode records into target.
 func Bind(target *typed.Column, options Options) (*Binding, error) {
-	root, err := newNode(target, "", 0)
+	root, err := newNode(target, place{written: options.Written, strict: options.Strict})
 	if err != nil {
 		return nil, err
 	}
@@ -96,38 +104,71 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 	}, nil
 }
 
-func newNode(column *typed.Column, path string, depth int) (n *node, err error) {
-	n = &node{column: column, depth: depth, path: path}
+// A place is where in a record a node's values are.
+type place struct {
+	path    string
+	depth   int
+	written *arrow.Field // or nil
+	strict  bool
+}
+
+// of gives the place of a node's child.
+func (p place) of(parent *node, index int) place {
+	child := parent.column.Children[index].Field
+	inner := place{path: p.path + "[]", depth: p.depth + 1, strict: p.strict}
+	if parent.kind == structKind {
+		inner.path = parent.pathTo(typed.Source(child))
+	}
+	if typed.Format(child) == typed.OthersFormat {
+		inner.depth = p.depth // it shares the struct's object
+	}
+	if p.written == nil || p.written.Type.ID() != parent.column.ID {
+		return inner
+	}
+	switch t := p.written.Type.(type) {
+	case *arrow.MapType:
+		inner.written = new([]arrow.Field{t.KeyField(), t.ItemField()}[index])
+	case *arrow.ListType:
+		inner.written = new(t.ElemField())
+	case *arrow.StructType:
+		field, found := t.FieldByName(typed.Source(child))
+		for i := 0; i < t.NumFields() && (!found || typed.Source(field) != typed.Source(child)); i++ {
+			field, found = t.Field(i), true
+		}
+		if found && typed.Source(field) == typed.Source(child) {
+			inner.written = &field
+		}
+	}
+	return inner
+}
+
+func newNode(column *typed.Column, at place) (n *node, err error) {
+	n = &node{column: column, depth: at.depth, path: at.path}
 	n.kind, err = n.classify()
 	if err != nil {
 		return nil, err
 	}
-	for _, child := range column.Children {
-		childPath := path + "[]"
-		if n.kind == structKind {
-			childPath = typed.Source(child.Field)
-			if path != "" {
-				childPath = path + "." + childPath
-			}
-		}
-		childDepth := depth + 1
-		if typed.Format(child.Field) == typed.OthersFormat {
-			childDepth = depth // it shares the struct's object
-		}
-		childNode, err := newNode(child, childPath, childDepth)
+	n.takesPairs = n.kind == mapKind && at.written != nil && at.written.Type.ID() == arrow.MAP
+	for i, child := range column.Children {
+		childNode, err := newNode(child, at.of(n, i))
 		if err != nil {
 			return nil, typed.InField(err, child.Field.Name)
 		}
 		n.children = append(n.children, childNode)
 	}
 	if n.kind == structKind {
-		return n, n.indexFields()
+		if err := n.indexFields(); err != nil {
+			return nil, err
+		}
 	}
-	return n, nil
+	return withSpecial(n, at)
 }
 
 func (n *node) classify() (_ kind, err error) {
 	column, format := n.column, typed.Format(n.column.Field)
+	if arrow.IsInteger(column.ID) || arrow.IsDecimal(column.ID) {
+		n.numbers = logical.NewDecimals(column)
+	}
 	switch {
 	case timetext.IsTemporal(column.ID):
 		n.time, err = timetext.New(column.Field)
@@ -200,7 +241,7 @@ func (b *Binding) record(start int) error {
 	b.budget, b.hashes = b.allowance.For(len(b.Text)-jsonscan.Padding), b.hashes[:0]
 	if jsonscan.IsNull(b.Text, start) {
 		// Only a tombstone may be a null row.
-		if b.root.kind != structKind {
+		if b.root.column.ID != arrow.STRUCT {
 			return errBareNull
 		}
 		b.root.column.EndStruct()

@@ -3,15 +3,15 @@ package jsondecode
 import (
 	"bytes"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/decimal128"
 
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/converter/internal/extjson"
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
+	"github.com/karrow-go/karrow/converter/internal/logical"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
@@ -19,8 +19,6 @@ const (
 	// fastIntDigits always fit an int64, and fastFloatDigits a float64's mantissa.
 	fastIntDigits   = 18
 	fastFloatDigits = 15
-
-	maxQuoted = 60
 )
 
 var (
@@ -114,6 +112,11 @@ func (b *Binding) value(n *node, i int) (int, error) {
 		if first == '{' {
 			return b.mapObject(n, i)
 		}
+		if first == '[' && n.takesPairs {
+			return b.pairs(n, i)
+		}
+	case specialKind:
+		return b.specialValue(n.special, i)
 	}
 	return b.anyValue(n, i)
 }
@@ -158,7 +161,12 @@ func (b *Binding) anyValue(n *node, i int) (end int, err error) {
 		n.column.AppendBytes(content)
 		return end, nil
 	}
-	if err := b.convert(n, content, quoted); err != nil {
+	if b.Text[i] == '{' {
+		err = b.convertObject(n, i)
+	} else {
+		err = b.convert(n, content, quoted)
+	}
+	if err != nil {
 		return end, misfit(n, b.Text[i:end], err)
 	}
 	return end, nil
@@ -169,7 +177,11 @@ func (b *Binding) convert(n *node, content []byte, quoted bool) error {
 	column := n.column
 	switch id := column.ID; {
 	case n.kind == timeKind:
-		v, err := n.time.Read(content)
+		read := n.time.ReadNumber
+		if quoted {
+			read = n.time.Read
+		}
+		v, err := read(content)
 		column.AppendInt(v)
 		return err
 	case n.kind == boolKind:
@@ -185,15 +197,25 @@ func (b *Binding) convert(n *node, content []byte, quoted bool) error {
 		return convertFloat(n, content)
 	}
 	number, ok := jsonscan.ParseNumber(content)
-	switch {
-	case ok && arrow.IsInteger(column.ID):
-		v, err := number.Int(0, n.least, n.most)
-		column.AppendInt(v)
-		return err
-	case ok && arrow.IsDecimal(column.ID):
-		return convertDecimal(n, &number)
+	if !ok || n.numbers == nil {
+		return errWrongKind
 	}
-	return errWrongKind
+	return n.numbers.AppendNumber(&number)
+}
+
+// convertObject appends a scalar that MongoDB or Debezium writes as an object, whose syntax has been checked.
+func (b *Binding) convertObject(n *node, i int) error {
+	if plain, _, ok := extjson.AppendScalar(nil, &b.Scanner, i); ok {
+		return b.convert(n, bytes.Trim(plain, `"`), plain[0] == '"')
+	}
+	if n.numbers == nil && !arrow.IsFloating(n.column.ID) {
+		return errWrongKind
+	}
+	parts, count, err := b.parts(i)
+	if err != nil || count != 2 || !parts.IsDecimal() {
+		return errWrongKind
+	}
+	return logical.Of(logical.VariableDecimalName, logical.Struct, nil).WriterTo(n.column).Struct(&parts)
 }
 
 func convertFloat(n *node, content []byte) (err error) {
@@ -213,61 +235,37 @@ func convertFloat(n *node, content []byte) (err error) {
 	return err
 }
 
-func convertDecimal(n *node, number *jsonscan.Number) error {
-	t := n.column.Type.(arrow.DecimalType)
-	v, err := number.Decimal(int(t.GetPrecision()), int(t.GetScale()))
-	if words := v.Array(); n.column.ID == arrow.DECIMAL128 {
-		n.column.AppendDecimal128(decimal128.New(int64(words[1]), words[0]))
-	} else {
-		n.column.AppendDecimal256(v)
+func (b *Binding) convertBase64(n *node, content []byte) error {
+	value, err := b.base64(content)
+	if err != nil {
+		return err
 	}
-	return err
+	return appendBinary(n.column, value)
 }
 
-func (b *Binding) convertBase64(n *node, content []byte) (err error) {
+// base64 returns bytes that are valid until the next call.
+func (b *Binding) base64(content []byte) (_ []byte, err error) {
 	encoding := base64.RawStdEncoding
 	if bytes.IndexByte(content, '-') >= 0 || bytes.IndexByte(content, '_') >= 0 {
 		encoding = base64.RawURLEncoding
 	}
 	b.bytes, err = encoding.AppendDecode(b.bytes[:0], bytes.TrimRight(content, "=\r\n"))
 	if err != nil {
-		return errNotBase64
+		return nil, errNotBase64
 	}
+	return b.bytes, nil
+}
+
+func appendBinary(column *typed.Column, value []byte) error {
 	switch {
-	case n.column.ID == arrow.BINARY:
-		n.column.AppendBytes(b.bytes)
-	case len(b.bytes) == n.column.Width:
-		n.column.AppendFixed(b.bytes)
+	case column.ID == arrow.BINARY:
+		column.AppendBytes(value)
+	case len(value) == column.Width:
+		column.AppendFixed(value)
 	default:
 		return errWrongSize
 	}
 	return nil
-}
-
-// misfit explains why a value, as it was written, cannot go into n.
-func misfit(n *node, written []byte, cause error) error {
-	var what string
-	switch written[0] {
-	case '{':
-		what, cause = "an object", errWrongKind
-	case '[':
-		what, cause = "an array", errWrongKind
-	case '"':
-		what = fmt.Sprintf("%.*q", maxQuoted, written[1:len(written)-1])
-	default:
-		what = fmt.Sprintf("%.*s", maxQuoted, written)
-	}
-	if len(written) > maxQuoted+len(`""`) && written[0] != '{' && written[0] != '[' {
-		what += "..."
-	}
-	plain := "cannot read the value as " + n.typeName()
-	if errors.Is(cause, errWrongKind) {
-		return discreet.Or(fmt.Errorf("cannot read %s as %s", what, n.typeName()), plain)
-	}
-	if why := discreet.Text(cause, ""); why != "" {
-		plain += ": " + why
-	}
-	return discreet.Or(fmt.Errorf("cannot read %s as %s: %w", what, n.typeName(), cause), plain)
 }
 
 func (n *node) typeName() string {

@@ -165,6 +165,17 @@ func (n *Number) magnitude(precision, scale int) (words [4]uint64, err error) {
 	return words, nil
 }
 
+// Cut drops the digits beyond so many decimal places, and reports whether there were any.
+// The number is then only for [Number.Decimal] and [Number.Int].
+func (n *Number) Cut(places int) bool {
+	wasCut := false
+	for n.Digits > 0 && n.Exponent+places < 0 {
+		n.significant = bytes.TrimSuffix(n.significant[:len(n.significant)-1], []byte("."))
+		n.Digits, n.Exponent, wasCut = n.Digits-1, n.Exponent+1, true
+	}
+	return wasCut
+}
+
 // Decimal returns the unscaled value of the number as a decimal.
 func (n *Number) Decimal(precision, scale int) (decimal256.Num, error) {
 	words, err := n.magnitude(precision, scale)
@@ -192,7 +203,7 @@ func (n *Number) Int(scale int, least int64, most uint64) (int64, error) {
 }
 
 // Float returns the nearest float of 32 or 64 bits. Fractions may be rounded,
-// but not to zero; integers may not.
+// but not to zero. An integer must be that float, or its shortest spelling, as JavaScript prints it.
 func (n *Number) Float(bitSize int) (float64, error) {
 	if len(n.text) > maxFloatText {
 		return 0, ErrInexact
@@ -201,7 +212,7 @@ func (n *Number) Float(bitSize int) (float64, error) {
 	if err != nil || f == 0 && n.Digits > 0 {
 		return 0, ErrOverflow
 	}
-	if n.Integer && !n.heldBy(f, bitSize) {
+	if n.Integer && !n.heldBy(f, bitSize) && !n.printsAs(f, -1, bitSize) {
 		return 0, ErrInexact
 	}
 	return f, nil

@@ -3,60 +3,96 @@ package timetext
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 )
 
-// layouts gives the layout of package time for each field of Spark's (and Java's) patterns.
-var layouts = map[string]string{
-	"yyyy": "2006", "uuuu": "2006",
-	"M": "1", "MM": "01", "MMM": "Jan", "MMMM": "January",
-	"d": "2", "dd": "02", "DDD": "002",
-	"E": "Mon", "EEE": "Mon", "EEEE": "Monday",
-	"H": "15", "HH": "15", "h": "3", "hh": "03", "a": "PM",
-	"m": "4", "mm": "04", "s": "5", "ss": "05",
-	"X": "Z07", "XX": "Z0700", "XXX": "Z07:00",
-	"x": "-07", "xx": "-0700", "xxx": "-07:00", "Z": "-0700",
+// A piece is one field of a pattern in Spark's (and Java's) letters, its fixed text, or an optional section.
+type piece struct {
+	// letter is 0 for fixed text, and '[' for a section.
+	letter byte
+	count  int
+	text   string
+	inner  []piece
 }
 
-// probe differs from the reference time of layouts in every field.
-var probe = time.Date(1987, time.November, 28, 9, 37, 48, 123456789, time.FixedZone("", 3*3600+1800))
+const maxSectionDepth = 8
 
-// goLayout translates a pattern such as dd/MM/yyyy HH:mm.
-func goLayout(pattern string, needsYear bool) (string, error) {
-	var layout, printed string
-	for pattern != "" {
-		first := pattern[:1]
-		run := pattern[:len(pattern)-len(strings.TrimLeft(pattern, first))]
-		piece, isField := layouts[run]
+// mostLetters says how often each letter may be repeated.
+var mostLetters = map[byte]int{
+	'y': 4, 'u': 4, 'M': 4, 'L': 4, 'd': 2, 'D': 3, 'E': 4, 'a': 1, 'H': 2, 'k': 2, 'h': 2, 'K': 2, 'm': 2, 's': 2, 'S': 9,
+	'X': 5, 'x': 5, 'Z': 5, 'O': 4, 'V': 2, 'z': 4,
+}
+
+// compile reads a pattern such as dd/MM/yyyy HH:mm.
+func compile(pattern string, needsYear bool) ([]piece, error) {
+	pieces, rest, err := compileSection(pattern, 0)
+	isField := func(p piece) bool { return p.letter != 0 }
+	isYear := func(p piece) bool { return p.letter == 'y' || p.letter == 'u' }
+	switch {
+	case err != nil:
+		return nil, err
+	case rest != "":
+		return nil, errors.New("a ] has no [")
+	case !slices.ContainsFunc(pieces, isField):
+		return nil, errors.New("it has no letters, and its fixed text could be taken for part of a date; write a pattern such as yyyy-MM-dd HH:mm:ss")
+	case needsYear && !slices.ContainsFunc(pieces, isYear):
+		return nil, errors.New("it has no year (yyyy)")
+	}
+	return pieces, nil
+}
+
+// compileSection stops before the ] that ends it.
+func compileSection(pattern string, depth int) (pieces []piece, rest string, err error) {
+	for pattern != "" && pattern[0] != ']' {
+		first := pattern[0]
+		run := pattern[:len(pattern)-len(strings.TrimLeft(pattern, pattern[:1]))]
+		p := piece{}
 		switch {
-		case isField:
-			layout, printed = layout+piece, printed+probe.Format(piece)
-		case first == "S":
-			if len(run) > 9 || !strings.HasSuffix(layout, "5.") && !strings.HasSuffix(layout, "5,") {
-				return "", errors.New("a fraction is up to nine S, after seconds and a point or comma")
-			}
-			piece = strings.Repeat("0", len(run))
-			layout, printed = layout+piece, printed+probe.Format("." + piece)[1:]
-		case first == "'":
-			quoted, _, closed := strings.Cut(pattern[1:], "'")
-			if !closed {
-				return "", errors.New("a quote is not closed")
-			}
-			layout, printed, run = layout+quoted, printed+quoted, "'"+quoted+"'"
-		case first[0]|0x20-'a' < 26 || first == "%" || first == "[":
-			return "", fmt.Errorf("%s is not supported; write a pattern such as yyyy-MM-dd HH:mm:ss.SSSXXX, with other letters in quotes", run)
+		case first == '[' && depth == maxSectionDepth:
+			return nil, "", fmt.Errorf("sections are nested more than %d deep", maxSectionDepth)
+		case first == '[':
+			p.letter = first
+			p.inner, pattern, err = compileSection(pattern[1:], depth+1)
+			pattern = strings.TrimPrefix(pattern, "]")
+		case first == '\'':
+			p.text, pattern, err = cutQuoted(pattern)
+		case len(run) <= mostLetters[first] && run != "":
+			p.letter, p.count, pattern = first, len(run), pattern[len(run):]
+		case first|0x20-'a' < 26 || first == '%':
+			err = fmt.Errorf("%s is not supported; write a pattern such as yyyy-MM-dd HH:mm:ss.SSSXXX, with other letters in quotes", run)
 		default:
-			layout, printed, run = layout+first, printed+first, first
+			p.text, pattern = pattern[:1], pattern[1:]
 		}
-		pattern = pattern[len(run):]
+		if err != nil {
+			return nil, "", err
+		}
+		pieces = append(pieces, p)
 	}
-	// Layouts have no quoting, so text such as "1" or "Jan" would be taken for a field.
-	if probe.Format(layout) != printed {
-		return "", errors.New("its fixed text could be taken for part of a date; write a pattern such as yyyy-MM-dd HH:mm:ss")
+	return pieces, pattern, nil
+}
+
+// cutQuoted takes two quotes in a row for one.
+func cutQuoted(pattern string) (text, rest string, _ error) {
+	if strings.HasPrefix(pattern, "''") {
+		return "'", pattern[2:], nil
 	}
-	if needsYear && !strings.Contains(layout, "2006") {
-		return "", errors.New("it has no year (yyyy)")
+	for {
+		part, after, isClosed := strings.Cut(pattern[1:], "'")
+		if !isClosed {
+			return "", "", errors.New("a quote is not closed")
+		}
+		if !strings.HasPrefix(after, "'") {
+			return text + part, after, nil
+		}
+		text, pattern = text+part+"'", after
 	}
-	return layout, nil
+}
+
+func (p piece) isNumber() bool {
+	return strings.IndexByte("yudDHkhKmsS", p.letter) >= 0 || (p.letter == 'M' || p.letter == 'L') && p.count <= 2
+}
+
+func (p piece) isPoint() bool {
+	return p.text == "." || p.text == "," || len(p.inner) > 0 && p.inner[0].isPoint()
 }

@@ -2,11 +2,12 @@
 package timetext
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"time"
-	"unsafe"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -26,8 +27,18 @@ var epochDigits = map[string]int{epochDays: 0, "epoch_seconds": 0, "epoch_millis
 var (
 	errNoUnit      = discreet.New("a number needs a declared unit, such as FORMAT 'epoch_millis'")
 	errNotISO      = discreet.New("it is not a valid ISO 8601 value; another layout needs a FORMAT")
-	errTooPrecise  = discreet.New("digits of the second would be lost; declare more, as in TIMESTAMP(9)")
-	errNotMidnight = discreet.New("the time of day would be lost")
+	errTooPrecise  = discreet.New("digits of the second would be lost; declare more, as in TIMESTAMP(9), or drop them, as in TIMESTAMP TRUNCATE")
+	errNotMidnight = discreet.New("the time of day would be lost; DATE TRUNCATE drops it")
+	errBeyondNanos = discreet.Or(fmt.Errorf("%w of nanoseconds, the years 1678 to 2261; TIMESTAMP TRUNCATE holds all years in microseconds", jsonscan.ErrOverflow),
+		"it is out of range of nanoseconds")
+	errBeyondDay   = discreet.Or(fmt.Errorf("%w of a day; a STRING or a BIGINT holds it", jsonscan.ErrOverflow), "it is out of range of a day")
+	errDateOrCount = discreet.New("it may be part of a date or a count; say which, as in FORMAT 'yyyyMM' or FORMAT 'epoch_millis'")
+)
+
+// The infinities in microseconds, as PostgreSQL's driver and so Debezium write them: the years 294247 and -290308.
+const (
+	Infinity         = 9223372036825200000
+	NegativeInfinity = -9223372036832400000
 )
 
 // Reader reads the values of one field. It is safe for concurrent use.
@@ -37,11 +48,14 @@ type Reader struct {
 	digits    int
 	perSecond int64
 
-	format string
-	layout string
+	format  string
+	pattern []piece
 	// countDigits is like digits, for numbers; -1 if they have no unit.
 	countDigits int
 	zone        *time.Location
+	// asWritten is true of a date and of a timestamp without a zone, which no offset moves.
+	asWritten bool
+	truncates bool
 }
 
 // IsTemporal reports whether [New] takes fields of a type.
@@ -52,6 +66,8 @@ func IsTemporal(id arrow.Type) bool {
 // New returns the reader for a field, following the format and zone in its metadata.
 func New(field arrow.Field) (*Reader, error) {
 	r := &Reader{id: field.Type.ID(), perSecond: 1, format: typed.Format(field), countDigits: -1, zone: time.UTC}
+	timestamp, isTimestamp := field.Type.(*arrow.TimestampType)
+	r.asWritten, r.truncates = r.id == arrow.DATE32 || isTimestamp && timestamp.TimeZone == "", typed.Truncates(field)
 	if t, ok := field.Type.(arrow.TemporalWithUnit); ok {
 		r.digits, r.perSecond = 3*int(t.TimeUnit()), int64(time.Second/t.TimeUnit().Multiplier())
 		if t.TimeUnit() != arrow.Microsecond { // the default, which declares nothing
@@ -77,7 +93,7 @@ func New(field arrow.Field) (*Reader, error) {
 		return r, nil
 	}
 	var err error
-	r.layout, err = goLayout(r.format, !r.isClock())
+	r.pattern, err = compile(r.format, !r.isClock())
 	if err != nil {
 		return nil, fmt.Errorf("format %q: %w", r.format, err)
 	}
@@ -86,41 +102,105 @@ func New(field arrow.Field) (*Reader, error) {
 
 func (r *Reader) isClock() bool { return r.id == arrow.TIME32 || r.id == arrow.TIME64 }
 
-// Read returns the column's value for the contents of a string, or for a number.
+// Read returns the column's value for the contents of a string.
 func (r *Reader) Read(text []byte) (int64, error) {
-	if r.layout != "" {
-		return r.readLayout(text)
+	if r.pattern != nil {
+		return r.readPattern(text)
 	}
 	if seconds, nanos, ok := parseUsual(text); ok && !r.isClock() {
-		return r.fit(seconds, nanos)
+		return r.Fit(seconds, nanos)
 	}
-	if r.isClock() {
-		if seconds, nanos, rest, ok := cutClock(text); ok && (len(rest) == 0 || string(rest) == "Z") {
-			return r.fit(seconds, nanos)
-		}
-	} else if seconds, nanos, ok := parseISO(text, r.zone, r.id == arrow.DATE32); ok {
-		return r.fit(seconds, nanos)
+	return r.readUnusual(text)
+}
+
+func (r *Reader) readUnusual(text []byte) (int64, error) {
+	number, isNumber := jsonscan.ParseNumber(text)
+	if isNumber && r.format != "" {
+		return r.readCount(&number)
+	}
+	if m, ok := r.parseISO(text, isNumber); ok {
+		return r.fitMoment(m)
+	}
+	startsAsYear := bytes.HasPrefix(text, []byte("19")) || bytes.HasPrefix(text, []byte("20"))
+	switch {
+	case isNumber && number.Integer && startsAsYear && len(text) >= len("2006") && len(text) <= len("20060102") && !r.isClock():
+		return 0, errDateOrCount
+	case isNumber:
+		return r.readCount(&number)
+	}
+	return r.readWord(text, errNotISO)
+}
+
+func (r *Reader) parseISO(text []byte, isNumber bool) (m moment, ok bool) {
+	if !r.isClock() {
+		return parseISO(text)
+	}
+	if whole, _, _ := bytes.Cut(text, []byte(".")); isNumber && len(whole) != len("150405") {
+		return m, false
+	}
+	m.seconds, m.nanos, text, ok = cutClock(text)
+	if len(text) > 0 && ok {
+		m.hasOffset = true
+		m.offset, ok = parseOffset(text)
+	}
+	return m, ok
+}
+
+// ReadNumber returns the column's value for a number that was not in quotes.
+func (r *Reader) ReadNumber(text []byte) (int64, error) {
+	if r.pattern != nil {
+		return r.readPattern(text)
 	}
 	number, ok := jsonscan.ParseNumber(text)
 	if !ok {
-		return 0, errNotISO
+		return r.readWord(text, errNotISO)
 	}
 	return r.readCount(&number)
 }
 
-func (r *Reader) readLayout(text []byte) (int64, error) {
-	t, err := time.ParseInLocation(r.layout, unsafe.String(unsafe.SliceData(text), len(text)), r.zone)
-	if err != nil {
-		return 0, fmt.Errorf("it is not a valid %q", r.format)
+func (r *Reader) readPattern(text []byte) (int64, error) {
+	m, ok := matchPattern(r.pattern, text)
+	if !ok {
+		return r.readWord(text, fmt.Errorf("it is not a valid %q", r.format))
 	}
-	seconds := t.Unix()
+	return r.fitMoment(m)
+}
+
+func (r *Reader) readWord(text []byte, otherwise error) (int64, error) {
+	word, isNegative := bytes.CutPrefix(bytes.TrimPrefix(text, []byte("+")), []byte("-"))
+	if r.isClock() || !bytes.EqualFold(word, []byte("infinity")) {
+		return 0, otherwise
+	}
+	return r.Infinite(isNegative), nil
+}
+
+// Infinite returns what stands for an infinity in a date or a timestamp.
+func (r *Reader) Infinite(negative bool) int64 {
+	micros, limit := int64(Infinity), int64(math.MaxInt64)
+	if negative {
+		micros, limit = NegativeInfinity, -math.MaxInt64
+	}
+	switch {
+	case r.id == arrow.DATE32:
+		return micros / 1e6 / secondsPerDay
+	case r.digits > 6:
+		return limit
+	}
+	return micros / (1e6 / r.perSecond)
+}
+
+func (r *Reader) fitMoment(m moment) (int64, error) {
+	switch {
+	case r.asWritten:
+	case m.hasOffset:
+		m.seconds -= m.offset
+	default:
+		m.seconds -= offsetAt(m.seconds, r.zone)
+	}
 	if r.isClock() {
-		seconds = (seconds%secondsPerDay + secondsPerDay) % secondsPerDay
-	} else if r.id == arrow.DATE32 {
-		_, offset := t.Zone() // a date is the day that is written, in any zone
-		seconds += int64(offset)
+		m.seconds = (m.seconds%secondsPerDay + secondsPerDay) % secondsPerDay
 	}
-	return r.fit(seconds, int64(t.Nanosecond()))
+	return r.Fit(m.seconds, m.nanos)
 }
 
 func (r *Reader) readCount(number *jsonscan.Number) (int64, error) {
@@ -128,20 +208,47 @@ func (r *Reader) readCount(number *jsonscan.Number) (int64, error) {
 		return 0, errNoUnit
 	}
 	if r.format == epochDays {
+		if r.truncates {
+			number.Cut(0)
+		}
 		days, err := number.Int(0, math.MinInt32, math.MaxInt32)
 		if err != nil {
 			return 0, err
 		}
-		return r.fit(days*secondsPerDay, 0)
+		return r.Fit(days*secondsPerDay, 0)
 	}
+	wasCut := r.truncates && number.Cut(r.digits-r.countDigits)
 	ticks, err := number.Int(r.digits-r.countDigits, math.MinInt64, math.MaxInt64)
 	if err != nil {
-		return 0, err
+		return r.readExtreme(number, err)
+	}
+	if wasCut && number.Negative && ticks > math.MinInt64 { // Dropping a clock's digits goes back in time.
+		ticks--
 	}
 	return r.fitTicks(ticks)
 }
 
-func (r *Reader) fit(seconds, nanos int64) (int64, error) {
+// readExtreme lets Debezium's infinities into a column whose unit has no room for the number.
+func (r *Reader) readExtreme(number *jsonscan.Number, failure error) (int64, error) {
+	count, err := number.Int(0, math.MinInt64, math.MaxInt64)
+	switch {
+	case err == nil && IsInfinite(count) && !r.isClock():
+		return r.Infinite(count < 0), nil
+	case errors.Is(failure, jsonscan.ErrInexact):
+		return 0, fmt.Errorf("%w; TRUNCATE after the type drops them", failure)
+	}
+	return 0, failure
+}
+
+// IsInfinite reports whether Debezium means an infinity by a count, in any unit.
+func IsInfinite(count int64) bool {
+	return count == Infinity || count == NegativeInfinity || count == math.MaxInt64 || count <= -math.MaxInt64
+}
+
+// Fit returns the column's value for a time since 1970, or since midnight.
+func (r *Reader) Fit(seconds, nanos int64) (int64, error) {
+	finer := nanos & finerThanNanos
+	nanos -= finer
 	// Constant divisors compile to multiplications.
 	var ticks, lost, limit int64
 	switch r.digits {
@@ -155,10 +262,12 @@ func (r *Reader) fit(seconds, nanos int64) (int64, error) {
 		ticks, lost, limit = nanos, 0, math.MaxInt64/1_000_000_000
 	}
 	switch {
-	case lost != 0 && r.id == arrow.DATE32:
+	case lost|finer != 0 && !r.truncates && r.id == arrow.DATE32:
 		return 0, errNotMidnight
-	case lost != 0:
+	case lost|finer != 0 && !r.truncates:
 		return 0, errTooPrecise
+	case (seconds >= limit || seconds < -limit) && r.digits == 9:
+		return 0, errBeyondNanos
 	case seconds >= limit || seconds < -limit:
 		return 0, jsonscan.ErrOverflow
 	}
@@ -169,16 +278,17 @@ func (r *Reader) fitTicks(ticks int64) (int64, error) {
 	switch r.id {
 	case arrow.TIMESTAMP:
 	case arrow.DATE32:
-		if ticks%secondsPerDay != 0 {
+		timeOfDay := (ticks%secondsPerDay + secondsPerDay) % secondsPerDay
+		if timeOfDay != 0 && !r.truncates {
 			return 0, errNotMidnight
 		}
-		ticks /= secondsPerDay
+		ticks = (ticks - timeOfDay) / secondsPerDay
 		if ticks != int64(int32(ticks)) {
 			return 0, jsonscan.ErrOverflow
 		}
 	default:
 		if ticks < 0 || ticks >= secondsPerDay*r.perSecond {
-			return 0, jsonscan.ErrOverflow
+			return 0, errBeyondDay
 		}
 	}
 	return ticks, nil

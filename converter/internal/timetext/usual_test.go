@@ -19,8 +19,8 @@ func TestTheUsualSpellingIsReadAsAnyOther(t *testing.T) {
 
 		text[random.IntN(len(text))] = []byte{byte(random.IntN(256)), byte('0' + random.IntN(10))}[random.IntN(2)]
 		seconds, nanos, ok := parseUsual(text)
-		wantSeconds, wantNanos, valid := parseISO(text, time.UTC, false)
-		if ok && (!valid || seconds != wantSeconds || nanos != wantNanos) {
+		want, valid := parseISO(text)
+		if ok && (!valid || seconds != want.seconds || nanos != want.nanos) {
 			t.Fatalf("%q", text)
 		}
 	}

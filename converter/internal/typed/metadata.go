@@ -1,6 +1,8 @@
 package typed
 
 import (
+	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -10,9 +12,18 @@ import (
 
 // Field metadata that says what an Arrow type cannot. Package ddl documents the keys.
 const (
-	FormatKey = "karrow.format"
-	ZoneKey   = "karrow.zone"
-	SourceKey = "karrow.source"
+	FormatKey   = "karrow.format"
+	ZoneKey     = "karrow.zone"
+	SourceKey   = "karrow.source"
+	EncodingKey = "karrow.encoding"
+	NullIfKey   = "karrow.nullIf"
+	TruncateKey = "karrow.truncate"
+	// RecordEncodingKey is the EncodingKey of a whole record, which has no field. Its first field has it.
+	RecordEncodingKey = "karrow.recordEncoding"
+
+	// The values of an EncodingKey, beside JSONFormat.
+	HexEncoding    = "hex"
+	Base64Encoding = "base64"
 
 	// JSONFormat marks a utf8 column of JSON text.
 	JSONFormat = "json"
@@ -24,6 +35,48 @@ const (
 func Format(field arrow.Field) string {
 	format, _ := field.Metadata.GetValue(FormatKey)
 	return format
+}
+
+// Encoding is the field's [EncodingKey], or "".
+func Encoding(field arrow.Field) string {
+	encoding, _ := field.Metadata.GetValue(EncodingKey)
+	return encoding
+}
+
+// RecordEncoding is a type's [RecordEncodingKey], or "".
+func RecordEncoding(dataType arrow.DataType) (encoding string) {
+	if t, isStruct := dataType.(*arrow.StructType); isStruct && t.NumFields() > 0 {
+		encoding, _ = t.Field(0).Metadata.GetValue(RecordEncodingKey)
+	}
+	return encoding
+}
+
+// CheckEncoding refuses an encoding that the field's type has no meaning for.
+func CheckEncoding(field arrow.Field) error {
+	id := field.Type.ID()
+	holdsBytes := id == arrow.STRING || id == arrow.BINARY || id == arrow.FIXED_SIZE_BINARY || arrow.IsDecimal(id) || arrow.IsNested(id)
+	switch encoding := Encoding(field); {
+	case encoding == "", encoding == JSONFormat:
+	case encoding != HexEncoding && encoding != Base64Encoding:
+		return fmt.Errorf("unknown encoding %q: use json, hex or base64", encoding)
+	case !holdsBytes:
+		return fmt.Errorf("FORMAT '%s' applies only to bytes, text, decimals, and JSON in nested types", encoding)
+	}
+	return nil
+}
+
+// NullIf lists the texts that stand for null in a field.
+func NullIf(field arrow.Field) (texts []string) {
+	if list, ok := field.Metadata.GetValue(NullIfKey); !ok || json.Unmarshal([]byte(list), &texts) != nil {
+		return nil
+	}
+	return texts
+}
+
+// Truncates reports whether a field drops the digits that it has no room for.
+func Truncates(field arrow.Field) bool {
+	value, _ := field.Metadata.GetValue(TruncateKey)
+	return value == "true"
 }
 
 // Source is the name that the records have for a field.

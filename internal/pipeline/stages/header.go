@@ -33,12 +33,13 @@ func newHeader(field arrow.Field) (_ *header, err error) {
 	field = headerField(field)
 	source, _ := field.Metadata.GetValue(ddl.SourceKey)
 	h := &header{name: cmp.Or(source, field.Name), field: arrow.Field{Name: field.Name, Type: field.Type, Nullable: true}}
+	isText := field.Type.ID() == arrow.STRING || field.Type.ID() == arrow.BINARY
 	switch {
 	case field.Name == "":
 		return nil, invalid.Errorf("a header's column needs a name")
 	case arrow.IsNested(field.Type.ID()):
 		return nil, invalid.Errorf("the header %q cannot be read as %s, but only as a single value", h.name, typeName(field))
-	case field.Type.ID() == arrow.STRING, field.Type.ID() == arrow.BINARY:
+	case isText && field.Metadata.FindKey(ddl.EncodingKey) < 0 && field.Metadata.FindKey(ddl.NullIfKey) < 0:
 		return h, nil
 	}
 	h.parser, err = fromjson.New(arrow.StructOf(field), fromjson.Options{Logger: slog.New(slog.DiscardHandler)})
