@@ -1,17 +1,17 @@
-// Package fromavro decodes keys or values that are bare Avro, written with a
-// schema that the caller has. For Confluent's framing see package registry.
+// Package fromavro decodes keys or values that are Avro without a registry: bare or in
+// single-object encoding, with schemas that the caller has, or as container files.
 //
 // docs/avro.md has the mapping of types, the rules of resolution and the limits.
 package fromavro
 
 import (
-	"bytes"
-	"fmt"
+	"log/slog"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/base/need"
@@ -23,64 +23,100 @@ type Options struct {
 	// gives. Fields that it lacks are skipped. [TypeOf] makes it from a reader's
 	// schema; any other type is matched by field names.
 	Type arrow.DataType
-	// References are schemas that define named types which the writer's schema
-	// uses, each after those that it uses itself.
+	// Reader, from [FieldOf], takes the place of Type.
+	Reader arrow.Field
+	// References are schemas that define named types which the writer's schema uses.
 	References []string
+	// OtherWriters are further schemas that records in single-object encoding may name. Their types merge.
+	OtherWriters []string
+	// Logger is warned of what is ignored in a schema, and of records that may be misread. The default is slog's.
+	Logger *slog.Logger
+}
+
+func (o Options) reader() arrow.Field {
+	if o.Reader.Type != nil {
+		return o.Reader
+	}
+	return typed.Of(o.Type)
 }
 
 // New returns a decoder for records written with schema, the text of an .avsc
 // file. Its errors match [offsetrange.ErrInvalid].
 func New(schema string, options Options) (converter.Decoder, error) {
-	writer, err := avro.Parse(schema, options.References...)
+	known, err := newWriters(append([]string{schema}, options.OtherWriters...), options)
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	dataType := options.Type
-	if dataType == nil {
-		field, err := writer.Field()
-		if err != nil {
+	reader := options.reader()
+	if reader.Type == nil {
+		if reader.Type, err = merged(nil, known.all); err != nil {
 			return nil, schemaError(err)
 		}
-		dataType = field.Type
 	}
 	bind := func(column *typed.Column) (typed.Binding, error) {
-		binding, err := writer.Bind(column, false)
-		return typed.Plain(func(_ int, payload []byte) error {
-			if err := binding.Append(payload); err != nil {
-				return suspectFraming(err, payload)
-			}
-			return nil
-		}), err
+		avro.UseReader(column, reader)
+		return known.bind(column)
 	}
-	decoder, err := typed.NewDecoder(typed.Codec{Name: "avro", Bind: bind}, dataType, need.Fields{})
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "avro", Bind: bind}, reader.Type, need.Fields{})
 	if err != nil {
 		return nil, schemaError(err)
 	}
-	return typed.Typer{Decoder: decoder, NameRow: func(_ int, payload []byte) (string, error) { return writer.TypeOf(payload) }}, nil
+	return typed.Typer{Decoder: decoder, NameRow: known.nameRow}, nil
+}
+
+// merged is the type for records of all the writers. known may be nil.
+func merged(known arrow.DataType, writers []*avro.Schema) (_ arrow.DataType, err error) {
+	fields := make([]arrow.Field, len(writers))
+	for i, writer := range writers {
+		if fields[i], err = writer.Field(); err != nil {
+			return nil, err
+		}
+	}
+	if known == nil && len(fields) == 1 {
+		return fields[0].Type, nil
+	}
+	return evolve.Merge(known, fields, evolve.Union), nil
 }
 
 // TypeOf returns the type of a reader's schema, for [Options.Type] or for a
 // registry's decoder. Its field metadata holds defaults, aliases and symbols.
+// A schema that is no record needs [FieldOf], as a type has no metadata of its own.
 func TypeOf(schema string, references ...string) (arrow.DataType, error) {
-	reader, err := avro.Parse(schema, references...)
+	field, err := FieldOf(schema, Options{References: references})
+	return field.Type, err
+}
+
+// FieldOf returns all that a reader's schema says, for [Options.Reader] or for a registry's
+// decoder. It has a record's full name. Of the options it uses References and Logger.
+func FieldOf(schema string, options Options) (arrow.Field, error) {
+	reader, err := avro.Parse(schema, options.References...)
 	if err != nil {
-		return nil, schemaError(err)
+		return arrow.Field{}, schemaError(err)
 	}
 	field, err := reader.ReaderField()
 	if err != nil {
+		return arrow.Field{}, schemaError(err)
+	}
+	if len(reader.Ignored) > 0 && options.Logger != nil {
+		options.Logger.Warn(typed.Ignoring("the reader's Avro schema", reader.Ignored))
+	}
+	return field, nil
+}
+
+// Roots picks, from the texts of some files, the records that no other file uses.
+// There is at least one. All the texts can then be given as their references.
+func Roots(schemas ...string) (roots []string, _ error) {
+	if len(schemas) == 0 {
+		return nil, invalid.Errorf("no Avro schema is given")
+	}
+	indexes, err := avro.Roots(schemas)
+	if err != nil {
 		return nil, schemaError(err)
 	}
-	return field.Type, nil
+	for _, i := range indexes {
+		roots = append(roots, schemas[i])
+	}
+	return roots, nil
 }
 
 func schemaError(err error) error { return invalid.Errorf("Avro schema: %w", err) }
-
-func suspectFraming(err error, payload []byte) error {
-	if !bytes.HasPrefix(payload, []byte{0, 0}) {
-		return err
-	}
-	if located, ok := err.(*typed.PathError); ok { //nolint:errorlint // only the outermost has the whole path
-		return &typed.PathError{Path: located.Path, Err: suspectFraming(located.Err, payload)}
-	}
-	return fmt.Errorf("%w (it starts with zero bytes, as records framed for a schema registry do)", err)
-}

@@ -364,7 +364,7 @@ func TestUnusableSchemasAreRefused(t *testing.T) {
 		"empty":        " \n",
 		"JSON: line 2": "{\ntype: 1}",
 		"Missing":      record("R", field("x", `"Missing"`)),
-		"default":      record("R", field("x", `"int"`, `"default":"s"`)),
+		"duplicate":    record("R", field("x", `"int"`), field("x", `"int"`)),
 		"columns":      doubling,
 		"levels deep":  strings.Repeat(`{"type":"array","items":`, 100) + `"int"` + strings.Repeat("}", 100),
 		"MiB":          strings.Repeat(" ", 17<<20),

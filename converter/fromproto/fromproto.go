@@ -8,6 +8,10 @@
 package fromproto
 
 import (
+	"context"
+	"log/slog"
+
+	"github.com/apache/arrow/go/v17/arrow"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
@@ -26,6 +30,8 @@ type Options struct {
 	// Micros reads Timestamps as microseconds, which hold the years 1 to 9999 but
 	// drop finer digits. The default, nanoseconds, holds the years 1678 to 2261.
 	Micros bool
+	// Logger is warned of records that decode, but seem to be no such message. The default is slog's.
+	Logger *slog.Logger
 
 	_ [0]func() // not comparable, so that any field can be added
 }
@@ -40,13 +46,32 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
+	warnings := &typed.Warnings{Logger: options.Logger}
 	bind := func(column *typed.Column) (typed.Binding, error) {
-		binding := protobuf.Bind(message, column, false)
-		return typed.Plain(func(_ int, payload []byte) error { return binding.Append(payload) }), nil
+		var doubt func(string)
+		binding := protobuf.Bind(message, column, protobuf.BindOptions{Doubt: func(warning string) { doubt(warning) }})
+		appendRow := func(_ int, payload []byte) error { return binding.Append(payload) }
+		return func(ctx context.Context, _ converter.Input) typed.AppendRow {
+			doubt = func(warning string) { warnings.Warn(ctx, warning) }
+			return appendRow
+		}, nil
 	}
 	decoder, err := typed.NewDecoder(typed.Codec{Name: "protobuf " + string(message.FullName()), Bind: bind}, dataType, need.Fields{})
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
 	return typed.Typer{Decoder: decoder, NameRow: func(int, []byte) (string, error) { return string(message.FullName()), nil }}, nil
+}
+
+// FieldOf makes a reader's schema of a message, for the registry's decoder. It has the
+// message's full name, and the numbers by which other versions' fields are matched.
+func FieldOf(message protoreflect.MessageDescriptor, options Options) (arrow.Field, error) {
+	if message == nil {
+		return arrow.Field{}, invalid.Errorf("no Protobuf message type is given")
+	}
+	dataType, err := protobuf.Type(message, protobuf.Options{Recursion: options.Recursion, Micros: options.Micros, Numbered: true})
+	if err != nil {
+		return arrow.Field{}, invalid.Errorf("%w", err)
+	}
+	return arrow.Field{Name: string(message.FullName()), Type: dataType, Nullable: true}, nil
 }

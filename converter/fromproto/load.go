@@ -5,17 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/base/textfile"
 )
@@ -27,10 +28,22 @@ import (
 // Imports are looked for in importDirs, then in the file's folder and those
 // above it. Errors match [offsetrange.ErrInvalid].
 func Load(path, name string, importDirs ...string) (protoreflect.MessageDescriptor, error) {
-	var files []protoreflect.FileDescriptor
+	return Loader{ImportDirs: importDirs}.Load(path, name)
+}
+
+// Loader is [Load] with more options.
+type Loader struct {
+	ImportDirs []string
+	// Logger is warned of options and imports that cannot be understood, and are not needed. It may be nil.
+	Logger *slog.Logger
+}
+
+// Load is the function [Load].
+func (l Loader) Load(path, name string) (protoreflect.MessageDescriptor, error) {
+	var files []*protobuf.File
 	var err error
 	if strings.EqualFold(filepath.Ext(path), ".proto") {
-		files, err = compileSource(path, importDirs)
+		files, err = compileSource(path, l.ImportDirs)
 	} else {
 		files, err = compileSet(path)
 	}
@@ -41,10 +54,15 @@ func Load(path, name string, importDirs ...string) (protoreflect.MessageDescript
 	if err != nil {
 		return nil, invalid.Errorf("%s: %w", path, err)
 	}
+	for _, file := range files {
+		if len(file.Ignored) > 0 && l.Logger != nil {
+			l.Logger.Warn(typed.Ignoring(path, file.Ignored))
+		}
+	}
 	return message, nil
 }
 
-func compileSource(path string, importDirs []string) ([]protoreflect.FileDescriptor, error) {
+func compileSource(path string, importDirs []string) ([]*protobuf.File, error) {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -53,7 +71,7 @@ func compileSource(path string, importDirs []string) ([]protoreflect.FileDescrip
 	for below := absolute; filepath.Dir(below) != below; below = filepath.Dir(below) {
 		dirs = append(dirs, filepath.Dir(below))
 	}
-	file, err := protobuf.CompileFile(context.Background(), path, protocompile.ResolverFunc(func(name string) (protocompile.SearchResult, error) {
+	file, err := protobuf.CompileFile(context.Background(), path, func(name string) (protobuf.Source, error) {
 		location := name
 		if name != path {
 			at := slices.IndexFunc(dirs, func(dir string) bool {
@@ -61,21 +79,18 @@ func compileSource(path string, importDirs []string) ([]protoreflect.FileDescrip
 				return err == nil
 			})
 			if at < 0 {
-				return protocompile.SearchResult{}, fmt.Errorf("the import %q is not in the file's folder, one above it, or the import path", name)
+				return protobuf.Source{}, fmt.Errorf("the import %q is not in the file's folder, one above it, or the import path", name)
 			}
 			location = filepath.Join(dirs[at], name)
 		}
 		text, err := textfile.ReadSchema(location)
-		if err != nil {
-			return protocompile.SearchResult{}, err
-		}
-		return protobuf.Parse(name, text)
-	}))
-	return []protoreflect.FileDescriptor{file}, err
+		return protobuf.Source{Text: text}, err
+	})
+	return []*protobuf.File{file}, err
 }
 
 // compileSet returns the files of a set that no other imports.
-func compileSet(path string) (files []protoreflect.FileDescriptor, err error) {
+func compileSet(path string) (files []*protobuf.File, err error) {
 	content, err := textfile.ReadSchemaBytes(path)
 	if err != nil {
 		return nil, err
@@ -84,19 +99,19 @@ func compileSet(path string) (files []protoreflect.FileDescriptor, err error) {
 	if err := proto.Unmarshal(content, &set); err != nil || len(set.GetFile()) == 0 {
 		return nil, fmt.Errorf("%s is not a descriptor set; the name of a source file must end in .proto", path)
 	}
-	byName, imported := map[string]protocompile.SearchResult{}, map[string]bool{}
+	byName, imported := map[string]protobuf.Source{}, map[string]bool{}
 	for _, file := range set.GetFile() {
-		byName[file.GetName()] = protobuf.Described(file)
+		byName[file.GetName()] = protobuf.Source{Descriptor: file}
 		for _, name := range file.GetDependency() {
 			imported[name] = true
 		}
 	}
-	resolver := protocompile.ResolverFunc(func(name string) (protocompile.SearchResult, error) {
+	resolver := func(name string) (protobuf.Source, error) {
 		if file, ok := byName[name]; ok {
 			return file, nil
 		}
-		return protocompile.SearchResult{}, fmt.Errorf("the import %q is missing: build the set with --include_imports", name)
-	})
+		return protobuf.Source{}, fmt.Errorf("the import %q is missing: build the set with --include_imports", name)
+	}
 	for _, file := range set.GetFile() {
 		if !imported[file.GetName()] {
 			compiled, err := protobuf.CompileFile(context.Background(), file.GetName(), resolver)
@@ -109,13 +124,11 @@ func compileSet(path string) (files []protoreflect.FileDescriptor, err error) {
 	return files, nil
 }
 
-func findMessage(files []protoreflect.FileDescriptor, name string) (protoreflect.MessageDescriptor, error) {
+func findMessage(files []*protobuf.File, name string) (protoreflect.MessageDescriptor, error) {
 	var topLevel []protoreflect.MessageDescriptor
 	all := catalogue{files: map[string]bool{}}
 	for _, file := range files {
-		for i := range file.Messages().Len() {
-			topLevel = append(topLevel, file.Messages().Get(i))
-		}
+		topLevel = append(topLevel, file.TopLevel()...)
 		all.addFile(file)
 	}
 	matches := topLevel

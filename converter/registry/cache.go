@@ -2,17 +2,13 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/typed"
-	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 const (
@@ -26,29 +22,40 @@ const (
 	// fewUnknown IDs have been denied, more are likely garbage, and nobody waits.
 	lagRechecks = 4
 	fewUnknown  = 8
-
-	maxReferences = 1000
 )
 
 var errTooManyUnknown = fmt.Errorf("the records name over %d schema IDs that the registry does not have; "+
-	"they are not in Confluent's framing, or this is the wrong registry", maxUnknown)
+	"they are not in its framing, or this is the wrong registry", maxUnknown)
+
+// A key is an ID, with the subject that tells Confluent's registry in which context it counts.
+type key struct {
+	schemaID
+	subject string
+}
 
 // cache holds the schemas that exist, for good, and a bounded set of IDs that do not.
 type cache struct {
 	avro avro.Parser
 
 	mu       sync.Mutex
-	schemas  map[schemaID]*schema
-	unknown  map[schemaID]time.Time
-	fetching map[schemaID]chan struct{}
+	schemas  map[key]*schema
+	unknown  map[key]denial
+	fetching map[key]chan struct{}
+	// compiled lets the topics of one context share a schema.
+	compiled map[origin]*schema
+}
+
+type denial struct {
+	at  time.Time
+	err error
 }
 
 func newCache() *cache {
-	return &cache{schemas: map[schemaID]*schema{}, unknown: map[schemaID]time.Time{}, fetching: map[schemaID]chan struct{}{}}
+	return &cache{schemas: map[key]*schema{}, unknown: map[key]denial{}, fetching: map[key]chan struct{}{}, compiled: map[origin]*schema{}}
 }
 
 // schema returns the schema with an ID. An error is the record's unless it is [typed.Fatal].
-func (c *Client) schema(ctx context.Context, id schemaID) (*schema, error) {
+func (c *Client) schema(ctx context.Context, id key) (*schema, error) {
 	for {
 		found, fetching, err := c.cache.claim(id, time.Now())
 		if found != nil || err != nil {
@@ -64,35 +71,24 @@ func (c *Client) schema(ctx context.Context, id schemaID) (*schema, error) {
 		}
 	}
 	found, err := c.fetch(ctx, id)
-	_, unknown := errors.AsType[unknownError](err)
-	c.cache.settle(id, found, unknown, time.Now())
-	if err != nil && !unknown {
-		return nil, typed.Fatal(err)
-	}
+	c.cache.settle(id, found, err, time.Now())
 	return found, err
 }
 
-type unknownError struct{ id schemaID }
-
-func (e unknownError) Error() string { return fmt.Sprintf("the registry has no %v", e.id) }
-
-// Unwrap gives the same words for where a record must not be quoted, as an ID tells nothing of it.
-func (e unknownError) Unwrap() error { return discreet.New(e.Error()) }
-
 // claim returns what is known of an ID, or a channel that closes when another
 // caller's request ends. If it returns nothing, the caller must fetch and settle.
-func (c *cache) claim(id schemaID, now time.Time) (*schema, <-chan struct{}, error) {
+func (c *cache) claim(id key, now time.Time) (*schema, <-chan struct{}, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if found, fetching := c.schemas[id], c.fetching[id]; found != nil || fetching != nil {
 		return found, fetching, nil
 	}
-	deniedAt, denied := c.unknown[id]
-	if denied && now.Sub(deniedAt) < recheckAfter {
-		return nil, nil, unknownError{id}
+	last, denied := c.unknown[id]
+	if denied && now.Sub(last.at) < recheckAfter {
+		return nil, nil, last.err
 	}
 	if !denied && len(c.unknown) > maxUnknown {
-		maps.DeleteFunc(c.unknown, func(_ schemaID, at time.Time) bool { return now.Sub(at) >= unknownWindow })
+		maps.DeleteFunc(c.unknown, func(_ key, d denial) bool { return now.Sub(d.at) >= unknownWindow })
 		if len(c.unknown) > maxUnknown {
 			return nil, nil, typed.Fatal(errTooManyUnknown)
 		}
@@ -102,15 +98,15 @@ func (c *cache) claim(id schemaID, now time.Time) (*schema, <-chan struct{}, err
 }
 
 // rechecks is how often to ask again before a denial of an ID is believed.
-func (c *cache) rechecks(id schemaID, now time.Time) int {
+func (c *cache) rechecks(id key, now time.Time) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	recent := 0
-	for other, at := range c.unknown {
+	for other, d := range c.unknown {
 		if other == id {
 			return 0
 		}
-		if now.Sub(at) < unknownWindow {
+		if now.Sub(d.at) < unknownWindow {
 			recent++
 		}
 	}
@@ -120,7 +116,7 @@ func (c *cache) rechecks(id schemaID, now time.Time) int {
 	return lagRechecks
 }
 
-func (c *cache) settle(id schemaID, found *schema, unknown bool, now time.Time) {
+func (c *cache) settle(id key, found *schema, err error, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.fetching[id])
@@ -128,62 +124,17 @@ func (c *cache) settle(id schemaID, found *schema, unknown bool, now time.Time) 
 	if found != nil {
 		c.schemas[id] = found
 		delete(c.unknown, id)
-	} else if unknown {
-		c.unknown[id] = now
+	} else if typed.AsFatal(err) == nil {
+		c.unknown[id] = denial{now, err}
 	}
 }
 
-func (c *Client) fetch(ctx context.Context, id schemaID) (*schema, error) {
-	source, err := c.ask(ctx, id.String(), c.cache.rechecks(id, time.Now()), func(api *sr.Client) (sr.Schema, error) {
-		if id.isGUID {
-			found, err := api.SchemaByGUID(ctx, id.guidText())
-			return found.Schema, err
-		}
-		return api.SchemaByID(ctx, int(id.number))
-	})
-	if failure, ok := errors.AsType[*requestError](err); ok && failure.noSuchSchema {
-		return nil, unknownError{id}
-	} else if err != nil {
-		return nil, err
+// share returns the schema of that origin, which is made unless it is nil or there is one already.
+func (c *cache) share(of origin, made *schema) *schema {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if made != nil && c.compiled[of] == nil {
+		c.compiled[of] = made
 	}
-	references, err := c.references(ctx, source, map[sr.SchemaReference]bool{})
-	if err != nil {
-		return nil, fmt.Errorf("a reference of %v: %w", id, err)
-	}
-	compiled, err := compile(ctx, &c.cache.avro, id, source, references)
-	if err != nil {
-		return nil, unusable(id, err)
-	}
-	return compiled, nil
-}
-
-// A reference is the text of a schema that another imports under name.
-type reference struct{ name, text string }
-
-// references returns those not seen yet, each after the ones that it needs.
-func (c *Client) references(ctx context.Context, of sr.Schema, seen map[sr.SchemaReference]bool) ([]reference, error) {
-	var all []reference
-	for _, wanted := range of.References {
-		if seen[wanted] {
-			continue
-		}
-		seen[wanted] = true
-		if len(seen) > maxReferences {
-			return nil, fmt.Errorf("there are more than %d", maxReferences)
-		}
-		source, err := c.ask(ctx, fmt.Sprintf("version %d of %q", wanted.Version, wanted.Subject), lagRechecks, func(api *sr.Client) (sr.Schema, error) {
-			// Records outlive the deletion of their schema's subjects.
-			found, err := api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), wanted.Subject, wanted.Version)
-			return found.Schema, err
-		})
-		if err != nil {
-			return nil, err
-		}
-		needed, err := c.references(ctx, source, seen)
-		if err != nil {
-			return nil, err
-		}
-		all = append(append(all, needed...), reference{wanted.Name, source.Schema})
-	}
-	return all, nil
+	return c.compiled[of]
 }

@@ -1,5 +1,5 @@
-// Package registry decodes keys and values in Confluent's framing, whose Avro,
-// Protobuf or JSON schemas are in a Schema Registry.
+// Package registry decodes keys and values whose Avro, Protobuf or JSON schemas are in
+// a registry: Confluent's, Apicurio or AWS Glue.
 //
 // docs/registry.md has the rules by which versions merge, and the limits.
 package registry
@@ -8,18 +8,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/twmb/franz-go/pkg/sr"
-
-	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
@@ -40,30 +37,55 @@ type Config struct {
 	// Token is asked for a bearer token before each request, from any goroutine.
 	// It takes the place of basic authentication.
 	Token func(context.Context) (string, error)
+	// Sign, if set, is the last to change each request, from any goroutine. Package glue sets it.
+	Sign func(request *http.Request, body []byte) error
 	// Header is added to each request. Confluent Cloud needs two with its tokens.
 	Header http.Header
 	// TLS is for https addresses; nil trusts the system's authorities.
 	TLS *tls.Config
-	// RequestTimeout bounds one request. The default is 10 seconds.
+	// RequestTimeout bounds one request. The default is 10 seconds, and twice that after each time that it was too short.
 	RequestTimeout time.Duration
 	// RetryTimeout is for how long an outage is retried. The default is 30 seconds.
 	RetryTimeout time.Duration
-	// Logger hears of retries, and of JSON fields that are skipped. The default is slog's.
+	// Logger hears of retries, of what is ignored in a schema, and of records that may be misread. The default is slog's.
 	Logger *slog.Logger
 }
 
 // Client fetches schemas and keeps them. It is safe for concurrent use, and one
 // can serve many decoders. It holds no idle connections, so it needs no closing.
 type Client struct {
+	kind         Kind
 	addresses    []address
 	retryTimeout time.Duration
 	logger       *slog.Logger
+	warnings     *typed.Warnings
 	cache        *cache
+	// notBefore is when a registry that has asked for a pause may be asked again.
+	notBefore *atomic.Pointer[time.Time]
 }
 
-type address struct {
-	url string // without credentials
-	api *sr.Client
+// Kind is a registry's API, with the framing of its serializers.
+type Kind int
+
+const (
+	// Confluent is also what Karapace, Redpanda and Apicurio's ccompat API speak.
+	Confluent Kind = iota
+	// Apicurio takes an ID in a prefix for a global one if it has 8 bytes, or if the
+	// URL ends in /apis/registry/v2. Otherwise it is a content ID.
+	Apicurio
+	// ApicurioGlobalIDs is for producers whose prefixes all have global IDs.
+	ApicurioGlobalIDs
+	// ApicurioContentIDs is for those whose prefixes all have content IDs.
+	ApicurioContentIDs
+	// Glue needs requests to be signed, which package glue sees to.
+	Glue
+)
+
+// As returns a client with the same settings, for another kind of registry than [Confluent].
+func (c *Client) As(kind Kind) *Client {
+	other := *c
+	other.kind, other.cache = kind, newCache()
+	return &other
 }
 
 // New checks the settings, without connecting. Its errors match [offsetrange.ErrInvalid].
@@ -77,22 +99,23 @@ func New(config Config) (*Client, error) {
 	}
 	c := newClient(config)
 	for _, location := range locations {
-		if err := c.addAddress(location, config); err != nil {
-			return nil, err
-		}
+		c.addAddress(location, config)
 	}
 	return c, nil
 }
 
 func newClient(config Config) *Client {
-	return &Client{retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default()), cache: newCache()}
+	return &Client{
+		retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default()), cache: newCache(),
+		warnings: &typed.Warnings{Logger: config.Logger}, notBefore: new(atomic.Pointer[time.Time]),
+	}
 }
 
 // idleTimeout lets a run of look-ups share a connection. It is short, as a client is never closed.
 const idleTimeout = 200 * time.Millisecond
 
 // addAddress takes the credentials and TLS settings that are for this address.
-func (c *Client) addAddress(location *url.URL, config Config) error {
+func (c *Client) addAddress(location *url.URL, config Config) {
 	httpClient := &http.Client{
 		Timeout:       cmp.Or(config.RequestTimeout, defaultRequestTimeout),
 		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), IdleConnTimeout: idleTimeout}},
@@ -100,13 +123,9 @@ func (c *Client) addAddress(location *url.URL, config Config) error {
 	}
 	public := *location
 	public.User = nil
-	api, err := sr.NewClient(sr.URLs(public.String()), sr.HTTPClient(httpClient),
-		sr.UserAgent("karrow/"+cluster.Version()), sr.PreReq(config.authorizer(location.User)))
-	if err != nil {
-		return err
-	}
-	c.addresses = append(c.addresses, address{public.String(), api})
-	return nil
+	c.addresses = append(c.addresses, address{
+		url: public.String(), http: httpClient, authorize: config.authorizer(location.User), sign: config.Sign, isPatient: config.RequestTimeout == 0,
+	})
 }
 
 // sameOriginOnly keeps credentials from following a redirect to another port or to plain HTTP, as Go lets them.
@@ -179,51 +198,4 @@ func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		response.Body = http.MaxBytesReader(nil, response.Body, maxResponseBytes)
 	}
 	return response, err
-}
-
-// ask makes a request, and repeats it at each address in turn while the failure
-// may pass. Since a replica may lag, something is missing only if every address
-// says so, and goes on saying so for so many rechecks.
-func (c *Client) ask(ctx context.Context, what string, rechecks int, request func(*sr.Client) (sr.Schema, error)) (sr.Schema, error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
-	schema, err := backoff.Retry(ctx, func() (sr.Schema, error) {
-		schema, failure := c.askEach(ctx, what, request)
-		switch {
-		case failure == nil:
-			return schema, nil
-		case failure.notFound && rechecks > 0:
-			rechecks--
-		case !failure.passing:
-			return schema, backoff.Permanent(failure)
-		}
-		return schema, failure
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.retryTimeout))
-	if err != nil && ctx.Err() != nil {
-		return schema, context.Cause(ctx)
-	}
-	return schema, err
-}
-
-// askEach returns the first schema that an address has, or else the failure that
-// leaves the most doubt.
-func (c *Client) askEach(ctx context.Context, what string, request func(*sr.Client) (sr.Schema, error)) (_ sr.Schema, outcome *requestError) {
-	for _, to := range c.addresses {
-		schema, err := request(to.api)
-		if err == nil && schema.Schema == "" {
-			err = errors.New("the answer holds no schema")
-		}
-		if err == nil {
-			return schema, nil
-		}
-		failure := explain(to.url, what, err)
-		if !failure.passing && !failure.notFound {
-			return schema, failure
-		}
-		c.logger.DebugContext(ctx, "a request to the schema registry failed", "error", failure)
-		if outcome == nil || outcome.noSuchSchema || failure.passing {
-			outcome = failure
-		}
-	}
-	return sr.Schema{}, outcome
 }

@@ -172,14 +172,18 @@ func TestASilentRegistry(t *testing.T) {
 	assert.Equal(t, context.DeadlineExceeded, try(ctx, t, registry.Config{URL: silent.URL, RetryTimeout: time.Hour}, record))
 }
 
-func TestASchemaThatCannotBeUsedFailsTheRead(t *testing.T) {
+func TestASchemaThatCannotBeUsedMakesBadRecords(t *testing.T) {
 	for cause, answer := range map[string]string{
 		"cannot be used":   `{"schema":"\"Missing\""}`,
 		"a reference of s": `{"schema":"\"Missing\"","references":[{"name":"Missing","subject":"gone","version":1}]}`,
 	} {
 		m := newMock(t)
 		m.count(func(request int64) (int, string) { return map[int64]int{1: 200}[request], answer })
-		assert.ErrorContains(t, try(t.Context(), t, registry.Config{URL: m.URL()}, testbatch.Record{Value: prefix(1)}), cause)
+		decoder, err := m.client().DecoderFor(arrow.PrimitiveTypes.Int32)
+		require.NoError(t, err)
+		_, rejects := decode(t, decoder, inputOf(t, testbatch.Record{Value: prefix(1)}))
+		require.Len(t, rejects, 1)
+		assert.ErrorContains(t, rejects[0].Err, cause)
 	}
 }
 

@@ -1,33 +1,67 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
+	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/base/need"
 )
 
+// DecoderOptions adjusts a decoder. The zero value gives [Client.Decoder].
+type DecoderOptions struct {
+	// Reader is a reader's schema, from fromavro.FieldOf or fromproto.FieldOf, or just a type.
+	// If it has a name, records of a type with another name are bad. Without it the schemas merge.
+	Reader arrow.Field
+	// MixedTypes says that records of several types are meant to share the column: there is
+	// no warning of them, and the Reader's name is not checked.
+	MixedTypes bool
+	// Micros gives Protobuf's Timestamps columns of microseconds, as fromproto's option does.
+	Micros bool
+
+	_ [0]func() // not comparable, so that any field can be added
+}
+
+// settings is what all the decoders that stem from one share.
+type settings struct {
+	DecoderOptions
+	client *Client
+	types  typeWatch
+}
+
 // Decoder returns a decoder whose type is the merger of the schemas that the
 // records were written with. It drops no field. It serves for keys and for values.
-func (c *Client) Decoder() converter.Learner { return &learner{client: c} }
+func (c *Client) Decoder() converter.Learner { return &learner{settings: &settings{client: c}} }
 
 // DecoderFor returns a decoder into a type of the caller's choice, such as one
 // from fromavro.TypeOf or ddl.Parse. Fields that the type lacks are skipped.
 func (c *Client) DecoderFor(dataType arrow.DataType) (converter.Decoder, error) {
-	return c.newDecoder(dataType, false, need.Fields{})
+	return (&settings{client: c}).newDecoder(dataType, false, need.Fields{})
+}
+
+// NewDecoder is [Client.DecoderFor] if the options have a reader's schema, and else [Client.Decoder].
+func (c *Client) NewDecoder(options DecoderOptions) (converter.Decoder, error) {
+	s := &settings{DecoderOptions: options, client: c}
+	if options.Reader.Type == nil {
+		return &learner{settings: s}, nil
+	}
+	return s.newDecoder(options.Reader.Type, false, need.Fields{})
 }
 
 type learner struct {
-	client *Client
-	needs  need.Fields
-	made   typed.Memo
+	*settings
+	needs need.Fields
+	made  typed.Memo
 }
 
 func (*learner) Name() string { return "registry" }
@@ -44,20 +78,20 @@ func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array,
 }
 
 func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
-	return &learner{client: l.client, needs: needs}, nil
+	return &learner{settings: l.settings, needs: needs}, nil
 }
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
-	return newSurvey(l.client, known, l.needs)
+	return newSurvey(l.settings, known, l.needs)
 }
 
 func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
-	return l.made.Decoder(learnt, l.needs, func() (converter.Decoder, error) { return l.client.newDecoder(learnt, true, l.needs) })
+	return l.made.Decoder(learnt, l.needs, func() (converter.Decoder, error) { return l.newDecoder(learnt, true, l.needs) })
 }
 
 type decoder struct {
 	*typed.Decoder
-	client   *Client
+	*settings
 	dataType arrow.DataType
 	strict   bool
 	selected typed.Memo
@@ -66,50 +100,54 @@ type decoder struct {
 func (*decoder) ReadsHeaders() {}
 
 func (d *decoder) Select(needs need.Fields) (converter.Decoder, error) {
-	return d.selected.Decoder(d.dataType, needs, func() (converter.Decoder, error) { return d.client.newDecoder(d.dataType, d.strict, needs) })
+	return d.selected.Decoder(d.dataType, needs, func() (converter.Decoder, error) { return d.newDecoder(d.dataType, d.strict, needs) })
 }
 
-func (c *Client) newDecoder(dataType arrow.DataType, strict bool, needs need.Fields) (converter.Decoder, error) {
+func (s *settings) newDecoder(dataType arrow.DataType, strict bool, needs need.Fields) (converter.Decoder, error) {
 	if dataType == nil {
 		return nil, invalid.Errorf("the registry's decoder was given no type")
 	}
-	options := jsondecode.Options{Strict: strict, Warnings: jsondecode.NewWarnings(c.logger)}
+	options := jsondecode.Options{Strict: strict, Warnings: jsondecode.NewWarnings(s.client.logger)}
 	bind := func(column *typed.Column) (typed.Binding, error) {
-		w := &worker{router: newRouter(c), target: target{column: column, options: options}, checker: checker{needs: needs}, bindings: map[*writer]appender{}}
+		avro.UseReader(column, s.Reader)
+		w := &worker{settings: s, dataType: dataType, router: newRouter(s.client), checker: newChecker(s.client, needs), bindings: map[*writer]appender{}}
+		w.target = target{column: column, options: options, hasLengths: s.client.kind != Confluent}
+		w.protobuf = protobuf.BindOptions{Strict: strict, Doubt: func(warning string) { w.warn(warning) }}
 		return w.begin, nil
 	}
 	decoding, err := typed.NewDecoder(typed.Codec{Name: "registry", Bind: bind}, dataType, needs)
 	if err != nil {
 		return nil, invalid.Errorf("the type for the registry's records: %w", err)
 	}
-	return &decoder{Decoder: decoding, client: c, dataType: dataType, strict: strict}, nil
+	return &decoder{Decoder: decoding, settings: s, dataType: dataType, strict: strict}, nil
 }
 
 // A worker serves one call of Decode at a time. All its bindings fill one column.
 type worker struct {
-	*router
+	*settings
+	// dataType has the fields that nobody needs too.
+	dataType arrow.DataType
+	router   *router
+	warn     func(string)
 	target
 	bindings map[*writer]appender
 	checker  checker
 }
 
 func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendRow {
-	headers := headersOf(input)
+	w.router.start(input)
+	w.warn = func(warning string) { w.client.warnings.Warn(ctx, warning) }
 	var (
 		last    *writer // Most records have their predecessor's.
 		binding appender
 	)
 	return func(row int, record []byte) error {
-		from, payload, err := w.find(ctx, &headers, row, record)
+		from, payload, err := w.router.find(ctx, row, record)
 		if err != nil {
 			return err
 		}
 		if from != last {
-			binding, err = w.binding(from)
-			if err != nil {
-				return typed.Fatal(unusable(from.id, err))
-			}
-			last = from
+			last, binding = from, w.binding(from)
 		}
 		if err := binding.Append(payload); err != nil {
 			return w.confirm(from, payload, err)
@@ -118,15 +156,46 @@ func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendR
 	}
 }
 
-func (w *worker) binding(from *writer) (appender, error) {
-	if known := w.bindings[from]; known != nil {
-		return known, nil
+// refusing is the binding of a writer whose records are all bad.
+type refusing struct{ err error }
+
+func (r refusing) Append([]byte) error { return r.err }
+
+func (w *worker) binding(from *writer) appender {
+	if w.bindings[from] == nil {
+		w.bindings[from] = w.newBinding(from)
+	}
+	return w.bindings[from]
+}
+
+func (w *worker) newBinding(from *writer) appender {
+	if w.options.Strict { // The survey has left out a schema that has no type.
+		if _, err := from.natural(); err != nil {
+			return refusing{err}
+		}
+	}
+	isReaders := w.isReaders(from.recordNames())
+	w.protobuf.RecordType = ""
+	if isReaders {
+		w.protobuf.RecordType = w.Reader.Name
 	}
 	binding, err := w.bind(from)
-	if err == nil {
-		w.bindings[from] = binding
+	switch {
+	case err != nil:
+		return refusing{unusable(from.id, err)}
+	case w.MixedTypes, isReaders:
+	case w.Reader.Name == "":
+		w.types.note(from.recordNames(), w.warn)
+	case len(from.recordNames()) > 0:
+		return refusing{w.errOtherType(from.recordNames()[0])}
+	case from.avro != nil:
+		return branchCheck{w.settings, from.avro, binding}
 	}
-	return binding, err
+	goesByNumber := isReaders && from.message != nil
+	if warning := evolve.NoMatch(w.dataType, from.fieldNames()); warning != "" && !w.options.Strict && !goesByNumber {
+		w.warn(warning)
+	}
+	return binding
 }
 
 // confirm lets a new field stop the read only if its record is a good one. A
@@ -135,14 +204,5 @@ func (w *worker) confirm(from *writer, payload []byte, failure error) error {
 	if _, ok := errors.AsType[*converter.NewFieldError](failure); !ok {
 		return failure
 	}
-	reject, err := w.checker.check(from, payload)
-	switch {
-	case err != nil:
-		return typed.Fatal(err)
-	case reject == nil:
-		return failure
-	case reject.Path == "":
-		return reject.Err
-	}
-	return typed.InField(reject.Err, reject.Path)
+	return cmp.Or(w.checker.check(from, payload), failure)
 }

@@ -96,7 +96,7 @@ func TestProtobufFieldsThatDifferInCase(t *testing.T) {
 	m := newMock(t)
 	rows, _ := read(t, m.client(),
 		m.add(sr.TypeProtobuf, `syntax = "proto3"; message M { int32 userid = 1; }`).framed("\x00\x08\x01"),
-		m.add(sr.TypeProtobuf, `syntax = "proto3"; message M { int32 userId = 1; }`).framed("\x00\x08\x02"))
+		m.add(sr.TypeProtobuf, `syntax = "proto3"; message M { int32 userId = 2; }`).framed("\x00\x10\x02"))
 	assert.JSONEq(t, `[{"userid":1,"userId_2":null},{"userid":null,"userId_2":2}]`, rows)
 }
 

@@ -19,17 +19,26 @@ const (
 
 	numberSize = 4
 	guidSize   = 16
-
-	keyHeader   = "__key_schema_id"
-	valueHeader = "__value_schema_id"
 )
 
-// A schemaID is a number, or else a GUID.
+// An idSpace is a way of identifying schemas.
+type idSpace uint8
+
+const (
+	// numbers are Confluent's IDs, and Apicurio's short ones, which do not say what they are.
+	numbers idSpace = iota
+	globalIDs
+	contentIDs
+	guids
+)
+
 type schemaID struct {
 	guid   [guidSize]byte
-	number int32
-	isGUID bool
+	number int64
+	space  idSpace
 }
+
+func (id schemaID) isGUID() bool { return id.space == guids }
 
 func (id schemaID) guidText() string {
 	g := id.guid
@@ -37,46 +46,66 @@ func (id schemaID) guidText() string {
 }
 
 func (id schemaID) String() string {
-	if id.isGUID {
+	switch id.space {
+	case guids:
 		return "schema " + id.guidText()
+	case globalIDs:
+		return fmt.Sprint("schema with the global ID ", id.number)
+	case contentIDs:
+		return fmt.Sprint("schema with the content ID ", id.number)
 	}
 	return fmt.Sprint("schema ", id.number)
 }
 
 // compare puts older schemas first, as far as IDs tell, and GUIDs last.
 func (id schemaID) compare(other schemaID) int {
-	switch {
-	case id.isGUID == other.isGUID:
-		return cmp.Or(cmp.Compare(id.number, other.number), bytes.Compare(id.guid[:], other.guid[:]))
-	case id.isGUID:
-		return 1
-	}
-	return -1
+	return cmp.Or(cmp.Compare(id.space, other.space), cmp.Compare(id.number, other.number), bytes.Compare(id.guid[:], other.guid[:]))
 }
 
 func readID(b []byte) (id schemaID, rest []byte, err error) {
 	switch {
 	case len(b) > numberSize && b[0] == byNumber:
-		id.number = int32(binary.BigEndian.Uint32(b[1:]))
+		id.number = int64(int32(binary.BigEndian.Uint32(b[1:])))
 		if id.number < 0 {
 			return id, nil, fmt.Errorf("the schema ID %d is negative", id.number)
 		}
 		return id, b[1+numberSize:], nil
 	case len(b) > guidSize && b[0] == byGUID:
-		return schemaID{guid: [guidSize]byte(b[1:]), isGUID: true}, b[1+guidSize:], nil
-	case len(b) > 0 && b[0] > byGUID:
-		return id, nil, discreet.Or(fmt.Errorf("no schema ID: the first byte is %#02x, so this is not Confluent's framing", b[0]),
-			"no schema ID: this is not Confluent's framing")
+		return schemaID{guid: [guidSize]byte(b[1:]), space: guids}, b[1+guidSize:], nil
 	}
-	return id, nil, fmt.Errorf("no schema ID: %d bytes are too few for Confluent's framing", len(b))
+	return id, nil, notFramed(b, "Confluent's")
 }
 
-// headers finds the header that names a row's schema.
+// notFramed is for a record that does not start as a registry's serializers have it.
+func notFramed(record []byte, whose string) error {
+	advice := ""
+	switch {
+	case isGlues(record):
+		advice = "; it looks like Glue's, which --registry-kind glue reads"
+	case len(record) > numberSize && record[0] == byNumber:
+		advice = "; it looks like Confluent's or Apicurio's, which --registry-kind names"
+	case len(record) == 0 || record[0] <= byGUID && len(record) <= guidSize:
+		return fmt.Errorf("no schema ID: %d bytes are too few for %s framing", len(record), whose)
+	}
+	return discreet.Or(fmt.Errorf("no schema ID: the first byte is %#02x, so this is not %s framing%s", record[0], whose, advice),
+		"no schema ID: this is not "+whose+" framing"+advice)
+}
+
+// headerNames are those for the key, or those for the value.
+type headerNames struct{ confluent, globalID, contentID, encoding, messageType string }
+
+func headerNamesOf(column string) *headerNames {
+	apicurio := "apicurio." + column + "."
+	return &headerNames{"__" + column + "_schema_id", apicurio + "globalId", apicurio + "contentId", apicurio + "encoding", apicurio + "msgType"}
+}
+
+var keyHeaders, valueHeaders = headerNamesOf("key"), headerNamesOf("value")
+
+// headers is those of a batch.
 type headers struct {
 	list   *array.List
 	keys   *array.String
 	values *array.Binary
-	name   string
 }
 
 func headersOf(input converter.Input) headers {
@@ -84,31 +113,19 @@ func headersOf(input converter.Input) headers {
 		return headers{}
 	}
 	entries := input.Headers.ListValues().(*array.Struct)
-	h := headers{input.Headers, entries.Field(0).(*array.String), entries.Field(1).(*array.Binary), valueHeader}
-	if input.IsKey {
-		h.name = keyHeader
-	}
-	return h
+	return headers{input.Headers, entries.Field(0).(*array.String), entries.Field(1).(*array.Binary)}
 }
 
-// find returns the last such header, as Kafka's clients do.
-func (h *headers) find(row int) (value []byte, ok bool) {
+// find returns the last of that name, as Kafka's clients do.
+func (h *headers) find(row int, name string) (value []byte, ok bool) {
 	if h.list == nil {
 		return nil, false
 	}
 	start, end := h.list.ValueOffsets(row)
 	for i := int(end) - 1; i >= int(start); i-- {
-		if h.keys.Value(i) == h.name {
+		if h.keys.Value(i) == name {
 			return h.values.Value(i), h.values.IsValid(i)
 		}
 	}
 	return nil, false
-}
-
-// blame says that an error is in the header, if the schema ID was there.
-func (h *headers) blame(inHeader bool, err error) error {
-	if !inHeader {
-		return err
-	}
-	return fmt.Errorf("header %s: %w", h.name, err)
 }

@@ -2,23 +2,23 @@ package registry
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
-func (l *learner) RecordTypes(ctx context.Context, input converter.Input) ([]string, []converter.Reject, error) {
-	return l.client.recordTypes(ctx, input)
-}
-
-func (d *decoder) RecordTypes(ctx context.Context, input converter.Input) ([]string, []converter.Reject, error) {
-	return d.client.recordTypes(ctx, input)
-}
-
-func (c *Client) recordTypes(ctx context.Context, input converter.Input) ([]string, []converter.Reject, error) {
-	router, headers := newRouter(c), headersOf(input)
+// RecordTypes implements [converter.RecordTyper].
+func (s *settings) RecordTypes(ctx context.Context, input converter.Input) ([]string, []converter.Reject, error) {
+	router := newRouter(s.client).start(input)
 	return typed.RecordTypes(ctx, input, func(row int, record []byte) (string, error) {
-		from, payload, err := router.find(ctx, &headers, row, record)
+		from, payload, err := router.find(ctx, row, record)
 		if err != nil {
 			return "", err
 		}
@@ -27,4 +27,66 @@ func (c *Client) recordTypes(ctx context.Context, input converter.Input) ([]stri
 		}
 		return from.name, nil
 	})
+}
+
+// recordNames is the full name of an Avro record or a Protobuf message, and then its aliases. A title is too loose to count.
+func (w *writer) recordNames() []string {
+	switch {
+	case w.avro != nil:
+		return w.avro.RecordNames()
+	case w.message != nil:
+		return []string{w.name}
+	}
+	return nil
+}
+
+func unqualified(fullName string) string { return fullName[strings.LastIndexByte(fullName, '.')+1:] }
+
+// isReaders goes by the names without their namespaces, as Avro's specification does.
+func (s *settings) isReaders(names []string) bool {
+	aliases := evolve.List(s.Reader, evolve.TypeNamesKey)
+	return s.Reader.Name != "" && slices.ContainsFunc(names, func(name string) bool {
+		return unqualified(name) == unqualified(s.Reader.Name) || slices.Contains(aliases, unqualified(name))
+	})
+}
+
+func (s *settings) errOtherType(name string) error {
+	return discreet.New(fmt.Sprintf("the record is of the type %s, and the given schema is for %s; "+
+		"--record-type %s leaves out other types, --with-record-type reads them all, and an Avro alias joins two names", name, s.Reader.Name, unqualified(s.Reader.Name)))
+}
+
+// branchCheck holds each record of a union to the reader's name.
+type branchCheck struct {
+	*settings
+	schema  *avro.Schema
+	binding appender
+}
+
+func (c branchCheck) Append(payload []byte) error {
+	if names := c.schema.BranchNames(payload); len(names) > 0 && !c.isReaders(names) {
+		return c.errOtherType(names[0])
+	}
+	return c.binding.Append(payload)
+}
+
+// A typeWatch warns once if rows of several types cannot be told apart.
+type typeWatch struct {
+	mu        sync.Mutex
+	names     []string // of the first type, in all its versions
+	hasWarned bool
+}
+
+func (t *typeWatch) note(names []string, warn func(string)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	isKnown := func(name string) bool { return slices.Contains(t.names, name) }
+	switch {
+	case len(names) == 0, t.hasWarned:
+	case t.names == nil, slices.ContainsFunc(names, isKnown):
+		t.names = append(t.names, slices.DeleteFunc(names, isKnown)...)
+	default:
+		t.hasWarned = true
+		warn(fmt.Sprintf("the records are of several types, such as %s and %s, which share their columns; "+
+			"--with-record-type tells them apart, and --record-type keeps some", min(t.names[0], names[0]), max(t.names[0], names[0])))
+	}
 }

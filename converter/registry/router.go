@@ -2,91 +2,88 @@ package registry
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/karrow-go/karrow/converter/internal/protobuf"
+	"github.com/karrow-go/karrow/converter"
 )
 
-// maxPaths bounds the message indexes that a route remembers, since one path has many spellings.
-const maxPaths = 1024
+// maxSelectors bounds what a route remembers, since one message's selector has many spellings.
+const maxSelectors = 1024
 
 // A router finds each record's writer. It serves one goroutine at a time, and
 // remembers what it has found, so that good records take no lock.
 type router struct {
-	client *Client
-	routes map[schemaID]*route
-	last   *route
+	client   *Client
+	routes   map[key]*route
+	inflater inflater
+
+	// These are for one batch.
+	subject string
+	headers headers
+	names   *headerNames
+	last    *route
 }
 
 type route struct {
 	*schema
-	byIndexes map[string]*writer
+	bySelector map[string]*writer
 }
 
-func newRouter(client *Client) *router { return &router{client: client, routes: map[schemaID]*route{}} }
+func newRouter(client *Client) *router { return &router{client: client, routes: map[key]*route{}} }
 
-// find returns a record's writer, and the record without its framing. An error is
-// the record's unless it is a fatal one.
-func (r *router) find(ctx context.Context, headers *headers, row int, record []byte) (w *writer, payload []byte, err error) {
-	framed, inHeader := headers.find(row)
-	if !inHeader {
-		framed = record
+// start readies it for a batch.
+func (r *router) start(input converter.Input) *router {
+	r.headers, r.names, r.subject, r.last = headersOf(input), valueHeaders, input.Topic+"-value", nil
+	if input.IsKey {
+		r.names, r.subject = keyHeaders, input.Topic+"-key"
 	}
-	id, rest, err := readID(framed)
-	if err != nil {
-		return nil, nil, headers.blame(inHeader, err)
+	if input.Topic == "" || r.client.kind != Confluent {
+		r.subject = ""
 	}
-	found, err := r.route(ctx, id)
-	if err != nil {
-		return nil, nil, err
+	return r
+}
+
+// find returns a record's writer, and the record without its framing, which lasts until the
+// next call. An error is the record's unless it is a fatal one.
+func (r *router) find(ctx context.Context, row int, record []byte) (w *writer, payload []byte, err error) {
+	switch r.client.kind {
+	case Confluent:
+		return r.findConfluent(ctx, row, record)
+	case Glue:
+		return r.findGlue(ctx, record)
 	}
-	w = found.only
-	if w == nil {
-		var indexes []byte
-		if !inHeader || len(rest) > 0 {
-			indexes, rest, err = protobuf.SplitIndexes(rest)
-			if err != nil {
-				return nil, nil, headers.blame(inHeader, err)
-			}
-		}
-		w, err = found.writerAt(indexes)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	if !inHeader {
-		return w, rest, nil
-	}
-	if len(rest) > 0 {
-		return nil, nil, headers.blame(true, fmt.Errorf("%d bytes follow the schema ID", len(rest)))
-	}
-	return w, record, nil
+	return r.findApicurio(ctx, row, record)
 }
 
 func (r *router) route(ctx context.Context, id schemaID) (*route, error) {
-	if r.last != nil && r.last.id == id {
-		return r.last, nil
+	if r.last != nil && r.last.schemaID == id {
+		return r.last, r.last.err
 	}
-	found := r.routes[id]
+	wanted := key{id, r.subject}
+	if id.isGUID() { // which means the same in all contexts
+		wanted.subject = ""
+	}
+	found := r.routes[wanted]
 	if found == nil {
-		fetched, err := r.client.schema(ctx, id)
+		fetched, err := r.client.schema(ctx, wanted)
 		if err != nil {
 			return nil, err
 		}
-		found = &route{schema: fetched, byIndexes: map[string]*writer{}}
-		r.routes[id] = found
+		found = &route{schema: fetched, bySelector: map[string]*writer{}}
+		r.routes[wanted] = found
 	}
 	r.last = found
-	return found, nil
+	return found, found.err
 }
 
-func (r *route) writerAt(indexes []byte) (*writer, error) {
-	if w := r.byIndexes[string(indexes)]; w != nil {
+// writerAt returns the writer of one of a Protobuf schema's messages. A name is never taken
+// for indexes, since those are too few for what a letter would count.
+func (r *route) writerAt(selector []byte, find messageFinder) (*writer, error) {
+	if w := r.bySelector[string(selector)]; w != nil {
 		return w, nil
 	}
-	w, err := r.message(indexes)
-	if err == nil && len(r.byIndexes) < maxPaths {
-		r.byIndexes[string(indexes)] = w
+	w, err := r.message(selector, find)
+	if err == nil && len(r.bySelector) < maxSelectors {
+		r.bySelector[string(selector)] = w
 	}
 	return w, err
 }

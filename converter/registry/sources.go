@@ -48,9 +48,7 @@ func NewFromProperties(logger *slog.Logger, sources ...properties.List) (*Client
 		if err != nil {
 			return nil, err
 		}
-		if err := client.addAddress(target, config); err != nil {
-			return nil, err
-		}
+		client.addAddress(target, config)
 	}
 	return client, nil
 }

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,11 +8,11 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
+	"github.com/karrow-go/karrow/converter/internal/jsonschema"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/need"
 )
@@ -21,9 +20,9 @@ import (
 // A survey collects the writers that have a good record, and merges them at the
 // end in the order of their IDs.
 type survey struct {
-	client *Client
-	known  arrow.DataType
-	needs  need.Fields
+	*settings
+	known arrow.DataType
+	needs need.Fields
 
 	mu      sync.Mutex
 	writers map[*writer]*sighting
@@ -34,17 +33,18 @@ type sighting struct {
 	proven bool
 	// undeclared finds the fields that a JSON Schema allows without naming them.
 	undeclared *jsoninfer.Survey
+	times      *jsonschema.Times // or nil
 }
 
-func newSurvey(client *Client, known arrow.DataType, needs need.Fields) *survey {
+func newSurvey(settings *settings, known arrow.DataType, needs need.Fields) *survey {
 	if t, ok := known.(*arrow.StructType); ok && t.NumFields() == 0 {
 		known = nil // Schemas need no hint that fields are wanted.
 	}
-	return &survey{client: client, known: known, needs: needs, writers: map[*writer]*sighting{}}
+	return &survey{settings: settings, known: known, needs: needs, writers: map[*writer]*sighting{}}
 }
 
 func (s *survey) Observe(ctx context.Context, input converter.Input) error {
-	router, headers := newRouter(s.client), headersOf(input)
+	router := newRouter(s.client).start(input)
 	seen := map[*writer]*sample{}
 	var (
 		last  *writer // Most records have their predecessor's.
@@ -54,7 +54,7 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 		if input.Data.IsNull(row) {
 			continue
 		}
-		from, payload, err := router.find(ctx, &headers, row, input.Data.Value(row))
+		from, payload, err := router.find(ctx, row, input.Data.Value(row))
 		if err != nil {
 			if fatal := typed.AsFatal(err); fatal != nil {
 				return fatal
@@ -65,70 +65,62 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 			last, noted = from, seen[from]
 		}
 		if noted == nil {
-			noted, err = s.note(from)
-			if err != nil {
-				return err
-			}
+			noted = s.note(from)
 			seen[from] = noted
 		}
 		if !noted.proven {
-			noted.payloads = append(noted.payloads, payload)
+			noted.rows = append(noted.rows, row)
 		}
 		if noted.undeclared != nil {
+			noted.times.Observe(payload)
 			if err := noted.undeclared.ObserveRecord(payload); err != nil {
 				return err
 			}
 		}
 	}
-	return cmp.Or(s.prove(seen), context.Cause(ctx))
+	s.prove(seen, func(row int) []byte {
+		_, payload, _ := router.find(ctx, row, input.Data.Value(row)) // as it was found before
+		return payload
+	})
+	return context.Cause(ctx)
 }
 
 // A sample is what was known of a writer before a batch and, unless it was proven, its records there.
 type sample struct {
 	sighting
-	payloads [][]byte
+	rows []int
 }
 
-func (s *survey) note(from *writer) (*sample, error) {
+func (s *survey) note(from *writer) *sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	noted := s.writers[from]
 	if noted == nil {
 		noted = new(sighting)
-		if from.format == sr.TypeJSON {
-			declared, err := from.natural()
-			if err != nil {
-				return nil, err
+		if from.format == formatJSON {
+			if declared, err := from.natural(); err == nil { // or none of its records will prove good
+				noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder), s.needs)
+				noted.undeclared.Declared, noted.times = declared.Type, jsonschema.TimesOf(declared)
 			}
-			noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder), s.needs)
-			noted.undeclared.Declared = declared.Type
 		}
 		s.writers[from] = noted
 	}
-	return &sample{sighting: *noted}, nil
+	return &sample{sighting: *noted}
 }
 
 // prove goes from the newest writer, whose type often serves the older ones too.
-func (s *survey) prove(seen map[*writer]*sample) error {
-	c := checker{needs: s.needs}
+func (s *survey) prove(seen map[*writer]*sample, payloadOf func(row int) []byte) {
+	c := newChecker(s.client, s.needs)
 	for _, from := range slices.Backward(slices.SortedFunc(maps.Keys(seen), (*writer).compare)) {
-		if seen[from].proven {
-			continue
-		}
-		reject, err := c.check(from, seen[from].payloads...)
-		if err != nil {
-			return err
-		}
-		if reject == nil {
+		if slices.ContainsFunc(seen[from].rows, func(row int) bool { return c.check(from, payloadOf(row)) == nil }) {
 			s.mu.Lock()
 			s.writers[from].proven = true
 			s.mu.Unlock()
 		}
 	}
-	return nil
 }
 
-var remedies = map[sr.SchemaType]evolve.Remedy{sr.TypeAvro: evolve.Union, sr.TypeJSON: evolve.JSONText, sr.TypeProtobuf: evolve.KeepOlder}
+var remedies = map[string]evolve.Remedy{formatAvro: evolve.Union, formatJSON: evolve.JSONText, formatProtobuf: evolve.KeepOlder}
 
 func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 	s.mu.Lock()
@@ -149,7 +141,10 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 		if err != nil {
 			return nil, err
 		}
-		fields[i] = field
+		fields[i] = s.writers[w].times.Refine(field)
+		if s.Micros && w.format == formatProtobuf {
+			fields[i] = typed.Retyped(field, inMicros)
+		}
 		if w.format != writers[0].format {
 			remedy = evolve.KeepOlder
 		}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -8,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter/internal/avro"
@@ -16,24 +16,28 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/jsonschema"
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/discreet"
 )
 
 // A schema is what an ID stands for: one writer, or a Protobuf file with one for
 // each of its messages.
 type schema struct {
-	id   schemaID
+	origin
 	only *writer
+	// err says why it cannot be used, and so is the fault of each of its records.
+	err     error
+	ignored []string
 
-	file     protoreflect.FileDescriptor
+	file     *protobuf.File
 	mu       sync.Mutex
 	messages map[protoreflect.FullName]*writer
 }
 
 // A writer is one layout of records, in any of the three formats.
 type writer struct {
-	id      schemaID
+	id      origin
 	message protoreflect.MessageDescriptor // nil unless Protobuf
-	format  sr.SchemaType
+	format  string
 	// name is that of a Protobuf message, or a JSON Schema's title.
 	name string
 	// natural is worked out on demand, since a schema that the user gave can pick
@@ -48,16 +52,20 @@ type appender = avro.Appender
 type target struct {
 	column   *typed.Column
 	options  jsondecode.Options // whose Strict holds for every format
-	versions *avro.Versions
-	json     appender // which is the same for every writer
+	protobuf protobuf.BindOptions
+	// hasLengths is false where, as in Confluent's framing, a schema of only bytes is written without one.
+	hasLengths bool
+	versions   *avro.Versions
+	json       appender // which is the same for every writer
 }
 
 func (t *target) bind(w *writer) (_ appender, err error) {
 	switch w.format {
-	case sr.TypeProtobuf:
-		useWritersNames(t.column)
-		return protobuf.Bind(w.message, t.column, t.options.Strict), nil
-	case sr.TypeJSON:
+	case formatProtobuf:
+		options := t.protobuf
+		options.RecordType = cmp.Or(options.RecordType, w.name)
+		return protobuf.Bind(w.message, t.column, options), nil
+	case formatJSON:
 		if t.json == nil {
 			binding, err := jsondecode.Bind(t.column, t.options)
 			if err != nil {
@@ -71,7 +79,7 @@ func (t *target) bind(w *writer) (_ appender, err error) {
 		t.versions = avro.NewVersions(t.column, t.options.Strict)
 	}
 	binding, err := t.versions.Bind(w.avro)
-	if w.avro.IsBytes() {
+	if w.avro.IsBytes() && !t.hasLengths {
 		return &rawBytes{binding: binding}, err
 	}
 	return binding, err
@@ -89,63 +97,56 @@ func (r *rawBytes) Append(payload []byte) error {
 	return r.binding.Append(r.encoded)
 }
 
-func compile(ctx context.Context, parser *avro.Parser, id schemaID, source sr.Schema, references []reference) (*schema, error) {
+func compile(ctx context.Context, parser *avro.Parser, id origin, root source, references []reference) *schema {
 	texts, byName := make([]string, len(references)), map[string]string{}
 	for i, r := range references {
 		texts[i], byName[r.name] = r.text, r.text
 	}
-	w := &writer{id: id, format: source.Type}
-	switch source.Type {
-	case sr.TypeProtobuf:
-		file, err := protobuf.Compile(ctx, source.Schema, byName)
-		return &schema{id: id, file: file, messages: map[protoreflect.FullName]*writer{}}, err
-	case sr.TypeJSON:
-		w.name = jsonschema.Title(source.Schema)
-		w.setNatural(func() (arrow.Field, error) {
-			dataType, err := jsonschema.Type(source.Schema, byName)
-			return typed.Of(dataType), err
-		})
-	default:
-		parsed, err := parser.Parse(source.Schema, texts...)
-		if err != nil {
-			return nil, err
+	s, w := &schema{origin: id}, &writer{id: id, format: root.format}
+	var err error
+	switch root.format {
+	case formatProtobuf:
+		s.file, err = protobuf.Compile(ctx, root.text, byName)
+		if err == nil {
+			s.messages, s.ignored = map[protoreflect.FullName]*writer{}, s.file.Ignored
 		}
-		w.setNatural(parsed.Field)
-		w.avro = parsed
+	case formatJSON:
+		dataType, ignored, unmapped := jsonschema.Read(root.text, byName) // A given type needs none of it.
+		s.only, s.ignored, w.name = w, ignored, jsonschema.Title(root.text)
+		w.setNatural(func() (arrow.Field, error) { return typed.Of(dataType), unmapped })
+	case formatAvro:
+		w.avro, err = parser.Parse(root.text, texts...)
+		if err == nil {
+			s.only, s.ignored = w, w.avro.Ignored
+			w.setNatural(w.avro.Field)
+		}
+	default:
+		err = fmt.Errorf("its type %.40q is none of AVRO, PROTOBUF and JSON", root.format)
 	}
-	return &schema{id: id, only: w}, nil
+	s.err = unusable(id, err)
+	return s
 }
 
-// message returns the writer that Protobuf's message indexes select.
-func (s *schema) message(indexes []byte) (*writer, error) {
-	descriptor, err := protobuf.MessageAt(s.file, indexes)
+// A messageFinder reads the part of a framing that selects a Protobuf message.
+type messageFinder func(file *protobuf.File, selector []byte) (protoreflect.MessageDescriptor, error)
+
+func (s *schema) message(selector []byte, find messageFinder) (*writer, error) {
+	descriptor, err := find(s.file, selector)
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", s.id, err)
+		return nil, fmt.Errorf("%v: %w", s.schemaID, err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := s.messages[descriptor.FullName()]
 	if w == nil {
-		w = &writer{id: s.id, message: descriptor, name: string(descriptor.FullName()), format: sr.TypeProtobuf}
+		w = &writer{id: s.origin, message: descriptor, name: string(descriptor.FullName()), format: formatProtobuf}
 		w.setNatural(func() (arrow.Field, error) {
-			dataType, err := protobuf.Type(descriptor, protobuf.Options{})
+			dataType, err := protobuf.Type(descriptor, protobuf.Options{Numbered: true})
 			return typed.Of(dataType), err
 		})
 		s.messages[descriptor.FullName()] = w
 	}
 	return w, nil
-}
-
-// useWritersNames lets Protobuf, which matches by name, find the columns that a
-// merger has renamed. The names in the column's type stay as they are.
-func useWritersNames(column *typed.Column) {
-	taken := map[string]bool{}
-	for _, child := range column.Children {
-		if source := typed.Source(child.Field); !taken[source] { // branches of an Avro union may share one
-			child.Field.Name, taken[source] = source, true
-		}
-		useWritersNames(child)
-	}
 }
 
 func (w *writer) setNatural(natural func() (arrow.Field, error)) {
@@ -155,19 +156,27 @@ func (w *writer) setNatural(natural func() (arrow.Field, error)) {
 	})
 }
 
-func unusable(id schemaID, err error) error {
+func unusable(id origin, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%v from the registry cannot be used: %w", id, err)
+	return discreet.New(fmt.Sprintf("%v from the registry cannot be used: %v", id.schemaID, err))
+}
+
+// fieldNames has no types, and nothing for a JSON Schema, whose records may have any fields.
+func (w *writer) fieldNames() (fields []arrow.Field) {
+	if w.avro != nil {
+		return w.avro.FieldNames()
+	}
+	for i := 0; w.message != nil && i < w.message.Fields().Len(); i++ {
+		fields = append(fields, arrow.Field{Name: string(w.message.Fields().Get(i).Name())})
+	}
+	return fields
 }
 
 // compare orders writers from the oldest.
 func (w *writer) compare(other *writer) int {
-	if w.message == nil || other.message == nil {
-		return w.id.compare(other.id)
-	}
-	return cmp.Or(w.id.compare(other.id), cmp.Compare(w.message.FullName(), other.message.FullName()))
+	return cmp.Or(w.id.compare(other.id.schemaID), bytes.Compare(w.id.digest[:], other.id.digest[:]), cmp.Compare(w.name, other.name))
 }
 
 // extends reports whether w only adds fields to an older writer.

@@ -3,10 +3,13 @@ package lake
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
@@ -69,11 +72,17 @@ func shortfall(path string, wide, narrow arrow.DataType) string {
 		if found := shortfall(path+"."+field.Name, match.Type, field.Type); found != "" {
 			return found
 		}
-		if !match.Metadata.Equal(field.Metadata) {
+		if !withoutMatching(match).Equal(withoutMatching(field)) {
 			return fmt.Sprintf("%s.%s is decoded with %v instead of %v", path, field.Name, match.Metadata, field.Metadata)
 		}
 	}
 	return ""
+}
+
+func withoutMatching(field arrow.Field) arrow.Metadata {
+	items := field.Metadata.ToMap()
+	maps.DeleteFunc(items, func(key, _ string) bool { return strings.HasPrefix(key, fieldpath.MatchingPrefix) })
+	return arrow.MetadataFrom(items)
 }
 
 // WithDeclared adds the types of the decoders that know theirs to those that were learnt.

@@ -31,6 +31,8 @@ type binder struct {
 	binding *Binding
 	strict  bool
 	bound   int
+	// readers has the named types of the readers' schemas that columns carry, by their text.
+	readers map[string]linker
 	err     error
 }
 
@@ -64,17 +66,26 @@ func (b *binder) value(n *node, column *typed.Column) []step {
 	case n.kind == kindRecord && column.ID == arrow.STRUCT && !evolve.IsDuration(column.Type):
 		return b.record(n, column)
 	case isRecordAsText && (typed.Format(column.Field) == typed.JSONFormat || n.isRecursive()):
-		return calling(b.binding.jsonCall(n, column))
+		return calling(b.binding.jsonCall(n, b.readerOf(column), column))
 	case n.kind == kindArray && column.ID == arrow.LIST:
 		return []step{{op: opBlocks, column: column, writer: n, body: b.bind(n.element, column.Children[0])}}
 	case n.kind == kindMap && column.ID == arrow.MAP:
 		entry := append(b.value(&node{kind: kindString}, column.Children[0]), b.bind(n.element, column.Children[1])...)
 		return []step{{op: opBlocks, column: column, writer: n, body: entry}}
 	}
+	if target, isDecimal := column.Type.(arrow.DecimalType); isDecimal && !b.strict && takesScaleOf(column, n) {
+		n = &node{kind: n.kind, size: n.size, logical: logicalDecimal, scale: int(target.GetScale())}
+	}
 	if s, ok := scalarStep(n, column); ok {
 		return []step{s}
 	}
 	return mismatch(n, column)
+}
+
+// takesScaleOf reports whether plain bytes are the digits of a column that a reader's schema calls a decimal.
+func takesScaleOf(column *typed.Column, n *node) bool {
+	isPlainBytes := n.logical == "" && (n.kind == kindBytes || n.kind == kindFixed)
+	return isPlainBytes && column.Field.Metadata.FindKey(evolve.TypeNamesKey) >= 0
 }
 
 func (b *binder) record(n *node, column *typed.Column) []step {
@@ -132,11 +143,7 @@ func skipping(n *node) []step {
 }
 
 func matchFields(record *node, column *typed.Column) []int {
-	fields := make([]arrow.Field, len(record.fields))
-	for i, f := range record.fields {
-		fields[i] = evolve.WithList(arrow.Field{Name: f.name}, evolve.AliasesKey, f.aliases)
-	}
-	return evolve.Match(fields, column.Type.(*arrow.StructType).Fields())
+	return evolve.Match(namesOf(record), column.Type.(*arrow.StructType).Fields())
 }
 
 // absent fills a column that the writer's record lacks, if that has a default.

@@ -111,8 +111,12 @@ func (w *decimalWriter) append(scale int) error {
 	} else {
 		w.scaled.QuoRem(&w.value, powerOfTen(-shift), &w.leftover)
 	}
-	if w.leftover.Sign() != 0 || w.scaled.CmpAbs(powerOfTen(int(target.GetPrecision()))) >= 0 {
+	if w.leftover.Sign() != 0 {
 		return doesNotFit(w.text(scale), w.column)
+	}
+	if w.scaled.CmpAbs(powerOfTen(int(target.GetPrecision()))) >= 0 {
+		digits := max(len(w.leftover.Abs(&w.scaled).String()), decimal128.MaxPrecision)
+		return fmt.Errorf("%w; declare more digits in DDL, as in DECIMAL(%d,%d)", doesNotFit(w.text(scale), w.column), digits, target.GetScale())
 	}
 	if w.column.ID == arrow.DECIMAL128 {
 		w.column.AppendDecimal128(decimal128.FromBigInt(&w.scaled))

@@ -10,12 +10,13 @@ import (
 
 // jsonCall writes a record as JSON text, where a recursive type has run out of
 // columns. Unions are not tagged, logical types are their underlying ones, and
-// bytes are base64.
-func (m *Binding) jsonCall(n *node, column *typed.Column) call {
+// bytes are base64. reader is the record as a reader's schema has it, or nil.
+func (m *Binding) jsonCall(n, reader *node, column *typed.Column) call {
+	resolved := resolutions{}
 	return func(b []byte, at int) (int, error) {
 		before := len(column.Bytes())
-		w := jsonWriter{b: b, at: at, text: column.Bytes(), limit: before + int(m.budget)}
-		if err := w.value(n, 0); err != nil {
+		w := jsonWriter{b: b, at: at, text: column.Bytes(), limit: before + int(m.budget), resolved: resolved}
+		if err := w.as(n, reader, 0); err != nil {
 			return 0, err
 		}
 		m.budget -= typed.Budget(len(w.text) - before)
@@ -25,10 +26,11 @@ func (m *Binding) jsonCall(n *node, column *typed.Column) call {
 }
 
 type jsonWriter struct {
-	b     []byte
-	at    int
-	text  []byte
-	limit int
+	b        []byte
+	at       int
+	text     []byte
+	limit    int
+	resolved resolutions
 }
 
 func (w *jsonWriter) value(n *node, depth int) error {
@@ -51,9 +53,9 @@ func (w *jsonWriter) value(n *node, depth int) error {
 		w.text = append(w.text, '}')
 		return nil
 	case kindArray:
-		return w.blocks(n, '[', ']', depth+1)
+		return w.blocks(n, nil, depth+1)
 	case kindMap:
-		return w.blocks(n, '{', '}', depth+1)
+		return w.blocks(n, nil, depth+1)
 	case kindUnion:
 		index, next, err := readIndex(w.b, w.at, len(n.branches), kindUnion)
 		if err != nil {
@@ -108,7 +110,11 @@ func (w *jsonWriter) scalar(n *node) error {
 	return nil
 }
 
-func (w *jsonWriter) blocks(n *node, opening, closing byte, depth int) error {
+func (w *jsonWriter) blocks(n, readersElement *node, depth int) error {
+	opening, closing := byte('['), byte(']')
+	if n.kind == kindMap {
+		opening, closing = '{', '}'
+	}
 	w.text = append(w.text, opening)
 	for index := 0; ; {
 		count, next, err := readBlock(n, w.b, w.at)
@@ -129,7 +135,7 @@ func (w *jsonWriter) blocks(n *node, opening, closing byte, depth int) error {
 				}
 				w.text = append(w.text, ':')
 			}
-			if err := w.value(n.element, depth); err != nil {
+			if err := w.as(n.element, readersElement, depth); err != nil {
 				return err
 			}
 		}

@@ -19,10 +19,15 @@ type Parser struct {
 
 // Parse is the function [Parse].
 func (p *Parser) Parse(text string, references ...string) (*Schema, error) {
-	if schema := p.parseNewFields(text, references); schema != nil {
-		return schema, nil
+	var err error
+	schema := p.parseNewFields(text, references)
+	if schema == nil {
+		schema, err = Parse(text, references...)
 	}
-	return Parse(text, references...)
+	if err == nil {
+		schema.source = nil // It is large, and may lack fields.
+	}
+	return schema, err
 }
 
 // parseNewFields returns nil for all but a sound record in plain JSON.
@@ -45,7 +50,7 @@ func (p *Parser) parseNewFields(text string, references []string) *Schema {
 	}
 	p.mu.Unlock()
 	schema, err := Parse(string(shorter)+tail, references...)
-	if err != nil || schema.root.kind != kindRecord || len(schema.root.fields) != unknown {
+	if err != nil || schema.Ignored != nil || schema.root.kind != kindRecord || len(schema.root.fields) != unknown {
 		return nil
 	}
 

@@ -153,7 +153,7 @@ func enumOperation(n *node, column *typed.Column) (operation, call) {
 			return 0, err
 		}
 		if symbols[index] == "" {
-			return 0, fmt.Errorf("the reader's enum has neither the symbol %q nor a default", n.symbols[index])
+			return 0, errNoSymbol(n.symbols[index])
 		}
 		column.AppendString(symbols[index])
 		return at, nil

@@ -3,18 +3,14 @@
 package avro
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/jsonc"
 	twmb "github.com/twmb/avro"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
-	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 const maxSchemaBytes = 16 << 20
@@ -40,7 +36,12 @@ const (
 var fixedSizes = map[string]int{kindBoolean: 1, kindFloat: 4, kindDouble: 8}
 
 // Schema is a parsed schema. It is safe for concurrent use.
-type Schema struct{ root *node }
+type Schema struct {
+	root   *node
+	source *twmb.Schema
+	// Ignored lists the annotations that make no sense.
+	Ignored []string
+}
 
 // A node is one type. References are resolved, so a recursive type is a cycle.
 type node struct {
@@ -73,16 +74,13 @@ type field struct {
 	fallback string
 }
 
-// Parse reads a schema. references define named types that it uses, each after
-// those that it uses itself.
+// Parse reads a schema. references define named types that it uses, in any order.
 func Parse(text string, references ...string) (*Schema, error) {
-	var cache twmb.SchemaCache
-	for i, reference := range references {
-		if _, err := parseText(&cache, reference); err != nil {
-			return nil, fmt.Errorf("reference %d: %w", i+1, err)
-		}
+	var ignored []string
+	parsed, err := parseSound(text, references)
+	if err != nil {
+		parsed, ignored, err = mend(append([]string{text}, references...))
 	}
-	parsed, err := parseText(&cache, text)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +88,12 @@ func Parse(text string, references ...string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{root}, nil
+	return &Schema{root: root, source: parsed, Ignored: ignored}, nil
+}
+
+// Fingerprint is what single-object encoding names the schema by. One from a [Parser] has none.
+func (s *Schema) Fingerprint() uint64 {
+	return binary.BigEndian.Uint64(s.source.Fingerprint(twmb.NewRabin()))
 }
 
 // IsBytes reports whether the whole schema is of the type bytes.
@@ -99,19 +102,19 @@ func (s *Schema) IsBytes() bool { return s.root.kind == kindBytes }
 // Registries hold schemas from tools that allow names such as first-name.
 var laxNames = twmb.WithLaxNames(nil)
 
-func parseText(cache *twmb.SchemaCache, text string) (*twmb.Schema, error) {
-	if len(text) > maxSchemaBytes {
-		return nil, fmt.Errorf("the schema is over %d MiB", maxSchemaBytes>>20)
+// parseSound is quick, and takes only faultless texts, of which each follows those that it needs.
+func parseSound(text string, references []string) (parsed *twmb.Schema, _ error) {
+	var cache twmb.SchemaCache
+	for _, text := range append(slices.Clip(references), text) {
+		plain, err := plainJSON(text)
+		if err == nil {
+			parsed, err = cache.Parse(string(plain), laxNames)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	text = textfile.Decode(text)
-	if strings.TrimSpace(text) == "" {
-		return nil, errors.New("the schema is empty")
-	}
-	plain := jsonc.ToJSON([]byte(text)) // Java's parser allows comments, so .avsc files have them.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(plain, new(json.RawMessage))); ok {
-		return nil, fmt.Errorf("not JSON: line %d: %w", 1+bytes.Count(plain[:syntax.Offset], []byte("\n")), syntax)
-	}
-	return cache.Parse(string(plain), laxNames)
+	return parsed, nil
 }
 
 // A linker holds the named types seen so far, by full name.
@@ -208,7 +211,9 @@ func branchName(branch, union *node) string {
 }
 
 // isRecursive reports whether the type can hold itself.
-func (n *node) isRecursive() bool {
+func (n *node) isRecursive() bool { return n.holds(n) }
+
+func (n *node) holds(part *node) bool {
 	seen := map[*node]bool{}
 	for pending := n.children(); len(pending) > 0; pending = pending[1:] {
 		if next := pending[0]; !seen[next] {
@@ -216,7 +221,7 @@ func (n *node) isRecursive() bool {
 			pending = append(pending, next.children()...)
 		}
 	}
-	return seen[n]
+	return seen[part]
 }
 
 func (n *node) children() []*node {

@@ -2,11 +2,13 @@ package avro
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/fieldpath"
 )
 
 const (
@@ -19,20 +21,35 @@ const (
 
 	symbolsKey     = "karrow.avro.symbols"
 	enumDefaultKey = "karrow.avro.enumDefault"
+	// A reader's record that is JSON text has the whole schema, and its own full name.
+	readerKey     = fieldpath.MatchingPrefix + "avro.reader"
+	readerNameKey = fieldpath.MatchingPrefix + "avro.name"
 )
 
 // Field returns the natural column for a writer's records. It has no name.
 func (s *Schema) Field() (arrow.Field, error) { return new(mapper).field("", s.root, 0) }
 
 // ReaderField is [Schema.Field] for a reader's schema, whose enums also limit
-// which symbols are accepted.
+// which symbols are accepted. It has the full name of a record.
 func (s *Schema) ReaderField() (arrow.Field, error) {
-	return (&mapper{reader: true}).field("", s.root, 0)
+	m := &mapper{reader: true, whole: sync.OnceValues(func() (string, error) {
+		standalone, err := s.source.Root().Schema(laxNames)
+		if err != nil {
+			return "", err
+		}
+		return standalone.String(), nil
+	})}
+	name := ""
+	if s.root.kind == kindRecord {
+		name = s.root.fullName()
+	}
+	return m.field(name, s.root, 0)
 }
 
 // A mapper makes Arrow's types from Avro's.
 type mapper struct {
 	reader    bool
+	whole     func() (string, error) // a reader's text
 	enclosing []*node
 	repeats   int
 	columns   typed.ColumnCount
@@ -49,6 +66,11 @@ func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 	field := withTypeNames(arrow.Field{Name: name, Type: dataType, Nullable: true}, n)
 	if n.kind == kindRecord && dataType == arrow.BinaryTypes.String {
 		field = typed.With(field, typed.FormatKey, typed.JSONFormat)
+		if m.reader {
+			var text string
+			text, err = m.whole()
+			field = typed.With(typed.With(field, readerKey, text), readerNameKey, n.fullNames[0])
+		}
 	}
 	if m.reader && n.kind == kindEnum {
 		field = typed.With(evolve.WithList(field, symbolsKey, n.symbols), enumDefaultKey, n.enumDefault)

@@ -170,7 +170,7 @@ func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
 		}
 		into[match] = m.field(into[match], from[i])
 		if m.widens {
-			into[match] = inherit(into[match], from[i])
+			into[match] = renumber(inherit(into[match], from[i]), from[i])
 		}
 	}
 	if m.widens {
@@ -181,6 +181,8 @@ func (m merger) fields(intoType, fromType arrow.DataType) arrow.DataType {
 
 func (m merger) match(from, into []arrow.Field, areBranches bool) []int {
 	switch {
+	case slices.ContainsFunc(from, isNumbered):
+		return MatchNumbers(from, into, false)
 	case !areBranches:
 		return Match(from, into)
 	case m.widens:
@@ -195,10 +197,7 @@ func isEmpty(fields []arrow.Field) bool { return len(fields) == 1 && fields[0].E
 // defaults that it lacks, and its new name if it was renamed.
 func inherit(column, from arrow.Field) arrow.Field {
 	if slices.Contains(List(from, AliasesKey), typed.Source(column)) {
-		column.Name = typed.Source(from)
-		if column.Metadata.FindKey(typed.SourceKey) >= 0 {
-			column = typed.With(column, typed.SourceKey, column.Name)
-		}
+		column = renamed(column, typed.Source(from))
 	}
 	for i, key := range from.Metadata.Keys() {
 		if strings.HasPrefix(key, DefaultKey) && column.Metadata.FindKey(key) < 0 {
@@ -206,6 +205,14 @@ func inherit(column, from arrow.Field) arrow.Field {
 		}
 	}
 	return unite(column, from, AliasesKey)
+}
+
+func renamed(column arrow.Field, name string) arrow.Field {
+	column.Name = name
+	if column.Metadata.FindKey(typed.SourceKey) >= 0 {
+		column = typed.With(column, typed.SourceKey, name)
+	}
+	return column
 }
 
 // unite adds to a list in one field's metadata the names from another's.

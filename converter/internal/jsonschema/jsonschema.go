@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -32,31 +31,36 @@ const (
 // Most schemas allow fields that they do not declare. To find those, start a
 // survey of package jsoninfer from this type.
 func Type(schema string, references map[string]string) (arrow.DataType, error) {
-	documents := &documents{references: references, positions: map[string]int64{}}
-	c := compiler.NewCompiler()
-	c.DefaultDraft(compiler.Draft7) // the registry's
-	c.AssertFormat()
-	c.AssertContent()
-	c.UseLoader(documents)
-	c.UseRegexpEngine(unchecked)
+	dataType, _, err := Read(schema, references)
+	return dataType, err
+}
 
-	root, err := documents.parse(rootURL, schema)
-	if err == nil {
-		err = c.AddResource(rootURL, root)
-	}
+// Read is [Type], and lists the keywords that it has ignored because they are invalid.
+func Read(schema string, references map[string]string) (_ arrow.DataType, ignored []string, _ error) {
+	documents := &documents{references: references, positions: map[string]int64{}, parsed: map[string]any{}}
+	compiled, err := documents.compileMending(schema)
 	if err != nil {
-		return nil, fmt.Errorf("JSON Schema: %w", err)
-	}
-	compiled, err := c.Compile(rootURL)
-	if err != nil {
-		return nil, fmt.Errorf("JSON Schema: %w", err)
+		return nil, nil, fmt.Errorf("JSON Schema: %w", err)
 	}
 	m := &mapper{documents: documents, open: map[*compiler.Schema]bool{}, kinds: map[*compiler.Schema]kinds{}}
 	field := m.field([]*compiler.Schema{compiled}, 0)
 	if m.columns > typed.MaxColumns {
-		return nil, fmt.Errorf("JSON Schema: %w", typed.ErrTooWide)
+		return nil, nil, fmt.Errorf("JSON Schema: %w", typed.ErrTooWide)
 	}
-	return field.Type, nil
+	return field.Type, documents.ignored, nil
+}
+
+func (d *documents) compile(root any) (*compiler.Schema, error) {
+	c := compiler.NewCompiler()
+	c.DefaultDraft(compiler.Draft7) // the registry's
+	c.AssertFormat()
+	c.AssertContent()
+	c.UseLoader(d)
+	c.UseRegexpEngine(unchecked)
+	if err := c.AddResource(rootURL, root); err != nil {
+		return nil, err
+	}
+	return c.Compile(rootURL)
 }
 
 // Title is the name by which registries know a schema's records, or "".
@@ -68,16 +72,23 @@ func Title(schema string) string {
 	return root.Title
 }
 
-var anything = regexp.MustCompile("")
+// A pattern is never matched, so those that Go cannot compile do no harm.
+type pattern string
 
-// unchecked lets through the patterns that Go cannot compile; none affects a type.
-func unchecked(string) (compiler.Regexp, error) { return new(*anything), nil }
+func (p pattern) String() string { return string(p) }
+
+func (pattern) MatchString(string) bool { return true }
+
+func unchecked(text string) (compiler.Regexp, error) { return pattern(text), nil }
 
 // documents loads references, and notes the order of their members, which the compiler forgets.
 type documents struct {
 	references map[string]string
 	// positions has the offset of every value, by document and JSON pointer.
 	positions map[string]int64
+	// parsed has the documents by their address, as far as they have been mended.
+	parsed  map[string]any
+	ignored []string
 }
 
 // Load implements the compiler's loader. The address is a name resolved against some $id.
@@ -99,6 +110,9 @@ func (d *documents) Load(address string) (any, error) {
 }
 
 func (d *documents) parse(address, text string) (any, error) {
+	if document, isParsed := d.parsed[address]; isParsed {
+		return document, nil
+	}
 	if len(text) > maxTextSize {
 		return nil, fmt.Errorf("longer than %d MiB", maxTextSize>>20)
 	}
@@ -107,6 +121,7 @@ func (d *documents) parse(address, text string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.parsed[address] = document
 	tokens := json.NewDecoder(strings.NewReader(text))
 	tokens.UseNumber()
 	return document, d.notePositions(tokens, address+"#", 0)

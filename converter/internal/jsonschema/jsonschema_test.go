@@ -14,26 +14,33 @@ import (
 
 func TestTypeOfOneProperty(t *testing.T) {
 	for property, want := range map[string]string{
-		`{"type":["null","integer"]}`:                                                "BIGINT",
-		`{"oneOf":[{"type":"null"},{"type":"integer"},{"type":"number"}]}`:           "DOUBLE",
-		`{"type":"string","pattern":"(?!x)"}`:                                        "STRING",
-		`{"type":"string","format":"date-time"}`:                                     "TIMESTAMP",
-		`{"anyOf":[{"type":"string","format":"date"},{"type":"null"}]}`:              "DATE",
-		`{"anyOf":[{"type":"string","format":"date"},{"type":"string"}]}`:            "STRING",
-		`{"type":"string","contentEncoding":"base64"}`:                               "BINARY",
-		`{"type":"integer","title":"org.apache.kafka.connect.data.Timestamp"}`:       "TIMESTAMP(3) FORMAT 'epoch_millis'",
-		`{"enum":["a","b",null]}`:                                                    "STRING",
-		`{"const":true}`:                                                             "BOOLEAN",
-		`{"type":["string","integer"]}`:                                              "JSON",
-		`{"anyOf":[{"type":"string"},{}]}`:                                           "JSON",
-		`true`:                                                                       "JSON",
-		`{"type":"array"}`:                                                           "ARRAY<JSON>",
-		`{"items":[{"type":"integer"},{"type":"number"}]}`:                           "ARRAY<DOUBLE>",
-		`{"type":"object"}`:                                                          "MAP<STRING, JSON>",
-		`{"type":"object","additionalProperties":{"type":"integer"}}`:                "MAP<STRING, BIGINT>",
-		`{"properties":{"a":{"type":"integer"}},"patternProperties":{"^x":{}}}`:      "STRUCT<a: BIGINT, _others: MAP<STRING, JSON> OTHERS>",
-		`{"properties":{"z/ %é":{"const":1},"b":{"const":1},"B":{"const":1}}}`:       "STRUCT<`z/ %é`: BIGINT, b: BIGINT, B_2: BIGINT FROM 'B'>",
-		`{"oneOf":[{"$ref":"#/definitions/base"},{"properties":{"b":{"const":1}}}]}`: "STRUCT<id: BIGINT, b: BIGINT>",
+		`{"type":["null","integer"]}`:                                          "BIGINT",
+		`{"oneOf":[{"type":"null"},{"type":"integer"},{"type":"number"}]}`:     "DOUBLE",
+		`{"type":"string","pattern":"(?!x)"}`:                                  "STRING",
+		`{"type":"string","format":"date-time"}`:                               "TIMESTAMP",
+		`{"anyOf":[{"type":"string","format":"date"},{"type":"null"}]}`:        "DATE",
+		`{"anyOf":[{"type":"string","format":"date"},{"type":"string"}]}`:      "STRING",
+		`{"type":"string","contentEncoding":"base64"}`:                         "BINARY",
+		`{"type":"integer","title":"org.apache.kafka.connect.data.Timestamp"}`: "TIMESTAMP(3) FORMAT 'epoch_millis'",
+		`{"enum":["a","b",null]}`:                                              "STRING",
+		`{"const":true}`:                                                       "BOOLEAN",
+		`{"type":["string","integer"]}`:                                        "JSON",
+		`{"anyOf":[{"type":"string"},{}]}`:                                     "JSON",
+		`true`:                                                                 "JSON",
+		`{"type":"array"}`:                                                     "ARRAY<JSON>",
+		`{"items":[{"type":"integer"}]}`:                                       "ARRAY<JSON>",
+		`{"items":[{"type":"integer"}],"maxItems":1}`:                          "ARRAY<BIGINT>",
+		`{"type":"object","patternProperties":{"^n":{"type":"integer"}}}`:      "MAP<STRING, JSON>",
+		`{"type":"object","patternProperties":{".*":{"type":"integer"}}}`:      "MAP<STRING, BIGINT>",
+		`{"type":"object","patternProperties":{"^n":{"type":"integer"}},"additionalProperties":false}`:                   "MAP<STRING, BIGINT>",
+		`{"properties":{"a":{}},"if":{"required":["b"]},"then":{"properties":{"a":{"type":"integer"},"c":{"const":1}}}}`: "STRUCT<a: JSON>",
+		`{"type":"object","if":{"required":["b"]},"then":{"properties":{"a":{"type":"integer"}}}}`:                       "STRUCT<a: JSON>",
+		`{"items":[{"type":"integer"},{"type":"number"}],"additionalItems":false}`:                                       "ARRAY<DOUBLE>",
+		`{"type":"object"}`: "MAP<STRING, JSON>",
+		`{"type":"object","additionalProperties":{"type":"integer"}}`:                                                                            "MAP<STRING, BIGINT>",
+		`{"properties":{"a":{"type":"integer"}},"patternProperties":{"^x":{}}}`:                                                                  "STRUCT<a: BIGINT, _others: MAP<STRING, JSON> OTHERS>",
+		`{"properties":{"z/ %é":{"const":1},"b":{"const":1},"B":{"const":1}}}`:                                                                   "STRUCT<`z/ %é`: BIGINT, b: BIGINT, B_2: BIGINT FROM 'B'>",
+		`{"oneOf":[{"$ref":"#/definitions/base"},{"properties":{"b":{"const":1}}}]}`:                                                             "STRUCT<id: BIGINT, b: BIGINT>",
 		`{"allOf":[{"$ref":"#/definitions/base"}],"properties":{"of":{"allOf":[{"$ref":"#/definitions/base"}],"properties":{"c":{"const":1}}}}}`: "STRUCT<id: BIGINT, of: STRUCT<id: BIGINT, c: BIGINT>>",
 		`{"items":{"$ref":"#"}}`:    "ARRAY<JSON>",
 		`{"$ref":"#/properties/x"}`: "JSON",
@@ -72,5 +79,27 @@ func TestRefusals(t *testing.T) {
 	} {
 		_, err := jsonschema.Type(schema, nil)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestInvalidKeywordsAreIgnored(t *testing.T) {
+	const draft4, draft2020 = `"$schema":"http://json-schema.org/draft-04/schema#",`, `"$schema":"https://json-schema.org/draft/2020-12/schema",`
+	for _, c := range []struct{ root, property, ignored string }{
+		{``, `"description":null,`, "/properties/p/description"},
+		{`"required":["p","p"],`, ``, "/required"},
+		{draft4 + `"required":[],`, ``, "/required"},
+		{``, `"exclusiveMinimum":true,"minimum":0,`, "/properties/p/exclusiveMinimum"},
+		{draft4, `"exclusiveMinimum":true,`, "/properties/p/exclusiveMinimum"},
+		{draft4, `"exclusiveMinimum":0,`, "/properties/p/exclusiveMinimum"},
+		{draft2020, `"$id":"#/properties/p",`, "/properties/p/$id"},
+		{``, `"required":true,`, "/properties/p/required"},
+		{`"definitions":{"list":{"items":{"examples":1}}},`, ``, "/definitions/list/items/examples"},
+		{`"$schema":"https://example.com/ours",`, ``, "$schema"},
+		{`"definitions":{"a":{"$id":"same"}},`, `"$id":"same",`, "$id"},
+	} {
+		dataType, ignored, err := jsonschema.Read(`{`+c.root+`"properties":{"p":{`+c.property+`"type":"integer"}}}`, nil)
+		require.NoError(t, err, c)
+		assert.Equal(t, "p BIGINT", ddl.Format(dataType), c)
+		assert.Equal(t, []string{c.ignored}, ignored)
 	}
 }

@@ -86,7 +86,8 @@ func conjuncts(s *compiler.Schema) []*compiler.Schema {
 
 func alternatives(s *compiler.Schema) []*compiler.Schema { return slices.Concat(s.AnyOf, s.OneOf) }
 
-// appendParts appends s and every schema that may apply to the same value.
+// appendParts appends s and every schema that may apply to the same value. It leaves out then
+// and else, whose types hold only under a condition.
 func appendParts(parts []*compiler.Schema, s *compiler.Schema, seen map[*compiler.Schema]bool) []*compiler.Schema {
 	if s == nil || seen[s] {
 		return parts
@@ -96,7 +97,7 @@ func appendParts(parts []*compiler.Schema, s *compiler.Schema, seen map[*compile
 		parts = appendParts(parts, base, seen)
 	}
 	parts = append(parts, s)
-	for _, branch := range append(alternatives(s), s.Then, s.Else) {
+	for _, branch := range alternatives(s) {
 		parts = appendParts(parts, branch, seen)
 	}
 	return parts
@@ -228,6 +229,9 @@ func (m *mapper) container(kind kinds, parts []*compiler.Schema, depth int) arro
 		}
 	}
 	if kind == array {
+		if slices.ContainsFunc(parts, isOpenTuple) {
+			items = nil
+		}
 		return typed.ListOf(m.field(items, depth+1))
 	}
 	return m.object(parts, others, depth)
@@ -247,7 +251,13 @@ func (m *mapper) object(parts, others []*compiler.Schema, depth int) arrow.Field
 			properties[name] = append(properties[name], s.Properties[name])
 		}
 	}
+	if len(order) == 0 { // Conditions still tell that the names are fields.
+		order = m.conditionalNames(parts)
+	}
 	if len(order) == 0 {
+		if slices.ContainsFunc(parts, allowsUnmatched) {
+			others = nil
+		}
 		return typed.MapOf(typed.Of(arrow.BinaryTypes.String), m.field(others, depth+1))
 	}
 	fields := make([]arrow.Field, 0, len(order)+1)
@@ -261,6 +271,49 @@ func (m *mapper) object(parts, others []*compiler.Schema, depth int) arrow.Field
 	}
 	return typed.Of(arrow.StructOf(typed.Names{}.Distinct(fields)...))
 }
+
+func (m *mapper) conditionalNames(parts []*compiler.Schema) (names []string) {
+	var branches []*compiler.Schema
+	seen := map[*compiler.Schema]bool{}
+	for _, s := range parts {
+		branches = appendParts(appendParts(branches, s.Then, seen), s.Else, seen)
+	}
+	for _, s := range branches {
+		names = slices.AppendSeq(names, maps.Keys(s.Properties))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// limits reports whether a keyword that is absent, a boolean or a schema refuses some values.
+func limits(keyword any) bool {
+	if s, isSchema := keyword.(*compiler.Schema); isSchema {
+		return s != nil && (s.Bool == nil || !*s.Bool)
+	}
+	return keyword == false
+}
+
+// isOpenTuple reports whether items of any type may follow those that a schema lists.
+func isOpenTuple(s *compiler.Schema) bool {
+	tuple, _ := s.Items.([]*compiler.Schema)
+	listed := len(tuple) + len(s.PrefixItems)
+	isFull := s.MaxItems != nil && *s.MaxItems <= listed
+	return listed > 0 && !isFull && !limits(s.AdditionalItems) && !limits(s.Items2020) && !refusesAll(s.UnevaluatedItems)
+}
+
+func refusesAll(s *compiler.Schema) bool { return s != nil && s.Bool != nil && !*s.Bool }
+
+// allowsUnmatched reports whether a name that matches none of a schema's patterns may have any value.
+func allowsUnmatched(s *compiler.Schema) bool {
+	for pattern := range s.PatternProperties {
+		if slices.Contains(matchingAll, pattern.String()) {
+			return false
+		}
+	}
+	return len(s.PatternProperties) > 0 && !limits(s.AdditionalProperties) && !refusesAll(s.UnevaluatedProperties)
+}
+
+var matchingAll = []string{"", ".*", "^.*$", "^.*", "^(.*)$"}
 
 func itemSchemas(s *compiler.Schema) []*compiler.Schema {
 	tuple, _ := s.Items.([]*compiler.Schema)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -19,17 +20,27 @@ type Binding struct {
 	root *message
 	// mismatch is set instead of root if the column cannot hold such messages.
 	mismatch          error
-	strict            bool
+	descriptor        protoreflect.MessageDescriptor
+	options           BindOptions
 	allowance, budget typed.Budget
 	json              jsonWriter
 }
 
-// Bind matches a message's fields to the target's by name. Fields that only the
-// target has are null. Fields that it lacks are skipped or, if strict, fail with
-// a [converter.NewFieldError] once a record has one. A value that its column
-// cannot hold is a bad record.
-func Bind(descriptor protoreflect.MessageDescriptor, target *typed.Column, strict bool) *Binding {
-	b := &Binding{strict: strict, allowance: target.Allowance()}
+// BindOptions says how a message meets a column.
+type BindOptions struct {
+	// Strict fails a record that has a field which the column lacks, with a
+	// [converter.NewFieldError]. Otherwise that is skipped.
+	Strict bool
+	// RecordType is the message whose numbers in the column's metadata count, if any.
+	RecordType string
+	// Doubt is told of a record that decodes, but may be no such message.
+	Doubt func(warning string)
+}
+
+// Bind matches a message's fields to the target's, by number or else by name. Fields that
+// only the target has are null. A value that its column cannot hold is a bad record.
+func Bind(descriptor protoreflect.MessageDescriptor, target *typed.Column, options BindOptions) *Binding {
+	b := &Binding{descriptor: descriptor, options: options, allowance: target.Allowance()}
 	b.root = b.message(descriptor, target)
 	if b.root == nil {
 		b.mismatch = mismatch("message "+string(descriptor.FullName()), target)
@@ -50,8 +61,12 @@ func (b *Binding) Append(payload []byte) error {
 	}
 	if err != nil {
 		b.root.forget()
+		return err
 	}
-	return err
+	if len(payload) > 0 && !b.root.startsAsUsual(payload) {
+		return b.examine(payload)
+	}
+	return nil
 }
 
 func mismatch(what string, target *typed.Column) error {
@@ -62,6 +77,8 @@ func mismatch(what string, target *typed.Column) error {
 func (b *Binding) message(descriptor protoreflect.MessageDescriptor, column *typed.Column) *message {
 	m := &message{binding: b, column: column, shape: shapeOf(descriptor)}
 	switch {
+	case column.ID == arrow.STRUCT && m.shape != structShape && b.options.Strict && !sharesNames(descriptor, column):
+		return nil // An older version has a message of its own there, and no survey would add these fields.
 	case column.ID == arrow.STRUCT:
 		m.shape = structShape
 		m.bindStruct(descriptor)
@@ -80,24 +97,42 @@ func (b *Binding) message(descriptor protoreflect.MessageDescriptor, column *typ
 	return m
 }
 
+// sharesNames reports whether a struct has all of a message's fields.
+func sharesNames(descriptor protoreflect.MessageDescriptor, column *typed.Column) bool {
+	shared := 0
+	for _, child := range column.Children {
+		if descriptor.Fields().ByName(protoreflect.Name(typed.Source(child.Field))) != nil {
+			shared++
+		}
+	}
+	return shared == descriptor.Fields().Len()
+}
+
 func (m *message) bindStruct(descriptor protoreflect.MessageDescriptor) {
-	unbound := make(map[string]*typed.Column, len(m.column.Children))
-	for _, child := range m.column.Children {
-		unbound[child.Field.Name] = child
+	fields := make([]arrow.Field, descriptor.Fields().Len())
+	for i := range fields {
+		fieldDescriptor := descriptor.Fields().Get(i)
+		fields[i] = numbered(arrow.Field{Name: string(fieldDescriptor.Name())}, fieldDescriptor, m.binding.options.RecordType)
+	}
+	fields = append(fields, arrow.Field{Name: presentField})
+	columns := make([]*typed.Column, len(fields))
+	for i, match := range evolve.MatchNumbers(fields, m.column.Type.(*arrow.StructType).Fields(), !m.binding.options.Strict) {
+		if match >= 0 {
+			columns[i] = m.column.Children[match]
+		}
 	}
 	choices := make([]oneof, descriptor.Oneofs().Len())
 	for i := range descriptor.Fields().Len() {
 		fieldDescriptor := descriptor.Fields().Get(i)
 		name := string(fieldDescriptor.Name())
-		f := m.bindField(fieldDescriptor, unbound[name])
-		delete(unbound, name)
+		f := m.bindField(fieldDescriptor, columns[i])
 		f.name = name
 		if group := fieldDescriptor.ContainingOneof(); group != nil && group.Fields().Len() > 1 {
 			f.oneof = &choices[group.Index()]
 		}
 		m.add(f)
 	}
-	if column := unbound[presentField]; column != nil && column.ID == arrow.BOOL {
+	if column := columns[len(columns)-1]; column != nil && column.ID == arrow.BOOL {
 		m.fields = append(m.fields, &field{column: column, ending: endDefault, scalar: scalar{op: opBool}, defaultBits: 1})
 	}
 	m.oneofs = choices
@@ -109,7 +144,7 @@ func (m *message) bindField(descriptor protoreflect.FieldDescriptor, column *typ
 		return m.binding.field(descriptor, column)
 	}
 	skipped := &field{number: descriptor.Number(), wireType: wireTypeOf(descriptor.Kind())}
-	if column == nil && m.binding.strict && m.column.Misses(string(descriptor.Name())) {
+	if column == nil && m.binding.options.Strict && m.column.Misses(string(descriptor.Name())) {
 		skipped.refusal = &converter.NewFieldError{}
 	}
 	return skipped

@@ -3,32 +3,33 @@ package protobuf
 import (
 	"path"
 	"strings"
-
-	"github.com/bufbuild/protocompile"
 )
 
-// withCommonImports adds the files that Schema Registry knows by itself, and
-// that producers therefore leave out of a schema's references.
-func withCommonImports(resolver protocompile.Resolver) protocompile.Resolver {
-	return protocompile.ResolverFunc(func(name string) (protocompile.SearchResult, error) {
-		found, err := resolver.FindFileByPath(name)
-		body, isCommon := commonImports[name]
-		if err == nil || !isCommon {
-			return found, err
-		}
-		return Parse(name, `syntax = "proto3"; package `+strings.ReplaceAll(path.Dir(name), "/", ".")+";"+body)
-	})
+const metaImport = "confluent/meta.proto"
+
+// commonImport gives a file that Schema Registry knows by itself, and that
+// producers therefore leave out of a schema's references.
+func commonImport(name string) (text string, isCommon bool) {
+	if file, isPythons := strings.CutPrefix(name, "confluent/types/"); isPythons {
+		name = "confluent/type/" + file
+		return `syntax = "proto3"; import public "` + name + `";`, commonImports[name] != ""
+	}
+	body, isCommon := commonImports[name]
+	return `syntax = "proto3"; package ` + strings.ReplaceAll(path.Dir(name), "/", ".") + ";" + body, isCommon
 }
 
 var commonImports = map[string]string{
-	"confluent/meta.proto": `import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
+	metaImport: `import "google/protobuf/descriptor.proto";
+		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; repeated Rule rules = 4; }
+		message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
 		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
 		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
 		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
 		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
 		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
-	"confluent/type/decimal.proto": `message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/type/decimal.proto":     `message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/type/variant.proto":     `message Variant { bytes metadata = 1; bytes value = 2; }`,
+	"google/type/localized_text.proto": `message LocalizedText { string text = 1; string language_code = 2; }`,
 	"google/type/calendar_period.proto": `enum CalendarPeriod {
 		CALENDAR_PERIOD_UNSPECIFIED = 0; DAY = 1; WEEK = 2; FORTNIGHT = 3; MONTH = 4; QUARTER = 5; HALF = 6; YEAR = 7; }`,
 	"google/type/color.proto": `import "google/protobuf/wrappers.proto";

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 	Recursion int
 	// Micros makes timestamps microseconds, not nanoseconds.
 	Micros bool
+	// Numbered keeps each field's number in its metadata, for other versions of the message to be matched by.
+	Numbered bool
 }
 
 var (
@@ -38,6 +41,9 @@ var (
 // options say if the type would otherwise be too wide or too deep.
 func Type(message protoreflect.MessageDescriptor, options Options) (arrow.DataType, error) {
 	mapper := typeMapper{micros: options.Micros, reachable: map[protoreflect.FullName]nameSet{}}
+	if options.Numbered {
+		mapper.recordType = string(message.FullName())
+	}
 	for recursion := min(max(cmp.Or(options.Recursion, DefaultRecursion), 0), typed.MaxDepth); ; recursion-- {
 		mapper.columns = 0
 		dataType, err := mapper.message(message, 0, recursion)
@@ -53,9 +59,10 @@ func Type(message protoreflect.MessageDescriptor, options Options) (arrow.DataTy
 type nameSet map[protoreflect.FullName]bool
 
 type typeMapper struct {
-	micros    bool
-	columns   typed.ColumnCount
-	reachable map[protoreflect.FullName]nameSet
+	micros     bool
+	recordType string // empty unless fields are numbered
+	columns    typed.ColumnCount
+	reachable  map[protoreflect.FullName]nameSet
 }
 
 func (t *typeMapper) message(message protoreflect.MessageDescriptor, depth, recursion int) (arrow.DataType, error) {
@@ -86,8 +93,38 @@ func (t *typeMapper) message(message protoreflect.MessageDescriptor, depth, recu
 			return nil, err
 		}
 		fields[i] = arrow.Field{Name: string(field.Name()), Type: dataType, Nullable: true}
+		if t.recordType != "" {
+			fields[i] = numbered(fields[i], field, t.recordType)
+		}
 	}
 	return arrow.StructOf(fields...), nil
+}
+
+func numbered(field arrow.Field, descriptor protoreflect.FieldDescriptor, recordType string) arrow.Field {
+	return evolve.WithNumber(field, recordType, int(descriptor.Number()), sortOf(descriptor))
+}
+
+// sortOf is the same for types between which a field can change and keep its column. It is stored.
+func sortOf(field protoreflect.FieldDescriptor) string {
+	sort := "integer"
+	switch kind := field.Kind(); {
+	case field.IsMap():
+		return "map:" + sortOf(field.MapKey()) + ":" + sortOf(field.MapValue())
+	case field.Message() != nil && shapeOf(field.Message()) == structShape:
+		sort = "message"
+	case field.Message() != nil:
+		sort = string(field.Message().Name())
+	case kind == protoreflect.StringKind, kind == protoreflect.BytesKind:
+		sort = "bytes"
+	case kind == protoreflect.FloatKind, kind == protoreflect.DoubleKind:
+		sort = "float"
+	case kind == protoreflect.BoolKind, kind == protoreflect.EnumKind:
+		sort = kind.String()
+	}
+	if field.IsList() {
+		return "repeated:" + sort
+	}
+	return sort
 }
 
 func (t *typeMapper) field(field protoreflect.FieldDescriptor, depth, recursion int) (arrow.DataType, error) {

@@ -100,7 +100,7 @@ func (m *message) appendTimestamp(seconds, nanos int64) error {
 		return nil
 	}
 	if limit := math.MaxInt64 / nanosPerSecond; seconds < -limit || seconds >= limit {
-		return fmt.Errorf("%s is outside the years 1678 to 2261, which nanoseconds can hold; read Protobuf timestamps as microseconds",
+		return fmt.Errorf("%s is outside the years 1678 to 2261, which nanoseconds can hold; read Protobuf timestamps as microseconds (--proto-micros)",
 			time.Unix(seconds, nanos).UTC().Format(time.RFC3339Nano))
 	}
 	m.column.AppendInt64(seconds*nanosPerSecond + nanos)

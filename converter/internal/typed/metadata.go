@@ -167,3 +167,22 @@ func (n Names) rename(field arrow.Field) arrow.Field {
 		}
 	}
 }
+
+// Retyped returns a field in which change has been applied to each one that has no children.
+func Retyped(field arrow.Field, change func(arrow.Field) arrow.DataType) arrow.Field {
+	switch t := field.Type.(type) {
+	case *arrow.StructType:
+		children := t.Fields()
+		for i, child := range children {
+			children[i] = Retyped(child, change)
+		}
+		field.Type = arrow.StructOf(children...)
+	case *arrow.MapType:
+		field.Type = MapOf(t.KeyField(), Retyped(t.ItemField(), change)).Type
+	case *arrow.ListType:
+		field.Type = arrow.ListOfField(Retyped(t.ElemField(), change))
+	default:
+		field.Type = change(field)
+	}
+	return field
+}

@@ -17,3 +17,7 @@ func Aliases(field arrow.Field) (names []string) {
 	}
 	return names
 }
+
+// MatchingPrefix starts the keys of field metadata that only help to find a writer's values for a
+// column. Types that were stored without them are still the same types.
+const MatchingPrefix = "karrow.match."

@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -49,7 +50,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // ReadSchema returns a schema file's text. Every line end becomes LF.
 func ReadSchema(path string) (string, error) {
 	content, err := ReadSchemaBytes(path)
-	return lineEnds.Replace(Decode(content)), err
+	return lineEnds.Replace(SchemaIn(Decode(content))), err
 }
 
 // Items tidies the parts of a list that was typed as "a, b,".
@@ -60,4 +61,21 @@ func Items(parts []string) (items []string) {
 		}
 	}
 	return items
+}
+
+// SchemaIn takes a schema out of a registry's answer, or out of the JSON string that it is there.
+// Any other text it returns as it is.
+func SchemaIn(text string) string {
+	var answer struct {
+		Schema string          `json:"schema"`
+		Type   json.RawMessage `json:"type"`
+	}
+	if strings.Contains(text, `"schema"`) && json.Unmarshal([]byte(text), &answer) == nil && answer.Schema != "" && answer.Type == nil {
+		return answer.Schema
+	}
+	var quoted string
+	if strings.HasPrefix(strings.TrimSpace(text), `"`) && json.Unmarshal([]byte(text), &quoted) == nil && strings.ContainsAny(quoted, `{["`) {
+		return quoted
+	}
+	return text
 }

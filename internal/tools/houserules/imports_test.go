@@ -62,9 +62,9 @@ func TestEachPackageImportsOnlyThoseAboveIt(t *testing.T) {
 func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 	packages := list(t, "Deps")
 	for heavy, allowed := range map[string][]string{
-		"github.com/aws/":                    {"export/s3", "cluster/mskiam"},
+		"github.com/aws/":                    {"export/s3", "cluster/mskiam", "converter/registry/glue"},
 		"github.com/prometheus/":             {"metrics"},
-		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry"},
+		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry", "converter/registry/glue"},
 		"github.com/twmb/franz-go/pkg/kfake": nil,
 		module + "internal/lake/parquetfile": {"export", "export/s3"},
 	} {
