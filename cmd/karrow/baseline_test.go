@@ -28,6 +28,9 @@ func flagFacts(t *testing.T) (facts []string) {
 		for _, f := range command.Flags {
 			name := command.Name + " --" + f.Name
 			facts = append(facts, name+" "+shapeOf(f))
+			if f.Name == "schema" || f.Name == "key-schema" { // as they did before they could be repeated
+				facts = append(facts, name+" takes a value")
+			}
 			if f.Short != 0 {
 				facts = append(facts, fmt.Sprintf("%s is also -%c", name, f.Short))
 			}

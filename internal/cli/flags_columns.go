@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"slices"
 
@@ -10,26 +11,27 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
+	"github.com/karrow-go/karrow/converter/registry/glue"
 	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 type columnFlags struct {
-	Columns []string      `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
-	Headers bool          `help:"Add the headers column."`
-	Key     payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode keys; see --value."`
-	Value   payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, protobuf, registry (Confluent's framing, of any schema type), or Kafka's own short, int, long, float, double or uuid. Wrappers go first, as in gzip+lines+json: gzip, zstd, base64, delimited, lines, array."`
-	// The schemas are pointers so that an empty shell variable is an error, not inference.
-	Schema         *string  `placeholder:"DDL|FILE" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json and registry can do without."`
-	KeySchema      *string  `placeholder:"DDL|FILE" help:"The keys' schema."`
-	Message        string   `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
-	KeyMessage     string   `placeholder:"NAME" help:"The keys' Protobuf message."`
-	ProtoPath      []string `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
-	ProtoMicros    bool     `help:"Read the Timestamps of a Protobuf --schema as microseconds, which hold the years 1 to 9999 but drop finer digits."`
-	Registry       string   `short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
-	RecordType     []string `placeholder:"NAME" help:"Keep only the records of these Avro or Protobuf types, such as shop.Opened or Opened."`
-	WithRecordType bool     `help:"Add the column record_type, with the full name of each record's type."`
-	Flatten        bool     `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
-	OnBadRecord    string   `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
+	Columns        []string      `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
+	Headers        bool          `help:"Add the headers column."`
+	Key            payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode keys; see --value."`
+	Value          payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, avro-container, protobuf, registry (a registry's framing, of any schema type), or Kafka's own short, int, long, float, double or uuid. Wrappers go first, as in gzip+lines+json: gzip, zstd, base64, delimited, lines, array."`
+	Schema         []string      `placeholder:"DDL|FILE" sep:"none" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json, avro-container and registry can do without. Repeat it for Avro types in several files."`
+	KeySchema      []string      `placeholder:"DDL|FILE" sep:"none" help:"The keys' schema."`
+	Message        string        `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
+	KeyMessage     string        `placeholder:"NAME" help:"The keys' Protobuf message."`
+	ProtoPath      []string      `placeholder:"DIR" sep:"none" help:"Where else to look for the imports of a .proto file; can be repeated."`
+	ProtoMicros    bool          `help:"Read Protobuf's Timestamps as microseconds, which hold the years 1 to 9999 but drop finer digits."`
+	Registry       string        `short:"r" placeholder:"URL" help:"The Schema Registry, such as https://user:password@host:8081."`
+	RegistryKind   string        `enum:"confluent,apicurio,apicurio-global-ids,apicurio-content-ids,glue" default:"confluent" placeholder:"KIND" help:"The registry's API and framing: confluent, apicurio or glue. apicurio-global-ids and apicurio-content-ids say what the ID in a prefix is."`
+	RecordType     []string      `placeholder:"NAME" help:"Keep only the records of these Avro or Protobuf types, such as shop.Opened or Opened."`
+	WithRecordType bool          `help:"Add the column record_type, with the full name of each record's type."`
+	Flatten        bool          `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
+	OnBadRecord    string        `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
 }
 
 var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": converter.Keep, "skip": converter.Skip}
@@ -50,13 +52,14 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	}
 
 	logger := slog.New(warningHandler{proc})
-	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros}, logger: logger}
+	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros, Logger: logger}, logger: logger}
 	if shared.registry, err = f.registryClient(j, logger); err != nil {
 		return err
 	}
 	key, value := shared, shared
-	key.flag, key.prefix, key.format, key.schema, key.message = "--key", "--key-", f.Key.name, f.KeySchema, f.KeyMessage
-	value.flag, value.prefix, value.format, value.schema, value.message = "--value", "--", f.Value.name, f.Schema, f.Message
+	key.flag, key.prefix, key.format, key.schemas, key.message = "--key", "--key-", f.Key.name, f.KeySchema, f.KeyMessage
+	value.flag, value.prefix, value.format, value.schemas, value.message = "--value", "--", f.Value.name, f.Schema, f.Message
+	value.mixed = f.WithRecordType || len(convert.RecordTypes) > 0 || slices.ContainsFunc(convert.Columns, isRecordTypeColumn)
 	if convert.Key, err = key.decoder(); err != nil {
 		return err
 	}
@@ -67,11 +70,24 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	return err
 }
 
+func isRecordTypeColumn(name string) bool {
+	return name == "record_type" || name == "kafka_record_type"
+}
+
+var registryKinds = map[string]registry.Kind{
+	"confluent": registry.Confluent, "glue": registry.Glue,
+	"apicurio": registry.Apicurio, "apicurio-global-ids": registry.ApicurioGlobalIDs, "apicurio-content-ids": registry.ApicurioContentIDs,
+}
+
 // registryClient returns nil if none is needed. It does not connect yet.
 func (f *columnFlags) registryClient(j *Job, warnings *slog.Logger) (*registry.Client, error) {
+	kind, logger := registryKinds[f.RegistryKind], cmp.Or(j.Cluster.Logger, warnings)
 	if f.Key.name != "registry" && f.Value.name != "registry" {
 		if f.Registry != "" {
 			return nil, Usagef("--registry needs --value registry or --key registry")
+		}
+		if kind != registry.Confluent {
+			return nil, Usagef("--registry-kind needs --value registry or --key registry")
 		}
 		return nil, nil
 	}
@@ -83,8 +99,15 @@ func (f *columnFlags) registryClient(j *Job, warnings *slog.Logger) (*registry.C
 	if err != nil {
 		return nil, err
 	}
+	if kind == registry.Glue {
+		return glue.New(context.Background(), registry.Config{URL: merged.URL, TLS: merged.TLS, Logger: logger})
+	}
 	if merged.URL == "" {
 		return nil, Usagef("no schema registry is given: use -r URL, or schema.registry.url in -F or -X")
 	}
-	return registry.NewFromProperties(cmp.Or(j.Cluster.Logger, warnings), sources...)
+	client, err := registry.NewFromProperties(logger, sources...)
+	if err != nil {
+		return nil, err
+	}
+	return client.As(kind), nil
 }

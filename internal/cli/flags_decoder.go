@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
@@ -25,31 +27,42 @@ import (
 type decoderFlags struct {
 	flag, prefix    string // how they are spelt
 	format, message string
-	schema          *string
+	schemas         []string
 	protoPath       []string
 	protoOptions    fromproto.Options
-	registry        *registry.Client
-	logger          *slog.Logger
+	// mixed says that records of several types are expected.
+	mixed    bool
+	registry *registry.Client
+	logger   *slog.Logger
 }
 
 func (f decoderFlags) decoder() (converter.Decoder, error) {
 	schemaFlag := f.prefix + "schema"
-	mayHaveMessages := f.schema != nil && (f.format == "protobuf" || f.format == "registry")
+	mayHaveMessages := f.schemas != nil && (f.format == "protobuf" || f.format == "registry")
 	switch {
 	case f.message != "" && !mayHaveMessages:
-		return nil, Usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set", f.prefix, f.flag, schemaFlag)
-	case f.schema == nil:
+		return nil, Usagef("%smessage needs %s protobuf or registry, and %s with a .proto file or a descriptor set; "+
+			"--record-type keeps one type of a registry's values", f.prefix, f.flag, schemaFlag)
+	case f.schemas == nil:
 		return f.withoutSchema()
 	case plainFormats[f.format] != nil:
 		return nil, Usagef("%s needs %s json, avro, protobuf or registry", schemaFlag, f.flag)
-	case strings.TrimSpace(*f.schema) == "":
+	case slices.ContainsFunc(f.schemas, func(schema string) bool { return strings.TrimSpace(schema) == "" }):
 		return nil, Usagef("%s is empty", schemaFlag)
 	}
-	decoder, err := f.withSchema(schemaArgument(*f.schema))
+	schema := schemaArgument(f.schemas[len(f.schemas)-1])
+	if len(f.schemas) > 1 && !f.takesAvro(schema) {
+		f.logger.Warn("only the last " + schemaFlag + " counts, as only Avro schemas are joined")
+	}
+	decoder, err := f.withSchema(schema)
 	if err != nil {
 		return nil, Usagef("%s: %w", schemaFlag, err)
 	}
 	return decoder, nil
+}
+
+func (f decoderFlags) takesAvro(schema schemaArgument) bool {
+	return f.format == "avro" || schema.isAvro()
 }
 
 func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
@@ -59,8 +72,8 @@ func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
 	switch f.format {
 	case "json":
 		return fromjson.Infer(fromjson.Options{Logger: f.logger}), nil
-	case "registry":
-		return f.registry.Decoder(), nil
+	case "registry", "avro-container":
+		return f.withReader(arrow.Field{})
 	}
 	return nil, Usagef("%s %s needs %sschema FILE; for records that name their schema, use %[1]s registry", f.flag, f.format, f.prefix)
 }
@@ -68,9 +81,15 @@ func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
 func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, error) {
 	switch f.format {
 	case "avro":
-		return parseSchema(schema, func(text string) (converter.Decoder, error) { return fromavro.New(text, fromavro.Options{}) })
+		return withAvro(f.schemas, func(roots, all []string) (converter.Decoder, error) {
+			return fromavro.New(roots[0], fromavro.Options{References: all, OtherWriters: roots[1:], Logger: f.logger})
+		})
 	case "protobuf":
-		return f.protobuf(schema)
+		message, err := f.protobuf(schema)
+		if err != nil {
+			return nil, err
+		}
+		return fromproto.New(message, f.protoOptions)
 	case "json":
 		if schema.isAvro() || schema.isProtobuf() {
 			return nil, fmt.Errorf("%s json takes DDL, such as: id BIGINT, tags ARRAY<STRING>", f.flag)
@@ -83,37 +102,74 @@ func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, erro
 			return fromjson.New(dataType, fromjson.Options{Logger: f.logger})
 		})
 	}
-	dataType, err := f.readersType(schema)
+	reader, err := f.reader(schema)
 	if err != nil {
 		return nil, err
 	}
-	return f.registry.DecoderFor(dataType)
+	return f.withReader(reader)
 }
 
-func (f decoderFlags) protobuf(schema schemaArgument) (converter.Decoder, error) {
+// withReader is for the formats whose records name or hold their schemas. The reader may be zero.
+func (f decoderFlags) withReader(reader arrow.Field) (converter.Decoder, error) {
+	if f.format == "avro-container" {
+		return fromavro.Containers(fromavro.Options{Reader: reader, Logger: f.logger})
+	}
+	return f.registry.NewDecoder(registry.DecoderOptions{Reader: reader, MixedTypes: f.mixed, Micros: f.protoOptions.Micros})
+}
+
+func (f decoderFlags) protobuf(schema schemaArgument) (protoreflect.MessageDescriptor, error) {
 	if !schema.isFile() {
 		return nil, errors.New("a Protobuf schema is a file: a .proto file or a descriptor set")
 	}
-	message, err := fromproto.Load(string(schema), f.message, f.protoPath...)
-	if err != nil {
-		return nil, err
-	}
-	return fromproto.New(message, f.protoOptions)
+	return fromproto.Loader{ImportDirs: f.protoPath, Logger: f.logger}.Load(string(schema), f.message)
 }
 
-// readersType is the type that records of any of a registry's schemas are read into.
-func (f decoderFlags) readersType(schema schemaArgument) (arrow.DataType, error) {
+// reader is what the records of any writer's schema are read into.
+func (f decoderFlags) reader(schema schemaArgument) (arrow.Field, error) {
 	switch {
 	case schema.isAvro():
-		return parseSchema(schema, func(text string) (arrow.DataType, error) { return fromavro.TypeOf(text) })
+		return withAvro(f.schemas, func(roots, all []string) (arrow.Field, error) {
+			if len(roots) > 1 {
+				return arrow.Field{}, fmt.Errorf("%d of the files are records that no other uses, and there can be only one reader's schema", len(roots))
+			}
+			return fromavro.FieldOf(roots[0], fromavro.Options{References: all, Logger: f.logger})
+		})
 	case schema.isProtobuf() || f.message != "":
-		decoder, err := f.protobuf(schema)
+		message, err := f.protobuf(schema)
 		if err != nil {
-			return nil, err
+			return arrow.Field{}, err
 		}
-		return decoder.Type(), nil
+		return fromproto.FieldOf(message, f.protoOptions)
 	}
-	return parseSchema(schema, ddl.Parse)
+	return parseSchema(schema, func(text string) (arrow.Field, error) {
+		dataType, err := ddl.Parse(text)
+		if err != nil && json.Valid([]byte(text)) {
+			err = fmt.Errorf("%w; an Avro schema must be in a file whose name ends in .avsc", err)
+		}
+		return arrow.Field{Type: dataType}, err
+	})
+}
+
+// withAvro gives use the texts of several schemas, and first those that no other has a type from.
+func withAvro[T any](schemas []string, use func(roots, all []string) (T, error)) (made T, err error) {
+	if len(schemas) == 1 {
+		return parseSchema(schemaArgument(schemas[0]), func(text string) (T, error) { return use([]string{text}, nil) })
+	}
+	all := make([]string, len(schemas))
+	for i, schema := range schemas {
+		all[i], err = parseSchema(schemaArgument(schema), func(text string) (string, error) {
+			_, err := fromavro.Roots(text) // so that a fault is told with its file's name
+			return text, err
+		})
+		if err != nil {
+			return made, err
+		}
+	}
+	roots, err := fromavro.Roots(all...)
+	if err != nil {
+		return made, err
+	}
+	return use(roots, all)
 }
 
 // schemaArgument is a schema's text, or the name of its file.

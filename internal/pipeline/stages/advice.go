@@ -21,10 +21,12 @@ import (
 const maxAdvised = 16
 
 var (
-	gzipMagic       = []byte{0x1f, 0x8b, 0x08}
-	zstdMagic       = []byte{0x28, 0xb5, 0x2f, 0xfd}
-	connectEnvelope = regexp.MustCompile(`^\s*\{\s*"schema"\s*:\s*\{[\s\S]*"payload"\s*:`)
-	objectAfterLine = regexp.MustCompile(`[}\]]\s*\n\s*[{\[]`)
+	gzipMagic         = []byte{0x1f, 0x8b, 0x08}
+	zstdMagic         = []byte{0x28, 0xb5, 0x2f, 0xfd}
+	containerMagic    = []byte("Obj\x01")
+	singleObjectMagic = []byte{0xc3, 0x01}
+	connectEnvelope   = regexp.MustCompile(`^\s*\{\s*"schema"\s*:\s*\{[\s\S]*"payload"\s*:`)
+	objectAfterLine   = regexp.MustCompile(`[}\]]\s*\n\s*[{\[]`)
 )
 
 // advise adds to the first rejects the flag that would read their payloads, if those are in a known wrapping.
@@ -56,6 +58,12 @@ func (s columnDecoder) recognise(payload []byte) (what, format string) {
 		return "gzip", "gzip+" + name
 	case bytes.HasPrefix(payload, zstdMagic):
 		return "zstd", "zstd+" + name
+	case name != "avro-container" && maySplit && bytes.HasPrefix(payload, containerMagic):
+		return "an Avro container file", "avro-container"
+	case name != "avro" && bytes.HasPrefix(payload, singleObjectMagic):
+		return "Avro's single-object encoding", "avro with the writer's schema"
+	case name != "registry" && isGlues(payload):
+		return "the framing of AWS Glue", "registry with --registry-kind glue"
 	case isJSON && maySplit && objectAfterLine.Match(payload):
 		return "several lines of JSON", "lines+" + name
 	case name != "connect" && connectEnvelope.Match(payload):
@@ -68,6 +76,12 @@ func (s columnDecoder) recognise(payload []byte) (what, format string) {
 		return "messages that each follow their length", "delimited+" + name
 	}
 	return "", ""
+}
+
+// isGlues looks for a version, a kind of compression, and room for a UUID.
+func isGlues(payload []byte) bool {
+	const prefixSize = 18
+	return len(payload) >= prefixSize && payload[0] == 3 && (payload[1] == 0 || payload[1] == 5)
 }
 
 // isBase64 wants more than the alphabet, which any word has.
