@@ -79,6 +79,9 @@ func explain(kind Kind, address, what string, err error) *requestError {
 	if response, ok := errors.AsType[refusal](err); ok {
 		e.heed(kind, response)
 		reason = fmt.Sprintf("%d %s: %.200q", response.StatusCode, http.StatusText(response.StatusCode), strings.TrimSpace(response.Error()))
+		if exception := response.exception(); exception != "" {
+			reason += fmt.Sprintf(" (%.100q)", exception)
+		}
 		if e.pause > 0 {
 			reason += fmt.Sprintf("; it asks for a pause of %v", e.pause.Round(time.Second))
 		}

@@ -49,16 +49,20 @@ func glueSchema(ctx context.Context, id schemaID) question {
 	}
 }
 
-// heedGlue goes by the exception's name, as nearly all have the status 400.
-func (e *requestError) heedGlue(response refusal) {
+// exception is the name that AWS gives a failure, or "".
+func (r refusal) exception() string {
 	var failure struct {
 		Type string `json:"__type"`
 	}
-	_ = json.Unmarshal(response.Raw, &failure) // The header may have it instead.
+	_ = json.Unmarshal(r.Raw, &failure) // The header may have it instead.
+	return cmp.Or(failure.Type, r.header.Get("X-Amzn-Errortype"))
+}
+
+// heedGlue goes by the exception's name, as nearly all have the status 400.
+func (e *requestError) heedGlue(response refusal) {
+	exception := response.exception()
 	is := func(names ...string) bool {
-		return slices.ContainsFunc(names, func(name string) bool {
-			return strings.Contains(failure.Type+response.header.Get("X-Amzn-Errortype"), name)
-		})
+		return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(exception, name) })
 	}
 	e.noSuchSchema = is("EntityNotFound")
 	e.notFound = e.noSuchSchema
