@@ -71,6 +71,7 @@ func TestProtobufThatJavaReads(t *testing.T) {
 		"a mistyped option":  {proto3(`option java_package = 1; ` + message), "java_package"},
 		"an option's import": {proto3(`import "validate/validate.proto"; message M { int64 a = 1 [(validate.rules).int64.gt = 0]; }`), "validate/validate.proto"},
 		"built-in imports":   {proto3(`import "confluent/type/variant.proto"; import "confluent/types/decimal.proto"; import "google/type/localized_text.proto"; ` + message), ""},
+		"undeclared aliases": {proto3(message + `enum E { X = 0; Y = 0; }`), ""},
 		"a public import":    {proto3(`import public "m.proto"; <- m.proto=1`), ""},
 		"edition 2024":       {`edition = "2024"; export ` + message, ""},
 		"a message set":      {`message M { optional int64 a = 1; } message S { option message_set_wire_format = true; extensions 4 to max; }`, ""},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -185,6 +186,34 @@ func TestASchemaThatCannotBeUsedMakesBadRecords(t *testing.T) {
 		require.Len(t, rejects, 1)
 		assert.ErrorContains(t, rejects[0].Err, cause)
 	}
+}
+
+func TestARegistryIsGivenThePauseThatItAsksFor(t *testing.T) {
+	m := newMock(t)
+	record, start := m.oneInt(), time.Now()
+	var requests atomic.Int64
+	m.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		if requests.Add(1) > 1 {
+			assert.GreaterOrEqual(t, time.Since(start), time.Second)
+			return false
+		}
+		w.Header().Set("Retry-After", "1")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return true
+	})
+	assert.NoError(t, try(t.Context(), t, registry.Config{URL: m.URL(), RetryTimeout: time.Minute}, record))
+	assert.EqualValues(t, 2, requests.Load())
+}
+
+func TestEncryptedFieldsAreToldOf(t *testing.T) {
+	m := newMock(t)
+	m.count(func(int64) (int, string) {
+		return http.StatusOK, `{"schema":"\"int\"","ruleSet":{"domainRules":[{"type":"CEL"},{"type":"ENCRYPT","tags":["PII"]}]}}`
+	})
+	var logged strings.Builder
+	config := registry.Config{URL: m.URL(), Logger: slog.New(slog.NewTextHandler(&logged, nil))}
+	require.NoError(t, try(t.Context(), t, config, testbatch.Record{Value: append(prefix(1), 2)}))
+	assert.Contains(t, logged.String(), "encrypts the fields tagged PII")
 }
 
 // rechecks is how often a denial is questioned.

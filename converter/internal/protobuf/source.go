@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -28,6 +29,9 @@ type option struct {
 func (o option) shapesRecords() bool {
 	return o.name == "map_entry" || o.name == "features.field_presence" || o.name == "features.message_encoding"
 }
+
+// needlessOptions can be at fault with other parts of a file, where the fault is then found.
+var needlessOptions = []string{"message_set_wire_format", "json_name", "allow_alias"}
 
 // Edition 2024 encodes as 2023 does. It adds words about who may use what, which the compiler does not know.
 var (
@@ -77,7 +81,7 @@ func (c *compilation) siftOptions(result parser.Result, part protoreflect.Messag
 			for i := range list.Len() {
 				o := optionOf(result, list.Get(i).Message().Interface().(*descriptorpb.UninterpretedOption))
 				c.options[o.file] = append(c.options[o.file], o)
-				if !c.faulty[o] && o.name != "message_set_wire_format" {
+				if !c.faulty[o] && !slices.Contains(needlessOptions, o.name) {
 					list.Set(kept, list.Get(i))
 					kept++
 				}
@@ -157,12 +161,15 @@ func eachMessage(messages []*descriptorpb.DescriptorProto, visit func(*descripto
 	}
 }
 
-// relax makes an ordinary message of each MessageSet, which Go refuses. Extensions are skipped in any case.
+// relax makes an ordinary message of each MessageSet, which Go refuses, as extensions are
+// skipped in any case. It allows aliases in just the enums that have some.
 func relax(file *descriptorpb.FileDescriptorProto) {
 	const end = int32(protowire.MaxValidNumber) + 1
 	isBeyond := func(field *descriptorpb.FieldDescriptorProto) bool { return field.GetNumber() >= end }
 	file.Extension = slices.DeleteFunc(file.Extension, isBeyond)
+	allowAliases(file.GetEnumType())
 	eachMessage(file.GetMessageType(), func(message *descriptorpb.DescriptorProto) {
+		allowAliases(message.GetEnumType())
 		if message.GetOptions().GetMessageSetWireFormat() {
 			message.Options.MessageSetWireFormat = nil
 		}
@@ -171,4 +178,17 @@ func relax(file *descriptorpb.FileDescriptorProto) {
 			span.End = new(min(span.GetEnd(), end))
 		}
 	})
+}
+
+func allowAliases(enums []*descriptorpb.EnumDescriptorProto) {
+	for _, enum := range enums {
+		numbers := map[int32]bool{}
+		for _, value := range enum.GetValue() {
+			numbers[value.GetNumber()] = true
+		}
+		if hasAliases := len(numbers) < len(enum.GetValue()); hasAliases != enum.GetOptions().GetAllowAlias() {
+			enum.Options = cmp.Or(enum.Options, new(descriptorpb.EnumOptions))
+			enum.Options.AllowAlias = &hasAliases
+		}
+	}
 }
