@@ -24,7 +24,7 @@ func FuzzKeywords(f *testing.F) {
 		"$anchor", "$comment", "uniqueItems", "format", "deprecated", "title",
 	}
 	for keyword := range uint8(len(keywords)) {
-		for i, value := range []string{`null`, `"#/a b"`, `[1,1]`, `-1`, `{"a":[]}`, `":%"`} {
+		for i, value := range []string{`null`, `"#/a b"`, `[1,1]`, `-1`, `{"a":[]}`, `":%"`, `"#%X"`} {
 			f.Add(uint8(i)+keyword, keyword, value)
 		}
 	}

@@ -108,8 +108,9 @@ func (d *documents) dropIdentifiers(err error) {
 	keywords := []string{"$schema"}
 	_, repeatsID := errors.AsType[*compiler.DuplicateIDError](err)
 	_, repeatsAnchor := errors.AsType[*compiler.DuplicateAnchorError](err)
-	_, isMalformed := errors.AsType[*compiler.ParseIDError](err)
-	if repeatsID || repeatsAnchor || isMalformed {
+	_, hasBadID := errors.AsType[*compiler.ParseIDError](err)
+	_, hasBadAnchor := errors.AsType[*compiler.ParseAnchorError](err)
+	if repeatsID || repeatsAnchor || hasBadID || hasBadAnchor {
 		keywords = []string{"$id", "id", "$anchor"}
 	}
 	for _, document := range d.parsed {
