@@ -42,7 +42,7 @@ func TestRecordTypes(t *testing.T) {
 	assert.Equal(t, []string{`{"value":{"id":4},"record_type":"Closed"}`}, topic.values(with("--record-type", ".Closed", "--with-record-type")...))
 	assert.Equal(t, "record_type\nshop.Opened\nshop.Closed\nOpened\nClosed\nshop.Closed\n",
 		topic.read(with("--columns", "record_type", "--format", "csv", "--where", "record_type IS NOT NULL")...).ok(t))
-	assert.Equal(t, `{"id":1,"kafka_record_type":"shop.Opened"}`+"\n",
+	assert.JSONEq(t, `{"id":1,"kafka_record_type":"shop.Opened"}`,
 		topic.read(with("--flatten", "--columns", "id", "--record-type", "shop.Opened", "--with-record-type")...).ok(t))
 	topic.read(with("--record-type", "shop.Closed")...).fails(t, exitBadRecord, "offset 4")
 	topic.read("--value", "json", "--with-record-type").fails(t, exitUsage, "record types need")

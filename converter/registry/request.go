@@ -123,10 +123,10 @@ type question func(to address) (source, error)
 func (c *Client) ask(ctx context.Context, what string, rechecks int, q question) (source, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 50*time.Millisecond, 2*time.Second
-	patience := time.Duration(1)
+	timeouts := 0
 	found, err := backoff.Retry(ctx, func() (source, error) {
 		c.awaitTurn(ctx)
-		found, failure := c.askEach(ctx, what, patience, q)
+		found, failure := c.askEach(ctx, what, timeouts, q)
 		switch {
 		case failure == nil:
 			return found, nil
@@ -137,7 +137,7 @@ func (c *Client) ask(ctx context.Context, what string, rechecks int, q question)
 		case failure.pause > 0:
 			c.notBefore.Store(new(time.Now().Add(failure.pause)))
 		case failure.timedOut:
-			patience *= 2
+			timeouts++
 		}
 		return found, failure
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.retryTimeout))
@@ -158,11 +158,11 @@ func (c *Client) awaitTurn(ctx context.Context) {
 
 // askEach returns the first schema that an address has, or else the failure that
 // leaves the most doubt.
-func (c *Client) askEach(ctx context.Context, what string, patience time.Duration, q question) (_ source, outcome *requestError) {
+func (c *Client) askEach(ctx context.Context, what string, timeouts int, q question) (_ source, outcome *requestError) {
 	for _, to := range c.addresses {
 		if to.isPatient {
 			to.http = new(*to.http)
-			to.http.Timeout *= patience
+			to.http.Timeout <<= timeouts
 		}
 		found, err := q(to)
 		if err == nil && found.text == "" {

@@ -109,12 +109,12 @@ func sharesNames(descriptor protoreflect.MessageDescriptor, column *typed.Column
 }
 
 func (m *message) bindStruct(descriptor protoreflect.MessageDescriptor) {
-	fields := make([]arrow.Field, descriptor.Fields().Len())
-	for i := range fields {
+	fields := make([]arrow.Field, descriptor.Fields().Len()+1)
+	for i := range descriptor.Fields().Len() {
 		fieldDescriptor := descriptor.Fields().Get(i)
 		fields[i] = numbered(arrow.Field{Name: string(fieldDescriptor.Name())}, fieldDescriptor, m.binding.options.RecordType)
 	}
-	fields = append(fields, arrow.Field{Name: presentField})
+	fields[len(fields)-1].Name = presentField
 	columns := make([]*typed.Column, len(fields))
 	for i, match := range evolve.MatchNumbers(fields, m.column.Type.(*arrow.StructType).Fields(), !m.binding.options.Strict) {
 		if match >= 0 {

@@ -89,7 +89,7 @@ func (f *File) AllMessages() (all []protoreflect.MessageDescriptor) {
 		}
 	}
 	add(f.messages())
-	for i := 0; i < len(all); i++ {
+	for i := 0; i < len(all); i++ { //nolint:intrange // all grows
 		add(all[i].Messages())
 	}
 	return all
