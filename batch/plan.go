@@ -31,6 +31,8 @@ type Plan struct {
 	StrayStamps []StrayStamp `json:"strayStamps,omitempty"`
 	// Types is what surveying the ranges learnt, if a decoder is a [converter.Learner].
 	Types converter.Types `json:"types,omitzero"`
+	// Carried says where the latest change events find the values that they left unchanged.
+	Carried []offsetrange.Carry `json:"carried,omitempty"`
 }
 
 // Offsets counts the plan's offsets. Compaction and transactions make the rows fewer.
@@ -121,13 +123,15 @@ func (s *Source) finishPlan(ctx context.Context, q Query, plan Plan) (_ Plan, er
 	for _, r := range plan.Ranges {
 		plan.End[r.TopicPartition] = r.End()
 	}
+	surveyed := plan.Ranges
 	if q.LatestPerKey {
-		plan.Ranges, err = latest.Choose(ctx, s.pool, plan.Ranges, q.Options, "")
+		choice, err := latest.Choose(ctx, s.pool, plan.Ranges, q.Options, "")
 		if err != nil {
 			return Plan{}, err
 		}
+		plan.Ranges, plan.Carried, surveyed = choice.Ranges, choice.Carried, choice.Needed
 	}
-	plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(plan.Ranges, q.SurveyOffsets), q.Options)
+	plan.Types, err = pipeline.Survey(ctx, s.pool, firstOffsets(surveyed, q.SurveyOffsets), q.Options)
 	if err != nil {
 		return Plan{}, err
 	}

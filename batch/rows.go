@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/latest"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -22,6 +23,7 @@ import (
 type Rows struct {
 	plan Plan
 	run  *pipeline.Run
+	done func() // frees what the run needed
 	refs atomic.Int64
 }
 
@@ -56,11 +58,16 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 }
 
 func (s *Source) readSurveyed(ctx context.Context, plan Plan, options reader.Options, shelf *pipeline.Shelf) (*Rows, error) {
-	run, err := pipeline.StartWatched(ctx, s.pool, plan.Ranges, plan.typed(options), shelf)
+	ctx, done, err := latest.Carrying(ctx, s.pool, plan.Carried, plan.End, options, "")
 	if err != nil {
 		return nil, err
 	}
-	rows := &Rows{plan: plan, run: run}
+	run, err := pipeline.StartWatched(ctx, s.pool, plan.Ranges, plan.typed(options), shelf)
+	if err != nil {
+		done()
+		return nil, err
+	}
+	rows := &Rows{plan: plan, run: run, done: done}
 	rows.refs.Store(1)
 	return rows, nil
 }
@@ -73,6 +80,7 @@ func (r *Rows) Next() bool {
 			return true
 		}
 	}
+	r.done()
 	return false
 }
 
@@ -116,7 +124,10 @@ func (r *Rows) Progress() (done, total int64) { return r.run.Done.Load(), r.plan
 
 // Close stops the read, and waits until its consumers are back in the pool. It
 // can be repeated.
-func (r *Rows) Close() { r.run.Close() }
+func (r *Rows) Close() {
+	r.run.Close()
+	r.done()
+}
 
 // Retain adds a reference. Read returns the first.
 func (r *Rows) Retain() { r.refs.Add(1) }

@@ -238,3 +238,20 @@ func (s topicSurvey) Type(ctx context.Context) (_ arrow.DataType, err error) {
 	}
 	return arrow.StructOf(fields...), nil
 }
+
+// ForChanges is how the pipeline gets a decoder for [Options.CDC].
+func (b byTopic) ForChanges(placeholder string, into arrow.DataType) (_ Decoder, err error) {
+	decoders := map[string]Decoder{}
+	for topic, decoder := range b.decoders {
+		reader, readsChanges := decoder.(interface {
+			ForChanges(string, arrow.DataType) (Decoder, error)
+		})
+		if !readsChanges {
+			return nil, fmt.Errorf("the decoder of the topic %q has no change events", topic)
+		}
+		if decoders[topic], err = reader.ForChanges(placeholder, into); err != nil {
+			return nil, fmt.Errorf("topic %q: %w", topic, err)
+		}
+	}
+	return ByTopic(decoders), nil
+}

@@ -26,6 +26,12 @@ type Options struct {
 	// Flatten makes the value's fields top-level columns. Ours follow them, with
 	// the prefix kafka_, and kafka_tombstone tells a null value from an empty one.
 	Flatten bool
+	// CDC reads values as change events. Each becomes its table's row, with [CDCOp] and
+	// the like, and with Connect's logical types. A tombstone gives no row. The value
+	// needs one of karrow's decoders, and a type that it was given is the table's.
+	CDC ChangeFormat
+	// CDCPlaceholder is the connector's unavailable.value.placeholder. Default [DefaultPlaceholder].
+	CDCPlaceholder string
 	// Types is what surveys have learnt for decoders that are a [Learner]. Set it
 	// from a plan to read the plan's ranges with package reader. In a query, it
 	// is where the survey starts.

@@ -73,3 +73,29 @@ func TestLastIsResolvedOnlyByTheFirstRun(t *testing.T) {
 	j.query.From = offsetrange.Last(3)
 	require.ErrorContains(t, j.failure(store), `from is "last 2" there and "last 3" here`)
 }
+
+func TestLatestChangeEventsGoOnWithWhatCameBeforeTheFailure(t *testing.T) {
+	const keys, bad = 600, 1150
+	j, store := newJob(t, 1).bounded().sized(4<<10).decoding("n BIGINT, doc STRING", converter.Fail), newMemory()
+	j.query.LatestPerKey, j.query.Convert.CDC, j.query.Convert.Flatten = true, converter.Debezium, true
+	j.query.Convert.Where = "doc = 'kept'"
+	var records []testbroker.Record
+	for offset := range 2 * keys {
+		r := testbroker.Record{Timestamp: midnight.UnixMilli(), Key: fmt.Append(nil, offset%keys), Value: []byte(`{"op":"c","after":{"doc":"kept"}}`)}
+		if offset >= keys {
+			r.Value = fmt.Appendf(nil, `{"op":"u","after":{"n":%d,"doc":%q}}`, offset, converter.DefaultPlaceholder)
+		}
+		records = append(records, r)
+	}
+	records[bad].Value = []byte("bad")
+	j.Produce(j.topic, 0, records...)
+
+	require.ErrorContains(t, j.failure(store), fmt.Sprint("offset ", bad))
+	require.NotEmpty(t, testexport.Rows(t, store))
+	j.query.Convert.OnBadRecord = converter.Skip
+	j.mustRun(store)
+
+	assert.EqualValues(t, keys-1, manifestOf(t, store).Rows)
+	j.query.Convert.CDCPlaceholder = "other"
+	require.ErrorIs(t, j.failure(store), export.ErrOtherJob)
+}

@@ -74,7 +74,8 @@ type run struct {
 	progress Progress
 	lag      *session.LagMeter
 	// chosen is a window's ranges with the latest record of each key, once this run knows them.
-	chosen []offsetrange.Range
+	chosen  []offsetrange.Range
+	carried []offsetrange.Carry
 
 	writer    *writer // nil between two of them
 	recoverAt time.Time
@@ -176,7 +177,7 @@ func (r *run) begin(ctx context.Context) (err error) {
 	first.Positions, first.Types = startsOf(plan), lake.WithDeclared(first.Types, r.query.Convert)
 	won, err := r.destination.Begin(ctx, first, plan.Gaps)
 	if won {
-		r.chosen = plan.Ranges
+		r.chosen, r.carried = plan.Ranges, plan.Carried
 		sum := &r.progress.Committed
 		sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
 		r.count(lake.Change{Gaps: plan.Gaps})

@@ -40,6 +40,11 @@ func (r *run) exportWindow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		ctx, done, err := latest.Carrying(ctx, r.source.Pool(), carriedWithin(r.carried, r.writer.start), ends, r.query.Options, r.options.TempDir)
+		if err != nil {
+			return err
+		}
+		defer done()
 		return r.writer.export(ctx, ranges, &pipeline.Shelf{})
 	})
 	if err != nil {
@@ -52,15 +57,25 @@ func (r *run) exportWindow(ctx context.Context) error {
 
 // unread is what the writer has yet to read of the stored plan. Whether a record is the
 // latest of its key depends only on those after it, so a later run can choose from the rest.
+// Change events also depend on earlier ones: on a truncate, and for unchanged values.
 func (r *run) unread(ctx context.Context) (_ []offsetrange.Range, err error) {
 	rest := remainder(r.destination.State().Plan, r.writer.start)
 	if !r.query.LatestPerKey {
 		return rest, nil
 	}
+	if r.query.Convert.CDC != "" {
+		rest = r.destination.State().Plan
+	}
 	if r.chosen == nil {
-		r.chosen, err = latest.Choose(ctx, r.source.Pool(), rest, r.query.Options, r.options.TempDir)
+		var choice latest.Choice
+		choice, err = latest.Choose(ctx, r.source.Pool(), rest, r.query.Options, r.options.TempDir)
+		r.chosen, r.carried = choice.Ranges, choice.Carried
 	}
 	return remainder(r.chosen, r.writer.start), err
+}
+
+func carriedWithin(carried []offsetrange.Carry, start offsetrange.Positions) []offsetrange.Carry {
+	return slices.DeleteFunc(slices.Clone(carried), func(c offsetrange.Carry) bool { return c.Offset < start[c.TopicPartition].Offset })
 }
 
 // withoutSubsets is a plan as it is stored. Every commit repeats that, and subsets can be megabytes.
@@ -100,14 +115,19 @@ func planWindow(ctx context.Context, source *batch.Source, q batch.Query, tempDi
 		}
 		plan.Gaps = append(plan.Gaps, gap)
 	}
+	surveyed := plan.Ranges
 	if q.LatestPerKey {
-		chosen, err := latest.Choose(ctx, source.Pool(), plan.Ranges, q.Options, tempDir)
+		choice, err := latest.Choose(ctx, source.Pool(), plan.Ranges, q.Options, tempDir)
 		if err != nil {
 			return plan, err
 		}
-		plan.Ranges = offsetrange.Split(chosen, 0, 0) // without those that are now empty
+		for i := 0; q.Convert.CDC != "" && i < len(plan.Ranges); i++ { // A later run needs all of each range to choose again.
+			choice.Ranges[i].From, choice.Ranges[i].FromEpoch = plan.Ranges[i].From, plan.Ranges[i].FromEpoch
+		}
+		plan.Ranges, plan.Carried = offsetrange.Split(choice.Ranges, 0, 0), choice.Carried // without those that are now empty
+		surveyed = offsetrange.Split(choice.Needed, 0, 0)
 	}
-	plan.Types, err = pipeline.Survey(ctx, source.Pool(), plan.Ranges, q.Options)
+	plan.Types, err = pipeline.Survey(ctx, source.Pool(), surveyed, q.Options)
 	return plan, err
 }
 

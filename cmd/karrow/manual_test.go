@@ -28,7 +28,14 @@ import (
 )
 
 // cannotRun gives the reason for each of the manual's commands that no test can run.
-var cannotRun = map[string]string{}
+var cannotRun = map[string]string{
+	changesCommand: noChanges, changesCommand + " --latest-per-key": noChanges,
+}
+
+const (
+	changesCommand = "karrow read -b localhost:9092 -t shop.public.orders --value connect --cdc debezium"
+	noChanges      = "the demo has no change events; TestRealDebeziumsEvents runs these flags"
+)
 
 var (
 	// A comment, or where the shell sends the output. The test takes the output itself.

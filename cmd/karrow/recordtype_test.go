@@ -26,6 +26,8 @@ func registryOf(t *testing.T, schemas ...string) []string {
 		schema := sr.Schema{Schema: text}
 		if strings.HasPrefix(text, "syntax") {
 			schema.Type = sr.TypeProtobuf
+		} else if strings.HasPrefix(text, `{"type":"object"`) {
+			schema.Type = sr.TypeJSON
 		}
 		registry.SeedSchema("events", i+1, i+1, schema)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/evolve"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/need"
@@ -37,6 +38,7 @@ var errNotUnwrapped = errors.New("the value has not been through the decoder's o
 // Without a Type or a Reader in the options it is a [converter.Learner], and the schemas merge.
 func Containers(options Options) (converter.Decoder, error) {
 	files := &containers{indexes: map[string]int{}, warnings: typed.Warnings{Logger: options.Logger}, learns: options.reader().Type == nil}
+	files.connectTypes = options.ConnectTypes
 	if files.learns {
 		return &containerLearner{containers: files}, nil
 	}
@@ -45,8 +47,8 @@ func Containers(options Options) (converter.Decoder, error) {
 
 // containers has the schemas that the files have held.
 type containers struct {
-	learns   bool
-	warnings typed.Warnings
+	learns, connectTypes bool
+	warnings             typed.Warnings
 
 	mu      sync.RWMutex
 	indexes map[string]int
@@ -91,6 +93,9 @@ func (c *containers) intern(text []byte) (int, *embedded) {
 	}
 	schema := &embedded{text: string(text)}
 	schema.Schema, schema.err = avro.Parse(schema.text)
+	if schema.err == nil && c.connectTypes {
+		schema.Schema = schema.WithConnectTypes()
+	}
 	if schema.err == nil && c.learns {
 		_, schema.err = schema.Field()
 	}
@@ -170,6 +175,9 @@ func (c *containers) bind(column *typed.Column, declared arrow.DataType) typed.B
 func (c *containers) warnOf(ctx context.Context, schema *embedded, declared arrow.DataType) {
 	if len(schema.Ignored) > 0 {
 		c.warnings.Warn(ctx, typed.Ignoring("a container's Avro schema", schema.Ignored))
+	}
+	if c.learns && schema.HasConnectTypes() {
+		c.warnings.Warn(ctx, logical.Advice)
 	}
 	if warning := evolve.NoMatch(declared, schema.FieldNames()); warning != "" && !c.learns {
 		c.warnings.Warn(ctx, warning)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/cdc"
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
@@ -29,6 +30,8 @@ type Options struct {
 	References []string
 	// OtherWriters are further schemas that records in single-object encoding may name. Their types merge.
 	OtherWriters []string
+	// ConnectTypes makes dates, times and decimals of Kafka Connect's and Debezium's logical types.
+	ConnectTypes bool
 	// Logger is warned of what is ignored in a schema, and of records that may be misread. The default is slog's.
 	Logger *slog.Logger
 }
@@ -43,13 +46,32 @@ func (o Options) reader() arrow.Field {
 // New returns a decoder for records written with schema, the text of an .avsc
 // file. Its errors match [offsetrange.ErrInvalid].
 func New(schema string, options Options) (converter.Decoder, error) {
-	known, err := newWriters(append([]string{schema}, options.OtherWriters...), options)
+	texts, changes := append([]string{schema}, options.OtherWriters...), new(typed.Changes)
+	changes.New = func(placeholder string, into arrow.DataType) (_ converter.Decoder, err error) {
+		if given := options.reader().Type; into == nil && given != nil {
+			if into, err = cdc.Declared(given); err != nil {
+				return nil, schemaError(err)
+			}
+		}
+		flat := options
+		flat.Type, flat.Reader, flat.ConnectTypes = into, arrow.Field{}, true
+		return newDecoder(texts, flat, placeholder, changes)
+	}
+	return newDecoder(texts, options, "", changes)
+}
+
+// newDecoder reads change events if it is given their placeholder.
+func newDecoder(texts []string, options Options, placeholder string, changes *typed.Changes) (converter.Decoder, error) {
+	known, err := newWriters(texts, options)
+	if err == nil && placeholder != "" {
+		err = known.flatten(placeholder)
+	}
 	if err != nil {
 		return nil, schemaError(err)
 	}
 	reader := options.reader()
 	if reader.Type == nil {
-		if reader.Type, err = merged(nil, known.all); err != nil {
+		if reader.Type, err = merged(nil, known.decoded); err != nil {
 			return nil, schemaError(err)
 		}
 	}
@@ -57,7 +79,7 @@ func New(schema string, options Options) (converter.Decoder, error) {
 		avro.UseReader(column, reader)
 		return known.bind(column)
 	}
-	decoder, err := typed.NewDecoder(typed.Codec{Name: "avro", Bind: bind}, reader.Type, need.Fields{})
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "avro", Bind: bind, Changes: changes}, reader.Type, need.Fields{})
 	if err != nil {
 		return nil, schemaError(err)
 	}
@@ -87,11 +109,14 @@ func TypeOf(schema string, references ...string) (arrow.DataType, error) {
 }
 
 // FieldOf returns all that a reader's schema says, for [Options.Reader] or for a registry's
-// decoder. It has a record's full name. Of the options it uses References and Logger.
+// decoder. It has a record's full name. Of the options it uses References, ConnectTypes and Logger.
 func FieldOf(schema string, options Options) (arrow.Field, error) {
 	reader, err := avro.Parse(schema, options.References...)
 	if err != nil {
 		return arrow.Field{}, schemaError(err)
+	}
+	if options.ConnectTypes {
+		reader = reader.WithConnectTypes()
 	}
 	field, err := reader.ReaderField()
 	if err != nil {

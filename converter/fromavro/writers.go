@@ -9,6 +9,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/discreet"
 )
@@ -26,6 +27,9 @@ const (
 type writers struct {
 	all          []*avro.Schema
 	fingerprints map[uint64]int
+	// decoded has the schema of each one's rows, and changes is nil unless those come from envelopes.
+	decoded []*avro.Schema
+	changes []*avro.Changes
 	// notes are the warnings about the schemas, which wait for a source to be told to.
 	notes    []string
 	warnings typed.Warnings
@@ -50,9 +54,28 @@ func newWriters(texts []string, options Options) (*writers, error) {
 			w.notes = append(w.notes, fmt.Sprintf("the Avro schema is a list, and so a union, whose records start with their branch; "+
 				"if they are all a plain %s, give %s as a schema of its own (another --schema)", whole, part))
 		}
-		w.all = append(w.all, writer)
+		if options.ConnectTypes {
+			writer = writer.WithConnectTypes()
+		} else if options.reader().Type == nil && writer.HasConnectTypes() {
+			w.notes = append(w.notes, logical.Advice)
+		}
+		w.all, w.decoded = append(w.all, writer), append(w.decoded, writer)
 	}
 	return w, nil
+}
+
+func (w *writers) flatten(placeholder string) error {
+	for i, writer := range w.all {
+		changes, err := writer.Changes(placeholder)
+		if err != nil {
+			return err
+		}
+		if changes.Flat == nil {
+			return errors.New("change events whose rows are strings, as MongoDB's are, can be read as JSON or through a registry")
+		}
+		w.decoded[i], w.changes = changes.Flat, append(w.changes, changes)
+	}
+	return nil
 }
 
 func isSingleObject(record []byte) bool {
@@ -78,10 +101,13 @@ func (w *writers) nameRow(_ int, record []byte) (string, error) {
 }
 
 func (w *writers) bind(column *typed.Column) (_ typed.Binding, err error) {
-	bindings := make([]*avro.Binding, len(w.all))
-	for i, writer := range w.all {
+	bindings := make([]avro.Appender, len(w.all))
+	for i, writer := range w.decoded {
 		if bindings[i], err = writer.Bind(column, false); err != nil {
 			return nil, err
+		}
+		if w.changes != nil {
+			bindings[i] = w.changes[i].Flatten().Into(bindings[i])
 		}
 	}
 	return func(ctx context.Context, _ converter.Input) typed.AppendRow {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/converter/internal/connect"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
 	"github.com/karrow-go/karrow/converter/internal/typed"
@@ -26,6 +27,9 @@ type Options struct {
 	// wanted: one that differs from the schema's only in letter case, or one that
 	// inference has seen only as null. The default is slog's.
 	Logger *slog.Logger
+	// Connect reads the JSON of Kafka Connect's JsonConverter, in which each record has its
+	// schema beside its payload. [Infer] then merges those schemas. docs/cdc.md has the types.
+	Connect bool
 
 	_ [0]func() // not comparable, so that any field can be added
 }
@@ -44,7 +48,19 @@ func New(dataType arrow.DataType, options Options) (converter.Decoder, error) {
 	if err != nil {
 		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
-	return newDecoder(field.Type, jsondecode.Options{Warnings: jsondecode.NewWarnings(options.Logger)}, need.Fields{})
+	warnings := jsondecode.NewWarnings(options.Logger)
+	format := connect.NewFormat(options.name(), field.Type, warnings)
+	if options.Connect {
+		return format.Decoder(field.Type)
+	}
+	return newDecoder(field.Type, jsondecode.Options{Warnings: warnings}, need.Fields{}, format.Changes)
+}
+
+func (o Options) name() string {
+	if o.Connect {
+		return "connect"
+	}
+	return "json"
 }
 
 var errNoSchema = invalid.Errorf("JSON schema: it is nil; use Infer to do without one")
@@ -81,12 +97,12 @@ func normalize(field arrow.Field) (_ arrow.Field, err error) {
 	return field, err
 }
 
-func newDecoder(dataType arrow.DataType, options jsondecode.Options, needs need.Fields) (converter.Decoder, error) {
+func newDecoder(dataType arrow.DataType, options jsondecode.Options, needs need.Fields, changes *typed.Changes) (converter.Decoder, error) {
 	bind := func(column *typed.Column) (typed.Binding, error) {
 		binding, err := jsondecode.Bind(column, options)
 		return typed.Plain(func(_ int, payload []byte) error { return binding.Append(payload) }), err
 	}
-	decoder, err := typed.NewDecoder(typed.Codec{Name: "json", Bind: bind}, dataType, needs)
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "json", Bind: bind, Changes: changes}, dataType, needs)
 	if err != nil {
 		return nil, invalid.Errorf("JSON schema: %w", err)
 	}
@@ -96,10 +112,16 @@ func newDecoder(dataType arrow.DataType, options jsondecode.Options, needs need.
 // Infer returns a decoder whose type comes from the records: from all of a
 // bounded read, or from each micro-batch of a stream, which then only adds fields.
 func Infer(options Options) converter.Learner {
-	return &learner{warnings: jsondecode.NewWarnings(options.Logger)}
+	warnings := jsondecode.NewWarnings(options.Logger)
+	format := connect.NewFormat(options.name(), nil, warnings)
+	if options.Connect {
+		return format.Learner()
+	}
+	return &learner{Changes: format.Changes, warnings: warnings}
 }
 
 type learner struct {
+	*typed.Changes
 	warnings *jsondecode.Warnings
 	needs    need.Fields
 	made     typed.Memo
@@ -117,7 +139,7 @@ func (*learner) Decode(ctx context.Context, input converter.Input) (arrow.Array,
 }
 
 func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
-	return &learner{warnings: l.warnings, needs: needs}, nil
+	return &learner{Changes: l.Changes, warnings: l.warnings, needs: needs}, nil
 }
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
@@ -129,7 +151,7 @@ func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {
 		return nil, errNoSchema
 	}
 	return l.made.Decoder(learnt, l.needs, func() (converter.Decoder, error) {
-		return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings}, l.needs)
+		return newDecoder(learnt, jsondecode.Options{Strict: true, Warnings: l.warnings}, l.needs, l.Changes)
 	})
 }
 

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/cdc"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/invalid"
@@ -30,6 +32,8 @@ type Options struct {
 	// Micros reads Timestamps as microseconds, which hold the years 1 to 9999 but
 	// drop finer digits. The default, nanoseconds, holds the years 1678 to 2261.
 	Micros bool
+	// ConnectTypes makes dates, times and decimals of the messages that Kafka Connect writes them as.
+	ConnectTypes bool
 	// Logger is warned of records that decode, but seem to be no such message. The default is slog's.
 	Logger *slog.Logger
 
@@ -42,25 +46,59 @@ func New(message protoreflect.MessageDescriptor, options Options) (converter.Dec
 	if message == nil {
 		return nil, invalid.Errorf("no Protobuf message type is given")
 	}
-	dataType, err := protobuf.Type(message, protobuf.Options{Recursion: options.Recursion, Micros: options.Micros})
+	dataType, err := protobuf.Type(message, options.ofType())
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
-	warnings := &typed.Warnings{Logger: options.Logger}
+	f := &format{message: message, warnings: typed.Warnings{Logger: options.Logger}}
+	f.changes.New = func(placeholder string, into arrow.DataType) (_ converter.Decoder, err error) {
+		if into == nil {
+			if into, err = protobuf.ChangesType(message, options.ofType()); err != nil {
+				return nil, invalid.Errorf("%w", err)
+			}
+		}
+		return f.decoder(into, false, func(column *typed.Column, options protobuf.BindOptions) (cdc.Appender, error) {
+			return protobuf.BindChanges(message, column, options, placeholder)
+		})
+	}
+	advises := !options.ConnectTypes && protobuf.HasConnectTypes(message)
+	return f.decoder(dataType, advises, func(column *typed.Column, options protobuf.BindOptions) (cdc.Appender, error) {
+		return protobuf.Bind(message, column, options), nil
+	})
+}
+
+func (o Options) ofType() protobuf.Options {
+	return protobuf.Options{Recursion: o.Recursion, Micros: o.Micros, ConnectTypes: o.ConnectTypes}
+}
+
+// A format is what a decoder shares with those of its change events.
+type format struct {
+	message  protoreflect.MessageDescriptor
+	warnings typed.Warnings
+	changes  typed.Changes
+}
+
+type binder func(*typed.Column, protobuf.BindOptions) (cdc.Appender, error)
+
+func (f *format) decoder(dataType arrow.DataType, advises bool, newBinding binder) (converter.Decoder, error) {
 	bind := func(column *typed.Column) (typed.Binding, error) {
 		var doubt func(string)
-		binding := protobuf.Bind(message, column, protobuf.BindOptions{Doubt: func(warning string) { doubt(warning) }})
+		binding, err := newBinding(column, protobuf.BindOptions{Doubt: func(warning string) { doubt(warning) }})
 		appendRow := func(_ int, payload []byte) error { return binding.Append(payload) }
 		return func(ctx context.Context, _ converter.Input) typed.AppendRow {
-			doubt = func(warning string) { warnings.Warn(ctx, warning) }
+			doubt = func(warning string) { f.warnings.Warn(ctx, warning) }
+			if advises {
+				doubt(logical.Advice)
+			}
 			return appendRow
-		}, nil
+		}, err
 	}
-	decoder, err := typed.NewDecoder(typed.Codec{Name: "protobuf " + string(message.FullName()), Bind: bind}, dataType, need.Fields{})
+	name := string(f.message.FullName())
+	decoder, err := typed.NewDecoder(typed.Codec{Name: "protobuf " + name, Bind: bind, Changes: &f.changes}, dataType, need.Fields{})
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
-	return typed.Typer{Decoder: decoder, NameRow: func(int, []byte) (string, error) { return string(message.FullName()), nil }}, nil
+	return typed.Typer{Decoder: decoder, NameRow: func(int, []byte) (string, error) { return name, nil }}, nil
 }
 
 // FieldOf makes a reader's schema of a message, for the registry's decoder. It has the
@@ -69,7 +107,9 @@ func FieldOf(message protoreflect.MessageDescriptor, options Options) (arrow.Fie
 	if message == nil {
 		return arrow.Field{}, invalid.Errorf("no Protobuf message type is given")
 	}
-	dataType, err := protobuf.Type(message, protobuf.Options{Recursion: options.Recursion, Micros: options.Micros, Numbered: true})
+	numbered := options.ofType()
+	numbered.Numbered = true
+	dataType, err := protobuf.Type(message, numbered)
 	if err != nil {
 		return arrow.Field{}, invalid.Errorf("%w", err)
 	}

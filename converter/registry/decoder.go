@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/converter/internal/avro"
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/handoff"
@@ -28,6 +30,8 @@ type DecoderOptions struct {
 	MixedTypes bool
 	// Micros gives Protobuf's Timestamps columns of microseconds, as fromproto's option does.
 	Micros bool
+	// ConnectTypes makes dates, times and decimals of Kafka Connect's and Debezium's logical types.
+	ConnectTypes bool
 
 	_ [0]func() // not comparable, so that any field can be added
 }
@@ -35,23 +39,29 @@ type DecoderOptions struct {
 // settings is what all the decoders that stem from one share.
 type settings struct {
 	DecoderOptions
-	client *Client
-	types  typeWatch
+	client  *Client
+	types   typeWatch
+	changes *typed.Changes
+	// placeholder is empty unless the records are change events.
+	placeholder string
+	views       sync.Map // by writer
 }
 
 // Decoder returns a decoder whose type is the merger of the schemas that the
 // records were written with. It drops no field. It serves for keys and for values.
-func (c *Client) Decoder() converter.Learner { return &learner{settings: &settings{client: c}} }
+func (c *Client) Decoder() converter.Learner {
+	return &learner{settings: c.newSettings(DecoderOptions{})}
+}
 
 // DecoderFor returns a decoder into a type of the caller's choice, such as one
 // from fromavro.TypeOf or ddl.Parse. Fields that the type lacks are skipped.
 func (c *Client) DecoderFor(dataType arrow.DataType) (converter.Decoder, error) {
-	return (&settings{client: c}).newDecoder(dataType, false, need.Fields{})
+	return c.newSettings(DecoderOptions{}).newDecoder(dataType, false, need.Fields{})
 }
 
 // NewDecoder is [Client.DecoderFor] if the options have a reader's schema, and else [Client.Decoder].
 func (c *Client) NewDecoder(options DecoderOptions) (converter.Decoder, error) {
-	s := &settings{DecoderOptions: options, client: c}
+	s := c.newSettings(options)
 	if options.Reader.Type == nil {
 		return &learner{settings: s}, nil
 	}
@@ -108,6 +118,10 @@ func (s *settings) newDecoder(dataType arrow.DataType, strict bool, needs need.F
 		return nil, invalid.Errorf("the registry's decoder was given no type")
 	}
 	options := jsondecode.Options{Strict: strict, Warnings: jsondecode.NewWarnings(s.client.logger)}
+	options.AsWritten = func(t logical.Type) bool {
+		mayBeStoredSo := strict && s.placeholder == "" && t.Name == logical.DecimalName
+		return !s.ConnectTypes || mayBeStoredSo
+	}
 	bind := func(column *typed.Column) (typed.Binding, error) {
 		avro.UseReader(column, s.Reader)
 		w := &worker{settings: s, dataType: dataType, router: newRouter(s.client), checker: newChecker(s.client, needs), bindings: map[*writer]appender{}}
@@ -115,7 +129,7 @@ func (s *settings) newDecoder(dataType arrow.DataType, strict bool, needs need.F
 		w.protobuf = protobuf.BindOptions{Strict: strict, Doubt: func(warning string) { w.warn(warning) }}
 		return w.begin, nil
 	}
-	decoding, err := typed.NewDecoder(typed.Codec{Name: "registry", Bind: bind}, dataType, needs)
+	decoding, err := typed.NewDecoder(typed.Codec{Name: "registry", Bind: bind, Changes: s.changes}, dataType, needs)
 	if err != nil {
 		return nil, invalid.Errorf("the type for the registry's records: %w", err)
 	}
@@ -138,8 +152,8 @@ func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendR
 	w.router.start(input)
 	w.warn = func(warning string) { w.client.warnings.Warn(ctx, warning) }
 	var (
-		last    *writer // Most records have their predecessor's.
-		binding appender
+		last, view *writer // Most records have their predecessor's.
+		binding    appender
 	)
 	return func(row int, record []byte) error {
 		from, payload, err := w.router.find(ctx, row, record)
@@ -147,10 +161,11 @@ func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendR
 			return err
 		}
 		if from != last {
-			last, binding = from, w.binding(from)
+			last, view = from, w.viewOf(from)
+			binding = w.binding(view)
 		}
 		if err := binding.Append(payload); err != nil {
-			return w.confirm(from, payload, err)
+			return w.confirm(view, payload, err)
 		}
 		return nil
 	}
@@ -169,9 +184,15 @@ func (w *worker) binding(from *writer) appender {
 }
 
 func (w *worker) newBinding(from *writer) appender {
+	if from.refusal != nil {
+		return refusing{from.refusal}
+	}
 	if w.options.Strict { // The survey has left out a schema that has no type.
 		if _, err := from.natural(); err != nil {
 			return refusing{err}
+		}
+		if !w.ConnectTypes && from.hasConnectTypes() {
+			w.warn(logical.Advice)
 		}
 	}
 	isReaders := w.isReaders(from.recordNames())

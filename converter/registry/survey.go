@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/internal/cdc"
 	"github.com/karrow-go/karrow/converter/internal/evolve"
 	"github.com/karrow-go/karrow/converter/internal/jsoninfer"
 	"github.com/karrow-go/karrow/converter/internal/jsonschema"
@@ -62,18 +63,17 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 			continue
 		}
 		if from != last {
-			last, noted = from, seen[from]
-		}
-		if noted == nil {
-			noted = s.note(from)
-			seen[from] = noted
+			last, from = from, s.viewOf(from)
+			if seen[from] == nil {
+				seen[from] = s.note(from)
+			}
+			noted = seen[from]
 		}
 		if !noted.proven {
 			noted.rows = append(noted.rows, row)
 		}
 		if noted.undeclared != nil {
-			noted.times.Observe(payload)
-			if err := noted.undeclared.ObserveRecord(payload); err != nil {
+			if err := noted.observe(payload); err != nil {
 				return err
 			}
 		}
@@ -88,7 +88,18 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 // A sample is what was known of a writer before a batch and, unless it was proven, its records there.
 type sample struct {
 	sighting
-	rows []int
+	rows    []int
+	flatten cdc.Flatten // or nil
+}
+
+func (s *sample) observe(payload []byte) (err error) {
+	if s.flatten != nil {
+		if payload, err = s.flatten(payload); err != nil {
+			return nil //nolint:nilerr // Decoding reports it.
+		}
+	}
+	s.times.Observe(payload)
+	return s.undeclared.ObserveRecord(payload)
 }
 
 func (s *survey) note(from *writer) *sample {
@@ -104,6 +115,9 @@ func (s *survey) note(from *writer) *sample {
 			}
 		}
 		s.writers[from] = noted
+	}
+	if noted.undeclared != nil && from.flatten != nil {
+		return &sample{sighting: *noted, flatten: from.flatten()}
 	}
 	return &sample{sighting: *noted}
 }
@@ -160,6 +174,9 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 	merged := evolve.Merge(s.known, fields, remedy)
 	if _, err := typed.New(merged); err != nil {
 		return nil, fmt.Errorf("the merger of %d schemas: %w; give a schema that picks the fields you need", count, err)
+	}
+	if s.placeholder != "" {
+		merged = cdc.Arrange(s.known, merged)
 	}
 	return merged, nil
 }

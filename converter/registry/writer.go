@@ -12,8 +12,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karrow-go/karrow/converter/internal/avro"
+	"github.com/karrow-go/karrow/converter/internal/cdc"
 	"github.com/karrow-go/karrow/converter/internal/jsondecode"
 	"github.com/karrow-go/karrow/converter/internal/jsonschema"
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/protobuf"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/discreet"
@@ -44,6 +46,13 @@ type writer struct {
 	// from one that is too wide to have a type.
 	natural func() (arrow.Field, error)
 	avro    *avro.Schema // nil unless Avro
+	// written is a JSON Schema's type, with the marks of package logical.
+	written arrow.Field
+
+	// These are for change events. If flatten is set, the schema above is that of what it makes.
+	placeholder string
+	flatten     func() cdc.Flatten
+	refusal     error
 }
 
 type appender = avro.Appender
@@ -56,16 +65,32 @@ type target struct {
 	// hasLengths is false where, as in Confluent's framing, a schema of only bytes is written without one.
 	hasLengths bool
 	versions   *avro.Versions
-	json       appender // which is the same for every writer
+	json       appender // which is the same for every writer without logical types
 }
 
-func (t *target) bind(w *writer) (_ appender, err error) {
+func (t *target) bind(w *writer) (appender, error) {
+	binding, err := t.bindFlat(w)
+	if err != nil || w.flatten == nil {
+		return binding, err
+	}
+	return w.flatten().Into(binding), nil
+}
+
+func (t *target) bindFlat(w *writer) (_ appender, err error) {
 	switch w.format {
 	case formatProtobuf:
 		options := t.protobuf
 		options.RecordType = cmp.Or(options.RecordType, w.name)
+		if w.placeholder != "" {
+			return protobuf.BindChanges(w.message, t.column, options, w.placeholder)
+		}
 		return protobuf.Bind(w.message, t.column, options), nil
 	case formatJSON:
+		if logical.HasMarks(w.written) {
+			options := t.options
+			options.Written = &w.written
+			return jsondecode.Bind(t.column, options)
+		}
 		if t.json == nil {
 			binding, err := jsondecode.Bind(t.column, t.options)
 			if err != nil {
@@ -111,9 +136,9 @@ func compile(ctx context.Context, parser *avro.Parser, id origin, root source, r
 			s.messages, s.ignored = map[protoreflect.FullName]*writer{}, s.file.Ignored
 		}
 	case formatJSON:
-		dataType, ignored, unmapped := jsonschema.Read(root.text, byName) // A given type needs none of it.
-		s.only, s.ignored, w.name = w, ignored, jsonschema.Title(root.text)
-		w.setNatural(func() (arrow.Field, error) { return typed.Of(dataType), unmapped })
+		written, ignored, unmapped := jsonschema.Read(root.text, byName) // A given type needs none of it.
+		s.only, s.ignored, w.name, w.written = w, ignored, jsonschema.Title(root.text), written
+		w.setNatural(func() (arrow.Field, error) { return jsonschema.Natural(written, false), unmapped })
 	case formatAvro:
 		w.avro, err = parser.Parse(root.text, texts...)
 		if err == nil {
@@ -168,7 +193,7 @@ func (w *writer) fieldNames() (fields []arrow.Field) {
 	if w.avro != nil {
 		return w.avro.FieldNames()
 	}
-	for i := 0; w.message != nil && i < w.message.Fields().Len(); i++ {
+	for i := 0; w.message != nil && w.placeholder == "" && i < w.message.Fields().Len(); i++ {
 		fields = append(fields, arrow.Field{Name: string(w.message.Fields().Get(i).Name())})
 	}
 	return fields

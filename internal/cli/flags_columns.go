@@ -19,8 +19,8 @@ type columnFlags struct {
 	Columns        []string      `placeholder:"PATH" help:"Keep only these of key, value, topic, partition, offset, timestamp, timestampType and headers; with --flatten, of the columns that it gives. Nested fields follow a dot."`
 	Headers        bool          `help:"Add the headers column."`
 	Key            payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode keys; see --value."`
-	Value          payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, avro, avro-container, protobuf, registry (a registry's framing, of any schema type), or Kafka's own short, int, long, float, double or uuid. Wrappers go first, as in gzip+lines+json: gzip, zstd, base64, delimited, lines, array."`
-	Schema         []string      `placeholder:"DDL|FILE" sep:"none" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json, avro-container and registry can do without. Repeat it for Avro types in several files."`
+	Value          payloadFormat `placeholder:"FORMAT" default:"raw" help:"How to decode values: raw (bytes; base64 in jsonl and csv), string (UTF-8 text), json, connect (Kafka Connect's JSON with its schema), avro, avro-container, protobuf, registry (a registry's framing, of any schema type), or Kafka's own short, int, long, float, double or uuid. Wrappers go first, as in gzip+lines+json: gzip, zstd, base64, delimited, lines, array."`
+	Schema         []string      `placeholder:"DDL|FILE" sep:"none" help:"The values' schema: DDL (\"id BIGINT, tags ARRAY<STRING>\"), or a file of DDL, an .avsc or .proto file, or a descriptor set. json, connect, avro-container and registry can do without. Repeat it for Avro types in several files."`
 	KeySchema      []string      `placeholder:"DDL|FILE" sep:"none" help:"The keys' schema."`
 	Message        string        `placeholder:"NAME" help:"The values' Protobuf message, if --schema has several."`
 	KeyMessage     string        `placeholder:"NAME" help:"The keys' Protobuf message."`
@@ -30,6 +30,9 @@ type columnFlags struct {
 	RegistryKind   string        `enum:"confluent,apicurio,apicurio-global-ids,apicurio-content-ids,glue" default:"confluent" placeholder:"KIND" help:"The registry's API and framing: confluent, apicurio or glue. apicurio-global-ids and apicurio-content-ids say what the ID in a prefix is."`
 	RecordType     []string      `placeholder:"NAME" help:"Keep only the records of these Avro or Protobuf types, such as shop.Opened or Opened."`
 	WithRecordType bool          `help:"Add the column record_type, with the full name of each record's type."`
+	ConnectTypes   bool          `help:"Make dates, times and decimals of Kafka Connect's and Debezium's logical types in Avro, JSON Schema and Protobuf."`
+	CDC            *string       `name:"cdc" enum:"debezium" placeholder:"KIND" help:"With debezium, read the values as change events: the table's columns, then cdc_op, cdc_time, cdc_source and cdc_unchanged. It implies --flatten and --connect-types."`
+	CDCPlaceholder string        `name:"cdc-placeholder" placeholder:"TEXT" help:"The connector's unavailable.value.placeholder, if that is not the default."`
 	Flatten        bool          `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
 	OnBadRecord    string        `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
 }
@@ -46,6 +49,17 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 		return Usagef("--flatten needs a value with fields: add --value json, avro, protobuf or registry")
 	}
 
+	convert.CDCPlaceholder = f.CDCPlaceholder
+	if f.CDC != nil {
+		convert.CDC, convert.Flatten = converter.ChangeFormat(*f.CDC), true
+	}
+	switch {
+	case f.CDC != nil && f.Value.isPlain():
+		return Usagef("--cdc needs to know how the events are written: add --value json, connect or registry")
+	case f.CDC == nil && f.CDCPlaceholder != "":
+		return Usagef("--cdc-placeholder needs --cdc")
+	}
+
 	convert.RecordTypes, convert.WithRecordType = textfile.Items(f.RecordType), f.WithRecordType
 	if f.RecordType != nil && len(convert.RecordTypes) == 0 {
 		return Usagef("--record-type is empty")
@@ -53,6 +67,8 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 
 	logger := slog.New(warningHandler{proc})
 	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros, Logger: logger}, logger: logger}
+	shared.connectTypes = f.ConnectTypes || f.CDC != nil
+	shared.protoOptions.ConnectTypes = shared.connectTypes
 	if shared.registry, err = f.registryClient(j, logger); err != nil {
 		return err
 	}

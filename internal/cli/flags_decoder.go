@@ -30,6 +30,7 @@ type decoderFlags struct {
 	schemas         []string
 	protoPath       []string
 	protoOptions    fromproto.Options
+	connectTypes    bool
 	// mixed says that records of several types are expected.
 	mixed    bool
 	registry *registry.Client
@@ -70,8 +71,8 @@ func (f decoderFlags) withoutSchema() (converter.Decoder, error) {
 		return plain(), nil
 	}
 	switch f.format {
-	case "json":
-		return fromjson.Infer(fromjson.Options{Logger: f.logger}), nil
+	case "json", "connect":
+		return fromjson.Infer(fromjson.Options{Logger: f.logger, Connect: f.format == "connect"}), nil
 	case "registry", "avro-container":
 		return f.withReader(arrow.Field{})
 	}
@@ -82,7 +83,7 @@ func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, erro
 	switch f.format {
 	case "avro":
 		return withAvro(f.schemas, func(roots, all []string) (converter.Decoder, error) {
-			return fromavro.New(roots[0], fromavro.Options{References: all, OtherWriters: roots[1:], Logger: f.logger})
+			return fromavro.New(roots[0], fromavro.Options{References: all, OtherWriters: roots[1:], ConnectTypes: f.connectTypes, Logger: f.logger})
 		})
 	case "protobuf":
 		message, err := f.protobuf(schema)
@@ -90,16 +91,16 @@ func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, erro
 			return nil, err
 		}
 		return fromproto.New(message, f.protoOptions)
-	case "json":
+	case "json", "connect":
 		if schema.isAvro() || schema.isProtobuf() {
-			return nil, fmt.Errorf("%s json takes DDL, such as: id BIGINT, tags ARRAY<STRING>", f.flag)
+			return nil, fmt.Errorf("%s %s takes DDL, such as: id BIGINT, tags ARRAY<STRING>", f.flag, f.format)
 		}
 		return parseSchema(schema, func(text string) (converter.Decoder, error) {
 			dataType, err := ddl.Parse(text)
 			if err != nil {
 				return nil, err
 			}
-			return fromjson.New(dataType, fromjson.Options{Logger: f.logger})
+			return fromjson.New(dataType, fromjson.Options{Logger: f.logger, Connect: f.format == "connect"})
 		})
 	}
 	reader, err := f.reader(schema)
@@ -112,9 +113,9 @@ func (f decoderFlags) withSchema(schema schemaArgument) (converter.Decoder, erro
 // withReader is for the formats whose records name or hold their schemas. The reader may be zero.
 func (f decoderFlags) withReader(reader arrow.Field) (converter.Decoder, error) {
 	if f.format == "avro-container" {
-		return fromavro.Containers(fromavro.Options{Reader: reader, Logger: f.logger})
+		return fromavro.Containers(fromavro.Options{Reader: reader, ConnectTypes: f.connectTypes, Logger: f.logger})
 	}
-	return f.registry.NewDecoder(registry.DecoderOptions{Reader: reader, MixedTypes: f.mixed, Micros: f.protoOptions.Micros})
+	return f.registry.NewDecoder(registry.DecoderOptions{Reader: reader, MixedTypes: f.mixed, Micros: f.protoOptions.Micros, ConnectTypes: f.connectTypes})
 }
 
 func (f decoderFlags) protobuf(schema schemaArgument) (protoreflect.MessageDescriptor, error) {
@@ -132,7 +133,7 @@ func (f decoderFlags) reader(schema schemaArgument) (arrow.Field, error) {
 			if len(roots) > 1 {
 				return arrow.Field{}, fmt.Errorf("%d of the files are records that no other uses, and there can be only one reader's schema", len(roots))
 			}
-			return fromavro.FieldOf(roots[0], fromavro.Options{References: all, Logger: f.logger})
+			return fromavro.FieldOf(roots[0], fromavro.Options{References: all, ConnectTypes: f.connectTypes, Logger: f.logger})
 		})
 	case schema.isProtobuf() || f.message != "":
 		message, err := f.protobuf(schema)

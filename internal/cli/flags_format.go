@@ -17,7 +17,7 @@ var plainFormats = map[string]func() converter.Decoder{
 }
 
 // formats are the others.
-var formats = []string{"json", "avro", "avro-container", "protobuf", "registry"}
+var formats = []string{"json", "connect", "avro", "avro-container", "protobuf", "registry"}
 
 var wrappers = map[string]func() converter.Wrapper{
 	"gzip": unwrap.Gzip, "zstd": unwrap.Zstd, "base64": unwrap.Base64,

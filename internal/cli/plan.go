@@ -96,7 +96,7 @@ type planColumn struct {
 
 func ddlOf(flag string, decoder converter.Decoder, learnt arrow.DataType) string {
 	switch {
-	case flag != "json" && flag != "registry" && flag != "avro-container":
+	case flag != "json" && flag != "connect" && flag != "registry" && flag != "avro-container":
 		return ""
 	case decoder.Type() != nil:
 		return ddl.Format(decoder.Type())

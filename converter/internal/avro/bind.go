@@ -57,6 +57,9 @@ func (b *binder) bind(n *node, column *typed.Column) []step {
 
 // value binds a type that is neither null nor a union.
 func (b *binder) value(n *node, column *typed.Column) []step {
+	if read := meaningCall(n, column); read != nil {
+		return calling(read)
+	}
 	mustKeepMeaning := b.strict && n.logical != "" && column.ID != arrow.STRING
 	isRecordAsText := n.kind == kindRecord && column.ID == arrow.STRING
 	switch {

@@ -32,6 +32,6 @@ func (c comparison) same(a, b *node) bool {
 	}
 	c[[2]*node{a, b}] = true // any difference ends the whole comparison
 	return a.kind == b.kind && a.logical == b.logical && a.precision == b.precision && a.scale == b.scale && a.size == b.size &&
-		a.enumDefault == b.enumDefault && slices.Equal(a.fullNames, b.fullNames) && slices.Equal(a.symbols, b.symbols) &&
+		a.connect == b.connect && a.enumDefault == b.enumDefault && slices.Equal(a.fullNames, b.fullNames) && slices.Equal(a.symbols, b.symbols) &&
 		c.same(a.element, b.element) && slices.EqualFunc(a.branches, b.branches, c.same) && slices.EqualFunc(a.fields, b.fields, c.sameField)
 }

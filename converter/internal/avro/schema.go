@@ -10,6 +10,7 @@ import (
 
 	twmb "github.com/twmb/avro"
 
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -49,6 +50,9 @@ type node struct {
 	// logical is the logical type, if it is one that suits kind.
 	logical          string
 	precision, scale int
+	// connect is a logical type of Kafka Connect's or Debezium's, which decides the natural column only if isMapped.
+	connect  logical.Type
+	isMapped bool
 
 	name, namespace string
 	aliases         []string
@@ -152,6 +156,7 @@ func (l linker) link(source *twmb.SchemaNode, namespace string) (*node, error) {
 		return nil, fmt.Errorf("the type %q is not defined before it is used", source.Type)
 	}
 	n.setLogical(source.LogicalType, source.Precision, source.Scale)
+	n.setConnect(source.Props)
 	return n, err
 }
 
@@ -178,6 +183,7 @@ func (l linker) linkFields(record *node, fields []twmb.SchemaField) error {
 		if err != nil {
 			return typed.InField(err, source.Name)
 		}
+		n.setConnectOfField(source.Props)
 		fallback, err := storeDefault(source)
 		if err != nil {
 			return typed.InField(err, source.Name)

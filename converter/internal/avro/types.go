@@ -64,7 +64,7 @@ func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 	}
 	dataType, err := m.dataType(n, depth+1)
 	field := withTypeNames(arrow.Field{Name: name, Type: dataType, Nullable: true}, n)
-	if n.kind == kindRecord && dataType == arrow.BinaryTypes.String {
+	if n.kind == kindRecord && !n.isMapped && dataType == arrow.BinaryTypes.String {
 		field = typed.With(field, typed.FormatKey, typed.JSONFormat)
 		if m.reader {
 			var text string
@@ -79,7 +79,9 @@ func (m *mapper) field(name string, n *node, depth int) (arrow.Field, error) {
 }
 
 func withTypeNames(field arrow.Field, n *node) arrow.Field {
-	if n.name == "" && (n.kind != kindBytes || n.logical == "") { // Arrow's type implies the name
+	isInteger := n.kind == kindInt || n.kind == kindLong
+	looksOtherwise := n.kind == kindBytes && n.logical != "" || n.isMapped && !isInteger
+	if n.name == "" && !looksOtherwise { // Arrow's type implies the name
 		return field
 	}
 	return evolve.WithList(field, evolve.TypeNamesKey, append([]string{branchName(n, nil)}, n.aliases...))
@@ -88,12 +90,12 @@ func withTypeNames(field arrow.Field, n *node) arrow.Field {
 // outline is the natural column of a type that is not a union, without its children.
 func outline(n *node) arrow.Field {
 	var dataType arrow.DataType
-	switch n.kind {
-	case kindRecord:
+	switch {
+	case n.kind == kindRecord && !n.isMapped:
 		dataType = arrow.StructOf()
-	case kindArray:
+	case n.kind == kindArray:
 		dataType = arrow.ListOf(arrow.Null)
-	case kindMap:
+	case n.kind == kindMap:
 		dataType = arrow.MapOf(arrow.BinaryTypes.String, arrow.Null)
 	default:
 		dataType, _ = new(mapper).dataType(n, 0) // only children can be refused
@@ -116,6 +118,8 @@ var plainTypes = map[string]arrow.DataType{
 
 func (m *mapper) dataType(n *node, depth int) (arrow.DataType, error) {
 	switch {
+	case n.isMapped:
+		return n.connect.Natural(), nil
 	case n.logical != "":
 		return n.logicalType(), nil
 	case n.kind == kindFixed && 0 < n.size && n.size <= maxFixedWidth:

@@ -140,7 +140,7 @@ func (m merger) common(into, from arrow.DataType) arrow.DataType {
 		}
 	}
 	// In JSON, a time or a binary value is text, and no wider kind of number or string.
-	sameKind := into.ID() == from.ID() || isNumber(into) && isNumber(from)
+	sameKind := Family(into.ID()) == Family(from.ID()) || isNumber(into) && isNumber(from)
 	if !m.widens || m.remedy == JSONText && !sameKind {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 // ladders list types from the narrowest. Two types on one ladder meet at the wider.
 var ladders = [][]arrow.Type{
-	{arrow.INT32, arrow.INT64, arrow.FLOAT64},
+	{arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.FLOAT64},
 	{arrow.UINT32, arrow.INT64, arrow.FLOAT64},
 	{arrow.UINT32, arrow.UINT64},
 	{arrow.FLOAT32, arrow.FLOAT64},

@@ -27,6 +27,8 @@ type Options struct {
 	Warnings *Warnings
 	// Written, if set, is the type that the records' schema gives them, with the marks of package logical.
 	Written *arrow.Field
+	// AsWritten, if set, picks the logical types whose values a text column takes as they are.
+	AsWritten func(logical.Type) bool
 }
 
 // Binding appends JSON records to one column. It serves one goroutine at a time.
@@ -93,7 +95,7 @@ type node struct {
 
 // Bind prepares to decode records into target.
 func Bind(target *typed.Column, options Options) (*Binding, error) {
-	root, err := newNode(target, place{written: options.Written, strict: options.Strict})
+	root, err := newNode(target, place{written: options.Written, asWritten: options.AsWritten})
 	if err != nil {
 		return nil, err
 	}
@@ -106,16 +108,16 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 
 // A place is where in a record a node's values are.
 type place struct {
-	path    string
-	depth   int
-	written *arrow.Field // or nil
-	strict  bool
+	path      string
+	depth     int
+	written   *arrow.Field // or nil
+	asWritten func(logical.Type) bool
 }
 
 // of gives the place of a node's child.
 func (p place) of(parent *node, index int) place {
 	child := parent.column.Children[index].Field
-	inner := place{path: p.path + "[]", depth: p.depth + 1, strict: p.strict}
+	inner := place{path: p.path + "[]", depth: p.depth + 1, asWritten: p.asWritten}
 	if parent.kind == structKind {
 		inner.path = parent.pathTo(typed.Source(child))
 	}

@@ -42,9 +42,8 @@ func withSpecial(n *node, at place) (*node, error) {
 	}
 	if at.written != nil {
 		t := logical.Marked(*at.written)
-		// An older job has stored such a decimal as its base64.
-		wasStoredAsText := at.strict && t.Name == logical.DecimalName && n.column.ID == arrow.STRING
-		if !wasStoredAsText {
+		staysAsWritten := n.column.ID == arrow.STRING && at.asWritten != nil && at.asWritten(t)
+		if !staysAsWritten {
 			s.carrier, s.logical = t.Carrier(), t.WriterTo(n.column)
 		}
 	}

@@ -36,7 +36,7 @@ func FuzzKeywords(f *testing.F) {
 			drafts[int(draft)%len(drafts)], keywords[int(keyword)%len(keywords)], value)
 		dataType, _, err := jsonschema.Read(schema, nil)
 		require.NoError(t, err, schema)
-		require.Equal(t, "p ARRAY<BIGINT>", ddl.Format(dataType), schema)
+		require.Equal(t, "p ARRAY<BIGINT>", ddl.Format(dataType.Type), schema)
 	})
 }
 

@@ -31,23 +31,23 @@ const (
 // Most schemas allow fields that they do not declare. To find those, start a
 // survey of package jsoninfer from this type.
 func Type(schema string, references map[string]string) (arrow.DataType, error) {
-	dataType, _, err := Read(schema, references)
-	return dataType, err
+	written, _, err := Read(schema, references)
+	return Natural(written, false).Type, err
 }
 
-// Read is [Type], and lists the keywords that it has ignored because they are invalid.
-func Read(schema string, references map[string]string) (_ arrow.DataType, ignored []string, _ error) {
+// Read is [Type] with the marks of package logical, and lists the keywords that it has ignored because they are invalid.
+func Read(schema string, references map[string]string) (_ arrow.Field, ignored []string, _ error) {
 	documents := &documents{references: references, positions: map[string]int64{}, parsed: map[string]any{}}
 	compiled, err := documents.compileMending(schema)
 	if err != nil {
-		return nil, nil, fmt.Errorf("JSON Schema: %w", err)
+		return arrow.Field{}, nil, fmt.Errorf("JSON Schema: %w", err)
 	}
 	m := &mapper{documents: documents, open: map[*compiler.Schema]bool{}, kinds: map[*compiler.Schema]kinds{}}
 	field := m.field([]*compiler.Schema{compiled}, 0)
 	if m.columns > typed.MaxColumns {
-		return nil, nil, fmt.Errorf("JSON Schema: %w", typed.ErrTooWide)
+		return arrow.Field{}, nil, fmt.Errorf("JSON Schema: %w", typed.ErrTooWide)
 	}
-	return field.Type, documents.ignored, nil
+	return field, documents.ignored, nil
 }
 
 func (d *documents) compile(root any) (*compiler.Schema, error) {

@@ -99,7 +99,7 @@ func TestInvalidKeywordsAreIgnored(t *testing.T) {
 	} {
 		dataType, ignored, err := jsonschema.Read(`{`+c.root+`"properties":{"p":{`+c.property+`"type":"integer"}}}`, nil)
 		require.NoError(t, err, c)
-		assert.Equal(t, "p BIGINT", ddl.Format(dataType), c)
+		assert.Equal(t, "p BIGINT", ddl.Format(dataType.Type), c)
 		assert.Equal(t, []string{c.ignored}, ignored)
 	}
 }

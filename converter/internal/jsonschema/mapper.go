@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	compiler "github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -60,6 +61,10 @@ func (m *mapper) field(schemas []*compiler.Schema, depth int) arrow.Field {
 		parts = appendParts(parts, s, seen)
 	}
 	allowed &= ^null
+	return logical.Mark(m.carrier(allowed, parts, depth), m.connectType(allowed, parts))
+}
+
+func (m *mapper) carrier(allowed kinds, parts []*compiler.Schema, depth int) arrow.Field {
 	switch allowed {
 	case boolean:
 		return typed.Of(arrow.FixedWidthTypes.Boolean)

@@ -2,6 +2,7 @@ package logical
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -52,4 +53,13 @@ func Resolve(field arrow.Field, maps func(carrier arrow.Field, t Type) bool) arr
 		field.Type = arrow.StructOf(children...)
 	}
 	return field
+}
+
+// All is the choice for [Resolve] that maps every type.
+func All(arrow.Field, Type) bool { return true }
+
+// HasMarks reports whether a field has one, at any depth.
+func HasMarks(field arrow.Field) bool {
+	nested, isNested := field.Type.(arrow.NestedType)
+	return field.Metadata.FindKey(markKey) >= 0 || isNested && slices.ContainsFunc(nested.Fields(), HasMarks)
 }

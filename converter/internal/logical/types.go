@@ -4,6 +4,7 @@ package logical
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -31,6 +32,8 @@ const (
 
 	// DecimalName is Connect's decimal of a fixed scale.
 	DecimalName = connect + "Decimal"
+	// TimestampName is Connect's instant, in milliseconds.
+	TimestampName = connect + "Timestamp"
 	// VariableDecimalName is Debezium's struct of a scale and an unscaled value.
 	VariableDecimalName = debezium + "data.VariableScaleDecimal"
 
@@ -56,9 +59,9 @@ var (
 )
 
 var definitions = map[string]definition{
-	connect + "Date":      {Integer, date, day},
-	connect + "Time":      {Integer, arrow.FixedWidthTypes.Time32ms, time.Millisecond},
-	connect + "Timestamp": {Integer, arrow.FixedWidthTypes.Timestamp_ms, time.Millisecond},
+	connect + "Date": {Integer, date, day},
+	connect + "Time": {Integer, arrow.FixedWidthTypes.Time32ms, time.Millisecond},
+	TimestampName:    {Integer, arrow.FixedWidthTypes.Timestamp_ms, time.Millisecond},
 
 	debezium + "time.Date":           {Integer, date, day},
 	debezium + "time.Time":           {Integer, arrow.FixedWidthTypes.Time32ms, time.Millisecond},
@@ -122,6 +125,24 @@ func Of(name string, carrier Carrier, parameters map[string]string) Type {
 	}
 	return t
 }
+
+// FromJSON is [Of] for a schema's annotations as they were parsed, which may be of any kind.
+func FromJSON(name any, carrier Carrier, parameters any) Type {
+	text, _ := name.(string)
+	if text == "" {
+		return Type{}
+	}
+	items, _ := parameters.(map[string]any)
+	texts := make(map[string]string, len(items))
+	for key, value := range items {
+		texts[key] = fmt.Sprint(value)
+	}
+	return Of(text, carrier, texts)
+}
+
+// Advice is the warning for a schema whose logical types are left as their carriers.
+const Advice = "a schema has logical types of Kafka Connect or Debezium, which are read as the numbers, text or bytes " +
+	"that carry them; --connect-types makes them dates, times and decimals"
 
 // maxDecimalBits always fit 38 digits.
 const maxDecimalBits = 126

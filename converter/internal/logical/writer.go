@@ -22,14 +22,16 @@ type Writer struct {
 	column  *typed.Column
 	time    *timetext.Reader // nil for numbers and text
 	numbers *Decimals
+	// quotes says that the column is JSON text, as it is where versions of a schema conflict.
+	quotes  bool
 	scratch []byte
 }
 
 // WriterTo returns nil if the column is one for the carrier, or for neither. So a column
 // that was stored as the carrier's type goes on as it was.
 func (t Type) WriterTo(column *typed.Column) *Writer {
-	w := &Writer{definition: definitions[t.Name], of: t, column: column}
-	isText := column.ID == arrow.STRING && typed.Format(column.Field) == ""
+	w := &Writer{definition: definitions[t.Name], of: t, column: column, quotes: typed.Format(column.Field) == typed.JSONFormat}
+	isText := column.ID == arrow.STRING
 	isNumber := arrow.IsInteger(column.ID) || arrow.IsFloating(column.ID) || arrow.IsDecimal(column.ID)
 	switch {
 	case w.carrier == 0:
@@ -39,7 +41,7 @@ func (t Type) WriterTo(column *typed.Column) *Writer {
 		return w
 	case w.natural == nil:
 		return nil
-	case isText && w.carrier == Integer:
+	case isText && w.carrier != Text:
 		return w
 	case !timetext.IsTemporal(column.ID) || isClock(column.ID) != isClock(w.natural.ID()):
 		return nil
@@ -61,6 +63,12 @@ func (w *Writer) Integer(count int64) error {
 		return w.infinite(count < 0)
 	}
 	if w.unit == day {
+		switch count { // what versions of Debezium write for PostgreSQL's infinite dates, mostly by overflow
+		case 2146033979, -2147472692, -622191234:
+			return w.infinite(false)
+		case -2147472691, -622191233, -625821272:
+			return w.infinite(true)
+		}
 		if count < math.MinInt32 || count > math.MaxInt32 {
 			return errNoSuchTime
 		}
@@ -79,17 +87,26 @@ func (w *Writer) infinite(negative bool) error {
 	case w.time != nil:
 		w.column.AppendInt(w.time.Infinite(negative))
 	case negative:
-		w.column.AppendString("-infinity")
+		w.appendString([]byte("-infinity"))
 	default:
-		w.column.AppendString("infinity")
+		w.appendString([]byte("infinity"))
 	}
 	return nil
+}
+
+func (w *Writer) appendString(text []byte) {
+	if w.quotes {
+		w.column.EndBytes(append(append(append(w.column.Bytes(), '"'), text...), '"'))
+	} else {
+		w.column.AppendBytes(text)
+	}
 }
 
 // since appends a time since 1970, or since midnight.
 func (w *Writer) since(seconds, nanos int64) error {
 	if w.time == nil {
-		w.column.EndBytes(w.appendText(w.column.Bytes(), seconds, nanos))
+		w.scratch = w.appendText(w.scratch[:0], seconds, nanos)
+		w.appendString(w.scratch)
 		return nil
 	}
 	value, err := w.time.Fit(seconds, nanos)
@@ -163,6 +180,13 @@ func (p *Parts) SetInteger(name string, value int64) {
 
 // IsDecimal reports whether it has been given a scale and a value.
 func (p *Parts) IsDecimal() bool { return p.hasScale && p.value != nil }
+
+// DefaultToZero makes a decimal without bytes zero, as Protobuf leaves those out.
+func (p *Parts) DefaultToZero() {
+	if len(p.value) == 0 {
+		p.value = []byte{0}
+	}
+}
 
 // SetBytes borrows bytes or text.
 func (p *Parts) SetBytes(name string, value []byte) {

@@ -164,12 +164,14 @@ func (b *Binding) field(descriptor protoreflect.FieldDescriptor, column *typed.C
 		return f
 	}
 
-	if descriptor.Message() != nil {
+	switch {
+	case b.bindMeaning(f, descriptor):
+	case descriptor.Message() != nil:
 		f.message = b.message(descriptor.Message(), f.element)
 		if f.message != nil {
 			f.op = opMessage
 		}
-	} else {
+	default:
 		f.scalar = newScalar(descriptor, f.element)
 		f.op = f.scalar.op
 	}

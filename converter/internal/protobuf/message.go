@@ -41,6 +41,7 @@ type message struct {
 	nanosPerTick   int64
 	ticksPerSecond int64
 	encoded        []byte
+	put            func(encoded []byte) error
 }
 
 type oneof struct{ chosen *field }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/karrow-go/karrow/converter/internal/logical"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 )
 
@@ -30,6 +31,7 @@ const (
 	opUnsigned64
 	// opInteger reads any integer into any numeric column, if it fits.
 	opInteger
+	opLogical
 	opBytes
 	opText
 	opMessage
@@ -40,8 +42,9 @@ type scalar struct {
 	op   op
 	kind protoreflect.Kind
 	// names lists an enum's names by number, as far as maxListedNumber.
-	names []string
-	enum  protoreflect.EnumValueDescriptors
+	names   []string
+	enum    protoreflect.EnumValueDescriptors
+	logical *logical.Writer
 }
 
 func newScalar(descriptor protoreflect.FieldDescriptor, column *typed.Column) scalar {
@@ -120,6 +123,8 @@ func (s *scalar) append(column *typed.Column, bits uint64) error {
 		column.AppendBool(bits != 0)
 	case opEnumName:
 		s.appendName(column, int32(bits))
+	case opLogical:
+		return s.logical.Integer(s.integer(bits))
 	case opInteger64:
 		column.AppendInt64(s.integer(bits))
 	case opUnsigned64:

@@ -30,6 +30,8 @@ type Options struct {
 	Micros bool
 	// Numbered keeps each field's number in its metadata, for other versions of the message to be matched by.
 	Numbered bool
+	// ConnectTypes maps the logical types of Kafka Connect and Debezium.
+	ConnectTypes bool
 }
 
 var (
@@ -40,7 +42,7 @@ var (
 // Type returns a message's natural Arrow type. Recursion is cut sooner than the
 // options say if the type would otherwise be too wide or too deep.
 func Type(message protoreflect.MessageDescriptor, options Options) (arrow.DataType, error) {
-	mapper := typeMapper{micros: options.Micros, reachable: map[protoreflect.FullName]nameSet{}}
+	mapper := typeMapper{micros: options.Micros, connectTypes: options.ConnectTypes, reachable: map[protoreflect.FullName]nameSet{}}
 	if options.Numbered {
 		mapper.recordType = string(message.FullName())
 	}
@@ -59,10 +61,10 @@ func Type(message protoreflect.MessageDescriptor, options Options) (arrow.DataTy
 type nameSet map[protoreflect.FullName]bool
 
 type typeMapper struct {
-	micros     bool
-	recordType string // empty unless fields are numbered
-	columns    typed.ColumnCount
-	reachable  map[protoreflect.FullName]nameSet
+	micros, connectTypes bool
+	recordType           string // empty unless fields are numbered
+	columns              typed.ColumnCount
+	reachable            map[protoreflect.FullName]nameSet
 }
 
 func (t *typeMapper) message(message protoreflect.MessageDescriptor, depth, recursion int) (arrow.DataType, error) {
@@ -147,6 +149,11 @@ func (t *typeMapper) field(field protoreflect.FieldDescriptor, depth, recursion 
 }
 
 func (t *typeMapper) element(field protoreflect.FieldDescriptor, depth, recursion int) (arrow.DataType, error) {
+	if t.connectTypes {
+		if meant := connectType(field); meant.Name != "" {
+			return meant.Natural(), t.columns.Add(depth)
+		}
+	}
 	if field.Message() == nil {
 		return scalarType(field.Kind()), t.columns.Add(depth)
 	}
@@ -214,6 +221,9 @@ const (
 	jsonListShape
 	// encodedShape keeps the message's bytes.
 	encodedShape
+	// partsShape and textShape go to a function. The latter is a string or bytes, and no message.
+	partsShape
+	textShape
 )
 
 func shapeOf(message protoreflect.MessageDescriptor) shape {

@@ -22,6 +22,10 @@ const (
 
 // mergeWhole takes a part of a message that becomes a single value.
 func (m *message) mergeWhole(data []byte) error {
+	if m.shape == textShape {
+		m.encoded = append(m.encoded[:0], data...)
+		return nil
+	}
 	if m.shape >= jsonObjectShape {
 		// Joining encoded messages merges them, provided that each is whole.
 		m.encoded = append(m.encoded, data...)
@@ -75,6 +79,9 @@ func (m *message) finishWhole() error {
 	}
 	encoded := m.encoded
 	m.encoded = encoded[:0]
+	if m.put != nil {
+		return m.put(encoded)
+	}
 	if m.shape == encodedShape {
 		m.column.AppendBytes(encoded)
 		return nil
@@ -127,6 +134,10 @@ func eachField(data []byte, visit func(wireField) error) error {
 		switch f.wireType {
 		case protowire.VarintType:
 			f.bits, size = protowire.ConsumeVarint(data)
+		case protowire.Fixed32Type:
+			var bits uint32
+			bits, size = protowire.ConsumeFixed32(data)
+			f.bits = uint64(bits)
 		case protowire.Fixed64Type:
 			f.bits, size = protowire.ConsumeFixed64(data)
 		case protowire.BytesType:

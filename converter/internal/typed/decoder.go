@@ -19,6 +19,8 @@ type Codec struct {
 	Name string
 	// Bind is called for each column that the decoder comes to need.
 	Bind func(*Column) (Binding, error)
+	// Changes may be nil.
+	Changes *Changes
 }
 
 // Binding gives the function that appends a batch's records to its column.
@@ -68,6 +70,11 @@ func (d *Decoder) Type() arrow.DataType { return d.result }
 // Select is how the pipeline gets a decoder of only some fields.
 func (d *Decoder) Select(needs need.Fields) (converter.Decoder, error) {
 	return d.selected.Decoder(d.source, needs, func() (converter.Decoder, error) { return NewDecoder(d.codec, d.source, needs) })
+}
+
+// ForChanges is [Changes.ForChanges].
+func (d *Decoder) ForChanges(placeholder string, into arrow.DataType) (converter.Decoder, error) {
+	return d.codec.Changes.ForChanges(placeholder, into)
 }
 
 // Decode implements [converter.Decoder].

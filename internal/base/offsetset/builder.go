@@ -16,6 +16,9 @@ type Builder struct {
 // Add takes eight bytes until the next [Builder.Pack].
 func (b *Builder) Add(offset int64) { b.loose = append(b.loose, offset) }
 
+// AddAll adds a set's offsets.
+func (b *Builder) AddAll(set Set) { b.packed = append(b.packed, set) }
+
 // Pack shrinks what has been added.
 func (b *Builder) Pack() {
 	if len(b.loose) == 0 {

@@ -39,14 +39,19 @@ type bucket struct {
 
 type piece struct{ at, size int64 }
 
-func openSpill(dir string) (*spill, error) {
+func openEncrypted(dir string) (*durable.Scratch, cipher.Block, error) {
 	var secret [32]byte
 	_, _ = rand.Read(secret[:]) // It never fails.
 	block, err := aes.NewCipher(secret[:])
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file, err := durable.OpenScratch(dir)
+	return file, block, err
+}
+
+func openSpill(dir string) (*spill, error) {
+	file, block, err := openEncrypted(dir)
 	if err != nil {
 		return nil, err
 	}

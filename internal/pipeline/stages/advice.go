@@ -66,7 +66,7 @@ func (s columnDecoder) recognise(payload []byte) (what, format string) {
 		return "the framing of AWS Glue", "registry with --registry-kind glue"
 	case isJSON && maySplit && objectAfterLine.Match(payload):
 		return "several lines of JSON", "lines+" + name
-	case name != "connect" && connectEnvelope.Match(payload):
+	case name != "connect" && !s.ofChanges && connectEnvelope.Match(payload):
 		return "Kafka Connect's JSON with its schema", "connect"
 	case isJSON && maySplit && s.decoder.Type().ID() == arrow.STRUCT && bytes.HasPrefix(start, []byte("[")) && json.Valid(payload):
 		return "an array of events", "array+" + name

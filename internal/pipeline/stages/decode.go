@@ -39,6 +39,7 @@ func newDecode(options request) (c *decode, err error) {
 	if c.value, err = newColumnDecoder(columns.Value, value, options.Types.Value); err != nil {
 		return nil, err
 	}
+	c.value.ofChanges = options.CDC != ""
 	c.key.wrap(options.KeyWrappers, key)
 	c.value.wrap(options.ValueWrappers, options.Value)
 	available, err := c.available(options)
@@ -100,6 +101,12 @@ func (c *decode) attempt(ctx context.Context, mem memory.Allocator, raw arrow.Re
 	}
 	if work.value, err = work.decode(ctx, c.value); err != nil {
 		return result{}, err
+	}
+	if c.value.ofChanges {
+		work.dropTombstones(c.value.untyped)
+		if err := work.carry(ctx, c.value); err != nil {
+			return result{}, err
+		}
 	}
 	if err := work.decodeHeaders(ctx, c.outputs); err != nil {
 		return result{}, err
@@ -164,7 +171,8 @@ type columnDecoder struct {
 	column  string
 	decoder converter.Decoder
 	// untyped says that a Learner has seen no record that shows a type.
-	untyped bool
+	untyped   bool
+	ofChanges bool
 	// wrapping is the wrappers, and then the decoder if it is one.
 	wrappers, wrapping wrapping
 }

@@ -37,6 +37,7 @@ func Unlearnt(options converter.Options) converter.Options {
 	}
 	if options.Types.Value != nil {
 		options.Value, options.RecordTypes, options.WithRecordType = nil, nil, false
+		options.CDC, options.CDCPlaceholder = "", ""
 	}
 	return options
 }
@@ -89,6 +90,10 @@ func Describe(o converter.Options) map[string]string {
 	set("recordTypes", strings.Join(slices.Compact(slices.Sorted(slices.Values(o.RecordTypes))), ","))
 	if o.WithRecordType {
 		set("withRecordType", "true")
+	}
+	set("cdc", string(o.CDC))
+	if o.CDCPlaceholder != converter.DefaultPlaceholder {
+		set("cdcPlaceholder", o.CDCPlaceholder)
 	}
 	set("keyWrappers", wrapping(o.KeyWrappers).String())
 	set("valueWrappers", wrapping(o.ValueWrappers).String())

@@ -32,7 +32,8 @@ func requestOf(o converter.Options) (request, error) {
 		}
 		r.columns = append(r.columns, path)
 	}
-	var dropErr, maskErr, explodeErr, whereErr error
+	var dropErr, maskErr, explodeErr, whereErr, changesErr error
+	r.Value, changesErr = ChangeDecoder(o, nil)
 	r.drop, dropErr = parsePaths(o.Drop)
 	r.mask, maskErr = parsePaths(o.Mask)
 	r.mask = slices.DeleteFunc(r.mask, func(path fieldpath.Path) bool { return covers(r.drop, path) })
@@ -42,7 +43,7 @@ func requestOf(o converter.Options) (request, error) {
 	if o.Where != "" {
 		r.condition, whereErr = parseCondition(o.Where)
 	}
-	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, r.check(), r.checkRecordTypes())
+	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, changesErr, r.check(), r.checkRecordTypes())
 }
 
 func (r request) check() error {
@@ -137,7 +138,7 @@ func (r request) decoders() (key, value converter.Decoder) {
 	if wanted(columns.Key) {
 		key = r.Key
 	}
-	if r.Flatten || wanted(columns.Value) {
+	if r.Flatten || r.CDC != "" || wanted(columns.Value) {
 		value = r.Value
 	}
 	return key, value

@@ -19,7 +19,7 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-var updateFixtures = flag.Bool("update", false, "copy the checkpoints that Spark writes to batch/testdata/spark")
+var updateFixtures = flag.Bool("update", false, "copy what Spark and Debezium write to the fixtures of go test")
 
 // The names are fixed because the fixtures hold them.
 const (
