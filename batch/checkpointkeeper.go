@@ -65,7 +65,7 @@ func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
 	case err != nil:
 		return "", err
 	case s.state.PlannedBySpark:
-		return clusterID, s.adoptSparkPlan()
+		return clusterID, s.adoptSparkPlan(ctx)
 	case s.resumed:
 		return clusterID, nil
 	case len(s.options.Resume) > 0:

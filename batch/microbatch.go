@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // MicroBatch is a stream's next ranges and their rows. The rows are streamed
@@ -48,7 +49,9 @@ func (b *MicroBatch) Commit(ctx context.Context) error {
 	case !b.run.Complete:
 		return ErrIncomplete
 	}
-	return b.stream.commit(ctx)
+	return b.stream.source.session.Trace(ctx, tracing.Span{Kind: tracing.Commit}, func(ctx context.Context) tracing.Outcome {
+		return tracing.Outcome{Offsets: b.plan.Offsets(), Err: b.stream.commit(ctx)}
+	})
 }
 
 // Abandon gives the micro-batch up, so that the stream hands it out again with

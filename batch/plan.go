@@ -12,6 +12,7 @@ import (
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // Plan is a query resolved into offsets. It is plain data: print it, store it as
@@ -76,6 +77,19 @@ func (s *Source) Plan(ctx context.Context, q Query) (Plan, error) {
 
 // plan learns the types of only those fields that a valid query needs.
 func (s *Source) plan(ctx context.Context, q Query) (Plan, error) {
+	return s.tracePlan(ctx, func(ctx context.Context) (Plan, error) { return s.planBounded(ctx, q) })
+}
+
+func (s *Source) tracePlan(ctx context.Context, work func(context.Context) (Plan, error)) (plan Plan, _ error) {
+	err := s.session.Trace(ctx, tracing.Span{Kind: tracing.Plan}, func(ctx context.Context) (outcome tracing.Outcome) {
+		plan, outcome.Err = work(ctx)
+		outcome.Offsets = plan.Offsets()
+		return outcome
+	})
+	return plan, err
+}
+
+func (s *Source) planBounded(ctx context.Context, q Query) (Plan, error) {
 	resolved, err := s.resolve(ctx, q)
 	if err != nil {
 		return Plan{}, err
@@ -97,6 +111,10 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 	if _, err := (StreamOptions{Resume: positions}).withDefaults(q); err != nil {
 		return Plan{}, err
 	}
+	return s.tracePlan(ctx, func(ctx context.Context) (Plan, error) { return s.planFrom(ctx, q, positions) })
+}
+
+func (s *Source) planFrom(ctx context.Context, q Query, positions offsetrange.Positions) (_ Plan, err error) {
 	var expired []ExpiredStart
 	if positions == nil {
 		positions, expired, err = s.startPositions(ctx, q)
@@ -116,7 +134,7 @@ func (s *Source) PlanFrom(ctx context.Context, q Query, positions offsetrange.Po
 // finishPlan takes a plan with one range for each partition. It checks the gaps,
 // chooses the records, learns the types and splits the ranges.
 func (s *Source) finishPlan(ctx context.Context, q Query, plan Plan) (_ Plan, err error) {
-	if err := s.session.Tolerate(plan.Gaps, q.AllowDataLoss); err != nil {
+	if err := s.session.Tolerate(ctx, plan.Gaps, q.AllowDataLoss); err != nil {
 		return Plan{}, err
 	}
 	plan.End = make(offsetrange.Positions, len(plan.Ranges))

@@ -212,7 +212,7 @@ func (s *restorer) restoreSlice(ctx context.Context) error {
 	}
 	if planning.Conflict(r.applied.TopicID, r.committed.TopicID) {
 		gap := offsetrange.Gap{TopicPartition: tp, From: r.applied.Offset, Until: offsetrange.Latest, Cause: offsetrange.TopicReplaced}
-		if err := s.stream.source.session.Tolerate([]offsetrange.Gap{gap}, s.stream.query.AllowDataLoss); err != nil {
+		if err := s.stream.source.session.Tolerate(ctx, []offsetrange.Gap{gap}, s.stream.query.AllowDataLoss); err != nil {
 			return err
 		}
 		r.applied, r.gaps = offsetrange.Position{TopicID: r.committed.TopicID}, append(r.gaps, gap)

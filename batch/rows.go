@@ -34,6 +34,7 @@ func (s *Source) Read(ctx context.Context, q Query) (*Rows, error) {
 	if err := q.Validate(); err != nil {
 		return nil, err
 	}
+	ctx = s.session.Begin(ctx)
 	plan, err := s.plan(ctx, q)
 	if err != nil {
 		return nil, err
@@ -46,6 +47,7 @@ func (s *Source) ReadPlan(ctx context.Context, plan Plan, options reader.Options
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
+	ctx = s.session.Begin(ctx)
 	surveyed := plan.typed(options)
 	if !plan.Types.IsZero() { // The plan may have been made for fewer decoders.
 		surveyed.Convert = stages.Unlearnt(surveyed.Convert)

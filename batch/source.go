@@ -43,7 +43,8 @@ func NewSource(pool *consumerpool.Pool) *Source {
 	return &Source{pool: pool, session: session.Of(pool)}
 }
 
-// Close closes the pool and its connections. It can be repeated.
+// Close closes the pool and its connections. Reads and streams that are still open
+// stop, and fail with [cluster.ErrClosed]. It can be repeated.
 func (s *Source) Close() { s.pool.Close() }
 
 // Pool is for opening a plan's ranges with package reader, and for joining a

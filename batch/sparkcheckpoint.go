@@ -2,6 +2,7 @@ package batch
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -177,10 +178,10 @@ func sparkPlan(start, end offsetrange.Positions) Plan {
 
 // adoptSparkPlan applies the query to a batch that Spark logged. Spark judges
 // loss and splits ranges only after it has written its log.
-func (s *Stream) adoptSparkPlan() error {
+func (s *Stream) adoptSparkPlan(ctx context.Context) error {
 	plan := s.state.Pending
 	plan.Ranges = offsetrange.Split(plan.Ranges, s.query.MinPartitions, s.query.MaxRecordsPerPartition)
-	return s.source.session.Tolerate(plan.Gaps, s.query.AllowDataLoss)
+	return s.source.session.Tolerate(ctx, plan.Gaps, s.query.AllowDataLoss)
 }
 
 const (

@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"time"
+
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
@@ -38,4 +40,31 @@ func (s *Source) Stats() Stats {
 	}
 	_, stats.Batches = s.session.Counts()
 	return stats
+}
+
+// ReadStats is the statistics of one read or micro-batch, with its planning.
+type ReadStats struct {
+	// Rows and Batches have been delivered.
+	Rows, Batches int64
+	// BadRecords were skipped, kept or fatal.
+	BadRecords int64
+	// Fetched is what came for this read's partitions while it had them, in any pass.
+	// A read that goes on from another may use what was fetched for that one.
+	Fetched cluster.Traffic
+	// DecodeTime is what surveys, decoders and the stages after them took, summed over all cores.
+	DecodeTime time.Duration
+	// WaitTime is how long Next has waited for batches. If it is short, the caller is the bottleneck.
+	WaitTime time.Duration
+
+	_ [0]func() // not comparable, so that any field can be added
+}
+
+// Stats returns a snapshot. Any goroutine may call it, also after the end.
+func (r *Rows) Stats() ReadStats {
+	t := r.run.Totals
+	return ReadStats{
+		Rows: t.Rows.Load(), Batches: t.Batches.Load(), BadRecords: t.BadRecords.Load(),
+		Fetched:    cluster.Traffic{Bytes: t.FetchedBytes.Load(), Records: t.FetchedRecords.Load(), Fetches: t.Fetches.Load()},
+		DecodeTime: time.Duration(t.DecodeNanos.Load()), WaitTime: time.Duration(t.WaitNanos.Load()),
+	}
 }

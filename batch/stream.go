@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/karrow-go/karrow/internal/base/logging"
 	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
@@ -47,7 +48,7 @@ type Stream struct {
 // Stream opens a stream where its checkpoint or its group says. The first time, it
 // resolves the query's start and stores that. The context governs only this call.
 func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*Stream, error) {
-	q.Convert = stages.Growing(q.Convert, s.session.Logger)
+	q.Convert = stages.Growing(q.Convert, logging.Within(ctx, s.session.Logger))
 	options, err := options.withDefaults(q)
 	if err != nil {
 		return nil, err
@@ -83,6 +84,7 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 	case s.current != nil:
 		return nil, ErrNotCommitted
 	}
+	ctx = s.source.session.Begin(ctx)
 	replayed := s.state.Pending != nil
 	var shelf pipeline.Shelf
 	defer shelf.Release()
@@ -177,7 +179,12 @@ func (s *Stream) await(ctx context.Context) error {
 // savePending stores a micro-batch's plan with its types, so that a replay has the same schema.
 // A replay is surveyed too. That changes nothing, unless there is a new decoder, or
 // records that were bad can now be read; the stream would be stuck without their fields.
-func (s *Stream) savePending(ctx context.Context, plan Plan, shelf *pipeline.Shelf) (err error) {
+func (s *Stream) savePending(ctx context.Context, plan Plan, shelf *pipeline.Shelf) error {
+	_, err := s.source.tracePlan(ctx, func(ctx context.Context) (Plan, error) { return plan, s.surveyAndSave(ctx, plan, shelf) })
+	return err
+}
+
+func (s *Stream) surveyAndSave(ctx context.Context, plan Plan, shelf *pipeline.Shelf) (err error) {
 	if plan.Types, err = pipeline.SurveyKeeping(ctx, s.source.pool, plan.Ranges, plan.typed(s.typedOptions()), shelf); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // Isolation says whether the records of aborted and open transactions are read.
@@ -72,8 +73,11 @@ type Config struct {
 	// (connections.max.idle.ms). Default 5 min, half of the brokers' own default.
 	IdleTimeout time.Duration
 
-	// Logger receives karrow's log. The default is silence.
+	// Logger receives karrow's log, with the context of the call that a record is
+	// about. Decoders without a logger of their own use it too. The default is silence.
 	Logger *slog.Logger
+	// Tracer is told of plans, fetches, decoding and commits. It may be nil.
+	Tracer tracing.Tracer
 }
 
 // String names the brokers and the kind of security, and no secret.

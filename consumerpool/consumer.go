@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
@@ -25,6 +26,7 @@ type consumer struct {
 	ownReady  chan struct{} // ready, unless consumers are waited for together
 
 	// The loan.
+	read       *session.Read // or nil
 	until      int64
 	untilEpoch offsetrange.Epoch
 	reuse      bool
@@ -116,7 +118,7 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 	for c.position.Offset < c.until && !sink.Full() && !c.cursor.awaitsClaim() && c.loadChunk() {
 		before := c.cursor.size()
 		p.mu.Unlock()
-		err := c.cursor.drain(c, opener, sink)
+		err := guard.Call(func() error { return c.cursor.drain(c, opener, sink) }) // for a user's allocator
 		p.mu.Lock()
 		c.charge(c.cursor.size() - before)
 		if err != nil {

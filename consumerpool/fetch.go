@@ -1,6 +1,7 @@
 package consumerpool
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
+	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // runScheduler starts all fetches but the first of an Await. Whatever is wanted
@@ -56,13 +59,35 @@ func (p *Pool) dispatch(now time.Time) time.Time {
 	for _, r := range todo.requests {
 		r.AdmitOversized = func(size int) bool { return p.admitOversized(r, size) }
 		p.tasks.Go(func() {
+			began := time.Now()
 			err := p.client.Fetch(p.ctx, &r.Fetch)
+			err = p.tellReads(r, began, err)
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			p.complete(r, err, time.Now())
 		})
 	}
 	return todo.next
+}
+
+// tellReads comes before a response is handed over, so that a read has counted
+// it by its end. It returns the request's error, or else a tracer's.
+func (p *Pool) tellReads(r *request, began time.Time, err error) error {
+	parts := map[*session.Read]tracing.Outcome{}
+	p.mu.Lock()
+	for i, c := range r.consumers {
+		result := &r.Partitions[i]
+		hasNews := result.Batches != nil || err != nil
+		if hasNews && c.read != nil && c.inFlight == r {
+			part := parts[c.read]
+			parts[c.read] = tracing.Outcome{Records: part.Records + result.Records, Bytes: part.Bytes + int64(len(result.Batches)), Err: err}
+		}
+	}
+	p.mu.Unlock()
+	for read, part := range parts {
+		err = cmp.Or(err, read.Fetched(tracing.Span{Kind: tracing.Fetch, Began: began, Broker: r.Addr}, part))
+	}
+	return err
 }
 
 // complete hands a response to its consumers.
@@ -149,7 +174,11 @@ func (c *consumer) fail(err error, now time.Time) {
 	switch {
 	case cluster.Retriable(err):
 		c.lastFailure, c.leader = err, kclient.Leader{}
-		c.pool.session.Logger.Debug("fetch will be retried", "partition", c.partition, "error", err)
+		ctx := c.pool.ctx
+		if c.read != nil {
+			ctx = c.read.Context
+		}
+		c.pool.session.Logger.DebugContext(ctx, "fetch will be retried", "partition", c.partition, "error", err)
 	case cluster.CodeOf(err) == cluster.OffsetOutOfRange:
 		c.err = fmt.Errorf("%w: %w", planning.ErrLogChanged, err)
 	default:

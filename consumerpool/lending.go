@@ -18,10 +18,11 @@ type lender struct{ *Pool }
 
 func (p lender) Parallelism() int { return cap(p.openers) }
 
-func (p lender) Borrow(r offsetrange.Range, reuse bool) session.Consumer {
+func (p lender) Borrow(ctx context.Context, r offsetrange.Range, reuse bool) session.Consumer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.lend(r, reuse, time.Now())
+	c.read = session.ReadOf(ctx)
 	if c.sequential {
 		p.stats.Hits++
 	} else {
@@ -86,6 +87,7 @@ func (c *consumer) Return() {
 
 func (p *Pool) takeBack(c *consumer, now time.Time) {
 	delete(p.loaned, c)
+	c.read = nil
 	defer p.signal()
 	if !c.reuse || c.err != nil || p.ctx.Err() != nil {
 		p.stats.Discards++
@@ -138,10 +140,12 @@ func (p lender) Await(ctx context.Context, positions offsetrange.Positions, maxW
 	defer p.mu.Unlock()
 	now := time.Now()
 	ready := make(chan struct{}, 1)
+	read := session.ReadOf(ctx)
 	consumers := make([]*consumer, 0, len(positions))
 	for tp, position := range positions {
 		c := p.lend(offsetrange.Between(tp, position, offsetrange.Position{Offset: position.Offset}), reuse, now)
 		c.ready, c.waitingSince, c.caughtUp = ready, now, c.end <= position.Offset
+		c.read = read
 		// What it held may end before the position, if another consumer read on.
 		if c.fetchFrom.Offset == position.Offset && c.held > 0 {
 			c.forget()

@@ -97,13 +97,14 @@ func newPool(client *kclient.Client, config Config) *Pool {
 	return p
 }
 
-// Close ends all fetches and closes the connections. Open readers then fail with
-// [cluster.ErrClosed]. It can be repeated.
+// Close ends all fetches and closes the connections. Open readers and group members
+// stop, and fail with [cluster.ErrClosed]. It can be repeated.
 func (p *Pool) Close() {
 	p.mu.Lock() // so that Await starts no fetch from here on
 	p.cancel()
 	p.mu.Unlock()
 	p.client.Close()
+	p.session.Close()
 	p.tasks.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()

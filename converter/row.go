@@ -2,7 +2,6 @@ package converter
 
 import (
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +34,9 @@ type rowBatch struct {
 	offset                   *array.Int64
 	timestamp                *array.Timestamp
 	headers                  *array.List
+	tombstone                *array.Boolean
+	fault                    *array.String
+	rawValue                 *array.Binary
 }
 
 // Rows views one of karrow's batches row by row. It borrows the batch, which must
@@ -52,7 +54,7 @@ func Rows(record arrow.Record) iter.Seq[Row] {
 
 func rowsOf(record arrow.Record) *rowBatch {
 	prefix := ""
-	if slices.ContainsFunc(record.Schema().Fields(), func(field arrow.Field) bool { return strings.HasPrefix(field.Name, columns.FlatPrefix) }) {
+	if columns.IsFlat(record.Schema()) {
 		prefix = columns.FlatPrefix
 	}
 	return &rowBatch{
@@ -65,6 +67,9 @@ func rowsOf(record arrow.Record) *rowBatch {
 		timestamp:     columns.Named[*array.Timestamp](record, prefix+columns.Timestamp),
 		timestampType: columns.Named[*array.Int32](record, prefix+columns.TimestampType),
 		headers:       columns.Named[*array.List](record, prefix+columns.Headers),
+		tombstone:     columns.Named[*array.Boolean](record, prefix+columns.Tombstone),
+		fault:         columns.Named[*array.String](record, prefix+columns.Error),
+		rawValue:      columns.Named[*array.Binary](record, prefix+columns.RawValue),
 	}
 }
 
@@ -77,8 +82,24 @@ func (r Row) Batch() (record arrow.Record, index int) { return r.batch.record, r
 // Key is the bytes of a raw or string key, and nil for a null one.
 func (r Row) Key() []byte { return columns.BytesAt(r.batch.key, r.index) }
 
-// Value is the bytes of a raw or string value, and nil for a tombstone.
+// Value is the bytes of a raw or string value, and nil for a tombstone or any other decoded value.
 func (r Row) Value() []byte { return columns.BytesAt(r.batch.value, r.index) }
+
+// Tombstone reports whether the record's value is null in Kafka, unlike one that [Keep]
+// has made null. It needs the column value, or when flattened kafka_tombstone.
+func (r Row) Tombstone() bool {
+	b := r.batch
+	switch {
+	case b.tombstone != nil:
+		return b.tombstone.Value(r.index)
+	case b.value == nil:
+		return false
+	}
+	isNull := b.value.DataType().ID() == arrow.NULL || b.value.IsNull(r.index)
+	hadBytes := b.rawValue != nil && b.rawValue.IsValid(r.index)
+	wasBad := b.fault != nil && strings.HasPrefix(b.fault.Value(r.index), columns.Value)
+	return isNull && !hadBytes && !wasBad
+}
 
 // Topic is the record's topic.
 func (r Row) Topic() string {

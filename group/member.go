@@ -9,9 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/logging"
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -30,6 +32,7 @@ type Member struct {
 	members     *session.Set[session.Member] // the pool's
 	logger      *slog.Logger
 	stop        context.CancelFunc
+	forget      func() // the pool's duty to halt it
 	running     sync.WaitGroup
 	reminder    *time.Timer
 
@@ -78,7 +81,7 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 	m := &Member{
 		config: config, selection: topics, client: client, coordinator: client.Coordinator(config.ID),
 		members: &session.Of(pool).Members,
-		logger:  client.Logger().With("group", config.ID),
+		logger:  logging.Within(ctx, client.Logger()).With("group", config.ID),
 		memberState: memberState{
 			self:             kclient.GroupMember{InstanceID: config.InstanceID, Generation: noGeneration},
 			joinedGeneration: noGeneration, syncedGeneration: noGeneration,
@@ -95,6 +98,7 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 	}
 	m.initial = initialTopicsAt(metadata, topics)
 	m.start(context.WithoutCancel(ctx))
+	m.forget = session.Of(pool).OnClose(m.halt)
 	err = m.awaitFirstAssignment(ctx)
 	if err == nil {
 		err = m.loadInitialTopics(ctx) // before any commit overwrites it
@@ -236,11 +240,22 @@ func (m *Member) Close() {
 	m.applyNextChange(ctx) // of a loss
 	m.mu.Unlock()
 	m.members.Remove(m)
+	m.forget()
 	m.stop()
 	m.running.Wait()
 	if !repeated {
 		m.leave(ctx, m.self)
 	}
+}
+
+// halt ends a member whose pool is closed. It cannot leave the group any more.
+func (m *Member) halt() {
+	m.mu.Lock()
+	m.fail(cluster.ErrClosed)
+	m.heartbeat.closed = true
+	m.mu.Unlock()
+	m.stop()
+	m.running.Wait()
 }
 
 // The methods below need the lock.

@@ -41,7 +41,7 @@ func (r *Reader) fit() (offsetrange.Range, []offsetrange.Gap, error) {
 
 // skip applies failOnDataLoss.
 func (r *Reader) skip(rest offsetrange.Range, gaps []offsetrange.Gap) error {
-	if err := r.session.Tolerate(gaps, r.options.AllowDataLoss); err != nil {
+	if err := r.session.Tolerate(r.ctx, gaps, r.options.AllowDataLoss); err != nil {
 		return err
 	}
 	r.rest, r.gaps = rest, append(r.gaps, gaps...)

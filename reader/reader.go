@@ -71,7 +71,11 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	var err error
 	var isShared bool
 	r.chain, isShared = handoff.From[*stages.Chain](ctx)
-	if !isShared {
+	var newest *columns.Newest
+	if isShared {
+		newest, _ = handoff.From[*columns.Newest](ctx)
+	} else {
+		r.ctx = r.session.Continue(ctx)
 		r.chain, err = stages.New(options.Convert)
 	}
 	if err != nil {
@@ -96,11 +100,11 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	r.startSieve()
 	r.builder = columns.NewBuilder(columns.Config{
 		Schema: r.chain.InputSchema(), Partition: offsets.TopicPartition, Window: offsets.Window, Sieve: r.sieve,
-		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem,
+		MaxRows: r.options.BatchRows, MaxBytes: r.options.BatchBytes, Allocator: mem, Newest: newest,
 	})
 	r.refs.Store(1)
 	if r.rest.Size() > 0 {
-		r.consumer = r.session.Consumers.Borrow(r.rest, !options.DisableConsumerReuse)
+		r.consumer = r.session.Consumers.Borrow(r.ctx, r.rest, !options.DisableConsumerReuse)
 	}
 	return r, nil
 }

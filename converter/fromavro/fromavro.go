@@ -32,7 +32,7 @@ type Options struct {
 	OtherWriters []string
 	// ConnectTypes makes dates, times and decimals of Kafka Connect's and Debezium's logical types.
 	ConnectTypes bool
-	// Logger is warned of what is ignored in a schema, and of records that may be misread. The default is slog's.
+	// Logger is warned of what is ignored in a schema, and of records that may be misread. The default is the source's.
 	Logger *slog.Logger
 }
 

@@ -25,7 +25,7 @@ import (
 type Options struct {
 	// Logger is warned once of each field that is left out although it may be
 	// wanted: one that differs from the schema's only in letter case, or one that
-	// inference has seen only as null. The default is slog's.
+	// inference has seen only as null. The default is the source's.
 	Logger *slog.Logger
 	// Connect reads the JSON of Kafka Connect's JsonConverter, in which each record has its
 	// schema beside its payload. [Infer] then merges those schemas. docs/cdc.md has the types.
@@ -99,8 +99,14 @@ func normalize(field arrow.Field) (_ arrow.Field, err error) {
 
 func newDecoder(dataType arrow.DataType, options jsondecode.Options, needs need.Fields, changes *typed.Changes) (converter.Decoder, error) {
 	bind := func(column *typed.Column) (typed.Binding, error) {
+		options := options
+		options.Warnings = options.Warnings.Fork()
 		binding, err := jsondecode.Bind(column, options)
-		return typed.Plain(func(_ int, payload []byte) error { return binding.Append(payload) }), err
+		appendRow := func(_ int, payload []byte) error { return binding.Append(payload) }
+		return func(ctx context.Context, _ converter.Input) typed.AppendRow {
+			options.Warnings.Serve(ctx)
+			return appendRow
+		}, err
 	}
 	decoder, err := typed.NewDecoder(typed.Codec{Name: "json", Bind: bind, Changes: changes}, dataType, needs)
 	if err != nil {
@@ -167,7 +173,7 @@ func (warningSurvey) ProvenByDecoding() {}
 
 func (s warningSurvey) Type(ctx context.Context) (arrow.DataType, error) {
 	if s.RefusesObjects() {
-		s.warnings.NotForObjects(ddl.Format(s.known))
+		s.warnings.NotForObjects(ctx, ddl.Format(s.known))
 	}
 	return s.Survey.Type(ctx)
 }

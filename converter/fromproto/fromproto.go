@@ -34,7 +34,7 @@ type Options struct {
 	Micros bool
 	// ConnectTypes makes dates, times and decimals of the messages that Kafka Connect writes them as.
 	ConnectTypes bool
-	// Logger is warned of records that decode, but seem to be no such message. The default is slog's.
+	// Logger is warned of records that decode, but seem to be no such message. The default is the source's.
 	Logger *slog.Logger
 
 	_ [0]func() // not comparable, so that any field can be added

@@ -10,6 +10,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
@@ -43,11 +45,13 @@ type Config struct {
 	Header http.Header
 	// TLS is for https addresses; nil trusts the system's authorities.
 	TLS *tls.Config
+	// Dial opens sockets, for tunnels and tests. The default is plain TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// RequestTimeout bounds one request. The default is 10 seconds, and twice that after each time that it was too short.
 	RequestTimeout time.Duration
 	// RetryTimeout is for how long an outage is retried. The default is 30 seconds.
 	RetryTimeout time.Duration
-	// Logger hears of retries, of what is ignored in a schema, and of records that may be misread. The default is slog's.
+	// Logger hears of retries, of what is ignored in a schema, and of records that may be misread. The default is the source's.
 	Logger *slog.Logger
 }
 
@@ -106,7 +110,7 @@ func New(config Config) (*Client, error) {
 
 func newClient(config Config) *Client {
 	return &Client{
-		retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: cmp.Or(config.Logger, slog.Default()), cache: newCache(),
+		retryTimeout: cmp.Or(config.RetryTimeout, defaultRetryTimeout), logger: config.Logger, cache: newCache(),
 		warnings: &typed.Warnings{Logger: config.Logger}, notBefore: new(atomic.Pointer[time.Time]),
 	}
 }
@@ -116,9 +120,13 @@ const idleTimeout = 200 * time.Millisecond
 
 // addAddress takes the credentials and TLS settings that are for this address.
 func (c *Client) addAddress(location *url.URL, config Config) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: guard.TLS(config.TLS), IdleConnTimeout: idleTimeout}
+	if config.Dial != nil {
+		transport.DialContext = guard.Dial(config.Dial)
+	}
 	httpClient := &http.Client{
 		Timeout:       cmp.Or(config.RequestTimeout, defaultRequestTimeout),
-		Transport:     boundedTransport{&http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config.TLS.Clone(), IdleConnTimeout: idleTimeout}},
+		Transport:     boundedTransport{transport},
 		CheckRedirect: sameOriginOnly,
 	}
 	public := *location

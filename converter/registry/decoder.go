@@ -123,6 +123,8 @@ func (s *settings) newDecoder(dataType arrow.DataType, strict bool, needs need.F
 		return !s.ConnectTypes || mayBeStoredSo
 	}
 	bind := func(column *typed.Column) (typed.Binding, error) {
+		options := options
+		options.Warnings = options.Warnings.Fork()
 		avro.UseReader(column, s.Reader)
 		w := &worker{settings: s, dataType: dataType, router: newRouter(s.client), checker: newChecker(s.client, needs), bindings: map[*writer]appender{}}
 		w.target = target{column: column, options: options, hasLengths: s.client.kind != Confluent}
@@ -150,6 +152,7 @@ type worker struct {
 
 func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendRow {
 	w.router.start(input)
+	w.options.Warnings.Serve(ctx)
 	w.warn = func(warning string) { w.client.warnings.Warn(ctx, warning) }
 	var (
 		last, view *writer // Most records have their predecessor's.

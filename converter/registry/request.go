@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/logging"
 )
 
 // longestPause is the most that a registry may ask for in Retry-After, unless outages are retried for longer.
@@ -175,7 +176,7 @@ func (c *Client) askEach(ctx context.Context, what string, timeouts int, q quest
 		if !failure.passing && !failure.notFound {
 			return found, failure
 		}
-		c.logger.DebugContext(ctx, "a request to the schema registry failed", "error", failure)
+		logging.Choose(ctx, c.logger).DebugContext(ctx, "a request to the schema registry failed", "error", failure)
 		if outcome == nil || outcome.noSuchSchema || failure.passing {
 			outcome = failure
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/karrow-go/karrow/cluster/properties"
+	"github.com/karrow-go/karrow/internal/base/logging"
 )
 
 const (
@@ -31,7 +32,8 @@ var (
 // The credentials of a source that has a URL go only to that URL's hosts. The
 // logger, which may be nil, is warned of those that are withheld.
 func NewFromProperties(logger *slog.Logger, sources ...properties.List) (*Client, error) {
-	logger = cmp.Or(logger, slog.Default())
+	client := newClient(Config{Logger: logger})
+	logger = cmp.Or(logger, logging.Silent)
 	s := layers(sources).forIssuer(logger)
 	merged, err := FromProperties(slices.Concat(s...))
 	if err != nil {
@@ -42,7 +44,6 @@ func NewFromProperties(logger *slog.Logger, sources ...properties.List) (*Client
 	if err != nil {
 		return nil, err
 	}
-	client := newClient(Config{Logger: logger})
 	for _, target := range targets {
 		config, err := s.configFor(target, secure, logger)
 		if err != nil {

@@ -55,7 +55,7 @@ func (b *liveBrokers) lookUp(
 	if err != nil {
 		return nil, nil, err
 	}
-	return ranges, gaps, b.Tolerate(gaps, b.AllowDataLoss)
+	return ranges, gaps, b.Tolerate(ctx, gaps, b.AllowDataLoss)
 }
 
 func (b *liveBrokers) await(ctx context.Context, starts offsetrange.Positions, until time.Time) (offsetrange.Positions, error) {

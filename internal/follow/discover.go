@@ -68,5 +68,5 @@ func Orphans(
 		return nil, err
 	}
 	gaps = slices.DeleteFunc(gaps, func(gap offsetrange.Gap) bool { return !slices.Contains(causes, gap.Cause) })
-	return gaps, s.Tolerate(gaps, allowed)
+	return gaps, s.Tolerate(ctx, gaps, allowed)
 }

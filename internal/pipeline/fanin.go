@@ -8,8 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/handoff"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
@@ -36,6 +39,7 @@ type lane struct {
 	weight int64
 	reader *reader.Reader
 	claim  session.Claim
+	newest columns.Newest // since the last step
 	// What the steps so far have told of the current range.
 	told        offsetrange.Position
 	toldOffsets int64
@@ -68,10 +72,17 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 	f := &fanIn{pool: pool, options: options, lanes: lanesOf(shelf.rest(ranges)), steps: make(chan stages.Step)}
 	f.raw, _ = stages.New(options.Convert) // They name only Kafka's own columns.
 	f.headroom = session.Of(pool).Consumers.NewHeadroom()
-	f.ctx, f.cancel = context.WithCancelCause(ctx)
+	f.ctx, f.cancel = context.WithCancelCause(session.Of(pool).Continue(ctx))
 	f.turns, f.unopened, f.unfinished = make(chan *lane, len(f.lanes)), f.lanes, len(f.lanes)+1
+	ended := make(chan struct{})
+	forget := session.Of(pool).OnClose(func() {
+		f.cancel(cluster.ErrClosed)
+		<-ended
+	})
 	go func() {
 		defer close(f.steps)
+		defer close(ended)
+		defer forget()
 		if !f.replay(shelf) {
 			return
 		}
@@ -156,7 +167,8 @@ func (f *fanIn) open(l *lane) bool {
 	var err error
 	l.told, l.toldOffsets, l.toldGaps = l.ranges[0].Start(), 0, 0
 	l.claim = session.Claim{Headroom: f.headroom, PassOn: f.passOn}
-	l.reader, err = reader.Open(handoff.With(handoff.With(f.ctx, f.raw), &l.claim), f.pool, l.ranges[0], f.options)
+	ctx := handoff.With(handoff.With(handoff.With(f.ctx, f.raw), &l.claim), &l.newest)
+	l.reader, err = reader.Open(ctx, f.pool, l.ranges[0], f.options)
 	if err != nil {
 		f.cancel(err)
 	}
@@ -172,8 +184,19 @@ func (f *fanIn) work() {
 			if !ok {
 				return
 			}
-			f.takeTurn(l)
+			f.takeGuardedTurn(l)
 		}
+	}
+}
+
+// takeGuardedTurn is for a user's allocator.
+func (f *fanIn) takeGuardedTurn(l *lane) {
+	err := guard.Call(func() error {
+		f.takeTurn(l)
+		return nil
+	})
+	if err != nil {
+		f.cancel(err)
 	}
 }
 
@@ -220,7 +243,7 @@ func (f *fanIn) passOn(claim *session.Claim) { f.send(stages.Step{Claim: claim})
 func (l *lane) step() stages.Step {
 	r := l.ranges[0]
 	step := stages.Step{
-		Partition: r.TopicPartition, From: l.told, Until: l.reader.Position(),
+		Partition: r.TopicPartition, From: l.told, Until: l.reader.Position(), Newest: l.newest,
 		Record: l.reader.TakeRecord(), Gaps: slices.Clone(l.reader.Gaps()[l.toldGaps:]),
 	}
 	covered := min(max(step.Until.Offset-r.From, l.toldOffsets), r.Size())
@@ -230,6 +253,7 @@ func (l *lane) step() stages.Step {
 	step.Offsets = covered - l.toldOffsets
 	l.told, l.toldOffsets = step.Until, covered
 	l.toldGaps += len(step.Gaps)
+	l.newest = 0
 	return step
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -37,6 +38,10 @@ type Run struct {
 	Err      error
 	Complete bool
 	Schema   *arrow.Schema
+	// Newest is of the steps so far, for each partition that has had a stamp.
+	Newest map[offsetrange.TopicPartition]columns.Newest
+	// Totals are those of the read that the run is a part of.
+	Totals *session.Totals
 
 	ctx     context.Context
 	session *session.Session
@@ -58,7 +63,9 @@ func start(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Ra
 		return nil, err
 	}
 	chain.LimitBatches(options.BatchBytes)
+	ctx = session.Of(pool).Continue(ctx)
 	run := &Run{ctx: ctx, Positions: offsetrange.Positions{}, Schema: chain.Schema(), session: session.Of(pool), convert: options.Convert}
+	run.Totals, run.Newest = session.ReadOf(ctx).Totals, map[offsetrange.TopicPartition]columns.Newest{}
 	for _, r := range slices.Backward(ranges) {
 		if err := r.Validate(); err != nil {
 			return nil, err
@@ -101,7 +108,9 @@ func (r *Run) Next() bool {
 		r.Close()
 		return false
 	}
+	asked := time.Now()
 	step, ok := r.steps.next()
+	waited := time.Since(asked)
 	if !ok {
 		r.Err = r.steps.fan.err()
 		r.Complete = r.Err == nil
@@ -117,9 +126,22 @@ func (r *Run) Next() bool {
 	r.Filtered += step.Filtered
 	r.Done.Add(step.Offsets)
 	if r.meter != nil {
-		r.meter.Advance(step.Partition, step.Offsets)
+		r.count(step, waited)
 	}
 	return true
+}
+
+func (r *Run) count(step stages.Step, waited time.Duration) {
+	r.meter.Advance(step.Partition, step.Offsets)
+	if step.Newest > r.Newest[step.Partition] && step.Err == nil {
+		r.Newest[step.Partition] = step.Newest
+	}
+	r.Totals.WaitNanos.Add(int64(waited))
+	r.Totals.BadRecords.Add(int64(step.Bad))
+	if step.Record != nil {
+		r.Totals.Batches.Add(1)
+		r.Totals.Rows.Add(step.Record.NumRows())
+	}
 }
 
 // Drain takes all steps, for a run whose batches nobody wants.

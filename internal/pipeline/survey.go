@@ -17,7 +17,7 @@ import (
 
 // Survey reads ranges to learn their types, starting from those in the options.
 func Survey(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (converter.Types, error) {
-	return stages.Survey(ctx, options.Convert, func(surveying converter.Options) error {
+	return stages.Survey(session.Of(pool).Continue(ctx), options.Convert, func(surveying converter.Options) error {
 		options.Convert, options.ReuseBuffers = surveying, true
 		run, err := Start(ctx, pool, ranges, options)
 		if err != nil {
@@ -40,7 +40,7 @@ func SurveyKeeping(
 		return Survey(ctx, pool, ranges, options)
 	}
 	known.LimitBatches(options.BatchBytes)
-	types, err := stages.Survey(ctx, options.Convert, func(surveying converter.Options) error {
+	types, err := stages.Survey(session.Of(pool).Continue(ctx), options.Convert, func(surveying converter.Options) error {
 		shelf.Release() // A second survey starts again.
 		observing, err := stages.New(surveying)
 		if err != nil {

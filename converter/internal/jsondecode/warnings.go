@@ -1,50 +1,63 @@
 package jsondecode
 
 import (
+	"context"
 	"log/slog"
 	"sync"
+
+	"github.com/karrow-go/karrow/internal/base/logging"
 )
 
 const maxWarnings = 100
 
-// Warnings logs each field that is left out once, for all the bindings that
-// share it. A nil one logs nothing.
+// Warnings logs each field that is left out once, for all its forks. It serves one
+// goroutine at a time. A nil one logs nothing.
 type Warnings struct {
-	logger *slog.Logger
+	*history
+	ctx context.Context
+}
+
+type history struct {
+	logger *slog.Logger // or nil
 	mutex  sync.Mutex
 	given  map[warning]struct{}
 }
 
 type warning struct{ message, parent, name string }
 
-// NewWarnings returns warnings that go to logger, or to slog's default if it is nil.
+// NewWarnings returns warnings that go to logger, or to the source's if it is nil.
 func NewWarnings(logger *slog.Logger) *Warnings {
-	if logger == nil {
-		logger = slog.Default()
-	}
-	return &Warnings{logger: logger, given: map[warning]struct{}{}}
+	return &Warnings{&history{logger: logger, given: map[warning]struct{}{}}, context.Background()}
 }
+
+// Fork gives warnings for another goroutine. Any may call it.
+func (w *Warnings) Fork() *Warnings { return &Warnings{w.history, context.Background()} }
+
+// Serve names the call that the next warnings are about.
+func (w *Warnings) Serve(ctx context.Context) { w.ctx = ctx }
+
+func (w *Warnings) log() *slog.Logger { return logging.Choose(w.ctx, w.logger) }
 
 func (w *Warnings) nearMiss(parent *node, field, name string) {
 	const message = "skipping a JSON field whose name differs from the schema's only in letter case"
 	if w.isNew(message, parent, name) {
-		w.logger.Warn(message, "field", parent.pathTo(name), "schema", parent.pathTo(field))
+		w.log().WarnContext(w.ctx, message, "field", parent.pathTo(name), "schema", parent.pathTo(field))
 	}
 }
 
 func (w *Warnings) blank(parent *node, name string) {
 	const message = "a JSON field has no column, as it has only been null or empty"
 	if w.isNew(message, parent, name) {
-		w.logger.Warn(message, "field", parent.pathTo(name))
+		w.log().WarnContext(w.ctx, message, "field", parent.pathTo(name))
 	}
 }
 
 // NotForObjects says that records are objects, but that the stored type is another.
-func (w *Warnings) NotForObjects(stored string) {
+func (w *Warnings) NotForObjects(ctx context.Context, stored string) {
 	const message = "JSON records are objects, but the stream's first records were not and have fixed its type; " +
 		"to get the fields, give a schema or start with a new checkpoint"
 	if w.isNew(message, &node{}, stored) {
-		w.logger.Warn(message, "type", stored)
+		logging.Choose(ctx, w.logger).WarnContext(ctx, message, "type", stored)
 	}
 }
 

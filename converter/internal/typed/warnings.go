@@ -1,12 +1,13 @@
 package typed
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
+
+	"github.com/karrow-go/karrow/internal/base/logging"
 )
 
 // maxWarnings bounds what a topic of ever new schemas makes a decoder say and remember.
@@ -14,7 +15,7 @@ const maxWarnings = 100
 
 // Warnings gives each warning once. It is safe for concurrent use.
 type Warnings struct {
-	// Logger is nil for slog's default.
+	// Logger is nil for the source's.
 	Logger *slog.Logger
 
 	mu    sync.Mutex
@@ -33,7 +34,7 @@ func (w *Warnings) Warn(ctx context.Context, message string) {
 	}
 	w.mu.Unlock()
 	if isNew {
-		cmp.Or(w.Logger, slog.Default()).WarnContext(ctx, message)
+		logging.Choose(ctx, w.Logger).WarnContext(ctx, message)
 	}
 }
 

@@ -25,7 +25,12 @@ type Config struct {
 	// An Arrow batch ends at MaxRows, or with the record that reaches MaxBytes.
 	MaxRows, MaxBytes int
 	Allocator         memory.Allocator
+	// Newest, if set, is raised to the stamp of each record.
+	Newest *Newest
 }
+
+// Newest is the greatest of some records' stamps, in milliseconds. It is 0 if none is after that.
+type Newest int64
 
 // Builder turns the records of one partition into Arrow batches. It holds none of
 // its allocator's memory between a Flush and the next Append.
@@ -124,6 +129,9 @@ func (b *Builder) appendRows(chunk *recordbatch.Chunk, logAppendTime bool) {
 	}
 	if b.wants.timestamp {
 		b.appendTimestamps(chunk.Timestamps[:count])
+	}
+	if b.Newest != nil && count > 0 {
+		*b.Newest = max(*b.Newest, Newest(slices.Max(chunk.Timestamps[:count])))
 	}
 	if b.wants.timestampType {
 		types := b.timestampTypes.values[b.rows:][:count]

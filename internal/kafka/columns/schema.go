@@ -2,6 +2,8 @@
 package columns
 
 import (
+	"slices"
+
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 )
@@ -46,6 +48,32 @@ func field(name string, dataType arrow.DataType) arrow.Field {
 
 // FlatPrefix starts the names of our columns where the value's fields are beside them.
 const FlatPrefix = "kafka_"
+
+// The names of some of karrow's own columns.
+const (
+	Tombstone = "tombstone"
+	Error     = "error"
+	RawValue  = "raw_value"
+)
+
+// flatMark is the schema metadata of a flattened batch that its columns' names would not tell.
+var flatMark = arrow.MetadataFrom(map[string]string{"karrow:layout": "flat"})
+
+var names = []string{Key, Value, Topic, Partition, Offset, Timestamp, TimestampType, Headers, Tombstone}
+
+// IsFlat reports whether our columns have [FlatPrefix], so that any without it are the value's fields.
+func IsFlat(schema *arrow.Schema) bool {
+	return schema.Metadata().FindKey(flatMark.Keys()[0]) >= 0 ||
+		slices.ContainsFunc(names, func(name string) bool { return schema.HasField(FlatPrefix + name) })
+}
+
+// AsFlat marks a flattened batch's schema, but only if a field would be taken for one of our columns.
+func AsFlat(schema *arrow.Schema) *arrow.Schema {
+	if IsFlat(schema) || !slices.ContainsFunc(names, schema.HasField) {
+		return schema
+	}
+	return arrow.NewSchema(schema.Fields(), &flatMark)
+}
 
 // Named borrows a batch's column. It is nil if there is none of this name and type.
 func Named[A arrow.Array](record arrow.Record, name string) (typed A) {

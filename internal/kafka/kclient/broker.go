@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -49,6 +50,7 @@ type broker struct {
 	versions                 atomic.Pointer[map[kmsg.Key]versionRange]
 	reached                  atomic.Bool  // it has answered a request
 	refusedSince, quietUntil atomic.Int64 // nanoseconds since the client started
+	sharing
 }
 
 func newBroker(c *Client, addr string) *broker {
@@ -56,14 +58,17 @@ func newBroker(c *Client, addr string) *broker {
 	// context lasts. We have no use for that, and it would keep idle sockets open.
 	ended, end := context.WithCancel(context.Background())
 	end()
-	return &broker{client: c, addr: addr, endpoint: kafka.TCP(addr), transport: &kafka.Transport{
+	b := &broker{client: c, addr: addr, endpoint: kafka.TCP(addr)}
+	b.lookUps, b.peeks = make(chan struct{}, lookUpsAtOnce), make(chan struct{}, peeksAtOnce)
+	b.transport = &kafka.Transport{
 		Context:     ended,
-		Dial:        c.dial,
+		Dial:        b.dial,
 		DialTimeout: c.config.DialTimeout,
 		IdleTimeout: c.config.IdleTimeout,
 		ClientID:    c.config.ClientID,
 		TLS:         c.config.TLS,
-	}}
+	}
+	return b
 }
 
 // negotiate picks the newest version of a request that both sides speak.
@@ -71,7 +76,7 @@ func (b *broker) negotiate(ctx context.Context, key kmsg.Key) (int16, error) {
 	offered := b.versions.Load()
 	if offered == nil {
 		request, response := kmsg.NewPtrApiVersionsRequest(), kmsg.NewPtrApiVersionsResponse()
-		if err := b.exchange(ctx, request, 0, readInto(response)); err != nil {
+		if err := b.lookUp(ctx, request, 0, readInto(response)); err != nil {
 			return 0, err
 		}
 		if err := cluster.ErrorOf(response.ErrorCode); err != nil {
@@ -102,11 +107,11 @@ func call[Response kmsg.Response](ctx context.Context, b *broker, request kmsg.R
 		read = b.readMetadata(metadata)
 	}
 	if err == nil {
-		err = b.exchange(ctx, request, wait, read)
+		err = b.exchangerFor(kmsg.Key(request.Key()))(ctx, request, wait, read)
 	}
 	if throttled, ok := response.(kmsg.ThrottleResponse); ok && err == nil {
 		millis, _ := throttled.Throttle()
-		b.throttle(millis)
+		b.throttle(ctx, millis)
 	}
 	typed, _ := response.(Response)
 	return typed, err
@@ -120,13 +125,20 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	if quiet := time.Duration(b.quietUntil.Load()) - time.Since(c.started); quiet > 0 {
 		interrupt.Sleep(ctx, quiet)
 	}
+	b.exchanges.Add(1)
+	defer b.exchanges.Add(-1)
 	var e *exchange
-	err := errSessionEnding
-	// Each round discards a connection, and a new one always serves a request.
-	for errors.Is(err, errSessionEnding) && c.ctx.Err() == nil {
-		e = &exchange{ctx: ctx, broker: b, request: request, patience: c.config.RequestTimeout + wait, read: read}
-		_, err = b.transport.RoundTrip(context.WithValue(ctx, dialedKey{}, &e.dialed), b.endpoint, e)
+	var err error
+	for pauses := 0; c.ctx.Err() == nil; {
+		e = &exchange{ctx: ctx, broker: b, request: request, patience: c.config.RequestTimeout + wait, read: read, mustDial: pauses >= reuseTries}
+		_, err = b.transport.RoundTrip(handoff.With(ctx, e), b.endpoint, e)
 		e.finish()
+		if errors.Is(err, errAlmostFree) {
+			pauses++
+			interrupt.Sleep(ctx, reusePause)
+		} else if !errors.Is(err, errSessionEnding) { // That discards a connection, and a new one always serves.
+			break
+		}
 	}
 	switch {
 	case c.ctx.Err() != nil:
@@ -159,11 +171,11 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 }
 
 // throttle holds back further requests, as a broker asks of a client over its quota (KIP-219).
-func (b *broker) throttle(millis int32) {
+func (b *broker) throttle(ctx context.Context, millis int32) {
 	if millis > 0 {
 		pause := time.Duration(millis) * time.Millisecond
 		b.quietUntil.Store(int64(time.Since(b.client.started) + pause))
-		b.client.config.Logger.Debug("throttled", "broker", b.addr, "pause", pause)
+		b.client.config.Logger.DebugContext(ctx, "throttled", "broker", b.addr, "pause", pause)
 	}
 }
 
@@ -176,6 +188,7 @@ type exchange struct {
 	// patience is how long the broker may stay silent.
 	patience time.Duration
 	read     func(*frame) error
+	mustDial bool
 
 	dialed              atomic.Pointer[socket]
 	socket              *socket // of the connection that was lent

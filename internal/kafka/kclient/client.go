@@ -22,7 +22,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // Client is the connections to one cluster. It is safe for concurrent use, and
@@ -98,6 +100,7 @@ func withDefaults(c cluster.Config) (cluster.Config, error) {
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
 	}
+	c.Dial, c.TLS = guard.Dial(c.Dial), guard.TLS(c.TLS)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return c, cluster.ValidateClientID(c.ClientID)
 }
@@ -144,6 +147,9 @@ func (c *Client) Close() {
 
 // Logger is the configured logger, or a silent one.
 func (c *Client) Logger() *slog.Logger { return c.config.Logger }
+
+// Tracer is the configured tracer, or nil.
+func (c *Client) Tracer() tracing.Tracer { return c.config.Tracer }
 
 // Isolation is the configured isolation level.
 func (c *Client) Isolation() cluster.Isolation { return c.config.Isolation }

@@ -18,12 +18,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/guard"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 )
 
 // socket is a connection that counts why it was closed, which kafka-go does not tell.
 type socket struct {
 	net.Conn
 	client   *Client
+	broker   *broker
 	lastUsed atomic.Int64 // nanoseconds since the client started
 	failure  atomic.Pointer[error]
 	heard    atomic.Bool // the peer has sent something
@@ -45,7 +48,7 @@ type socketAddr struct {
 
 func (s *socket) LocalAddr() net.Addr { return socketAddr{s.Conn.LocalAddr(), s} }
 
-// socketOf gives no socket for a stream that [Client.dial] did not open.
+// socketOf gives no socket for a stream that [broker.dial] did not open.
 func socketOf(stream io.ReadWriter) (net.Conn, *socket) {
 	conn, ok := stream.(net.Conn)
 	if !ok {
@@ -55,22 +58,23 @@ func socketOf(stream io.ReadWriter) (net.Conn, *socket) {
 	return conn, addr.socket
 }
 
-// dialedKey is the context key of a place for the socket that a request causes to be opened.
-type dialedKey struct{}
-
-func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if err := ctx.Err(); err != nil {
+func (b *broker) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	c := b.client
+	e, isOurs := handoff.From[*exchange](ctx)
+	if !isOurs || ctx.Err() != nil {
+		return nil, cmp.Or(ctx.Err(), context.Canceled)
+	}
+	if err := b.countDial(e.mustDial); err != nil {
 		return nil, err
 	}
 	conn, err := c.config.Dial(ctx, network, address)
 	if err != nil {
+		b.sockets.Add(-1)
 		return nil, dialError{err}
 	}
-	s := &socket{Conn: conn, client: c}
+	s := &socket{Conn: conn, client: c, broker: b}
 	s.note(nil)
-	if dialed, ok := ctx.Value(dialedKey{}).(*atomic.Pointer[socket]); ok {
-		dialed.Store(s)
-	}
+	e.dialed.Store(s)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
@@ -78,7 +82,7 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	c.sockets[s] = struct{}{}
 	c.counters.update(func() { c.counters.connections.Opened++ })
-	c.config.Logger.Debug("connection opened", "broker", address)
+	c.config.Logger.DebugContext(ctx, "connection opened", "broker", address)
 	return s, nil
 }
 
@@ -110,6 +114,7 @@ func (s *socket) Close() (err error) {
 		c := s.client
 		c.counters.update(func() { s.count(&c.counters.connections) })
 		err = s.Conn.Close()
+		s.broker.sockets.Add(-1)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.sockets, s)
@@ -172,7 +177,7 @@ func (e *exchange) admit(conn net.Conn) error {
 	if lifetime > 0 {
 		s.retireAt = began.Add(lifetime - lifetime/7)
 	}
-	c.config.Logger.Debug("signed in", "broker", e.broker.addr, "mechanism", c.config.SASL.Name(), "session", lifetime)
+	c.config.Logger.DebugContext(e.ctx, "signed in", "broker", e.broker.addr, "mechanism", c.config.SASL.Name(), "session", lifetime)
 	return nil
 }
 
@@ -187,7 +192,12 @@ func (e *exchange) signIn(conn net.Conn) (time.Duration, error) {
 	if err := e.chooseMechanism(conn, config.SASL.Name()); err != nil {
 		return 0, err
 	}
-	machine, message, err := config.SASL.Start(ctx)
+	var machine sasl.StateMachine
+	var message []byte
+	err := guard.Call(func() (err error) {
+		machine, message, err = config.SASL.Start(ctx)
+		return err
+	})
 	if err != nil {
 		return 0, connectError(addr, cluster.NoCredentials, err)
 	}
@@ -206,8 +216,10 @@ func (e *exchange) signIn(conn net.Conn) (time.Duration, error) {
 			}
 			return 0, connectError(addr, cluster.AuthenticationFailed, err)
 		}
-		var done bool
-		done, message, err = machine.Next(ctx, response.SASLAuthBytes)
+		done, err := guard.Value(func() (done bool, err error) {
+			done, message, err = machine.Next(ctx, response.SASLAuthBytes)
+			return done, err
+		})
 		if err != nil {
 			return 0, connectError(addr, cluster.AuthenticationFailed, err)
 		}

@@ -61,13 +61,16 @@ type PartitionFetch struct {
 	Aborted []recordbatch.AbortedTransaction
 	// End and HighWatermark are as in [planning.Log].
 	End, HighWatermark int64
-
-	records int64
+	// Records counts those in Batches.
+	Records int64
 }
 
 // Fetch sends f once. After an error no partition has Batches.
 func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
-	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error { return c.fetch(ctx, f) })
+	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error {
+		b := c.broker(f.Addr)
+		return c.fetch(ctx, b, b.exchange, f)
+	})
 	if err != nil && ctx.Err() == nil {
 		c.counters.update(func() { c.counters.of(f.Addr).failures++ })
 	}
@@ -84,8 +87,7 @@ func (f *Fetch) targets() []target {
 	return targets
 }
 
-func (c *Client) fetch(ctx context.Context, f *Fetch) error {
-	b := c.broker(f.Addr)
+func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch) error {
 	version, err := b.negotiate(ctx, kmsg.Fetch)
 	if err != nil {
 		return err
@@ -102,7 +104,7 @@ func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 		return nil
 	}
 	response := fetchResponse{Fetch: f, version: request.Version, isolation: isolation, sent: time.Now()}
-	err = b.exchange(ctx, request, f.MaxWait, response.read)
+	err = send(ctx, request, f.MaxWait, response.read)
 	if err == nil && response.code != 0 {
 		err = fmt.Errorf("broker %s: %w", f.Addr, response.code)
 	}
@@ -113,7 +115,7 @@ func (c *Client) fetch(ctx context.Context, f *Fetch) error {
 		}
 		return err
 	}
-	b.throttle(response.throttleMillis)
+	b.throttle(ctx, response.throttleMillis)
 	c.counters.countFetch(f, time.Since(response.sent))
 	return nil
 }

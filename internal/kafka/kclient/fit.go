@@ -244,7 +244,7 @@ func cutWithoutEpoch(ctx context.Context, b *broker, t target, position offsetra
 	f := &Fetch{Addr: b.addr, MaxBytes: 1, MaxBatchBytes: maxResponseBytes, Uncommitted: true, Partitions: []PartitionFetch{
 		{TopicPartition: t.TopicPartition, From: position, LeaderEpoch: t.epoch, Checked: true, MaxBytes: 1},
 	}}
-	if err := b.client.fetch(ctx, f); err != nil {
+	if err := b.client.fetch(ctx, b, b.peek, f); err != nil {
 		return 0, err
 	}
 	next := &f.Partitions[0]

@@ -135,7 +135,7 @@ func (c *Client) Peek(ctx context.Context, f Fetch) (PartitionFetch, error) {
 			f.Addr, f.Partitions = b.addr, []PartitionFetch{wanted}
 			result := &f.Partitions[0]
 			result.LeaderEpoch = targets[0].epoch
-			if err := c.fetch(ctx, &f); err != nil {
+			if err := c.fetch(ctx, b, b.peek, &f); err != nil {
 				return nil, err
 			}
 			if result.Err != nil && result.Batches == nil {

@@ -32,7 +32,7 @@ func (c *Client) retry(ctx context.Context, lookUp func() error) error {
 			return none, backoff.Permanent(err)
 		}
 		c.doubt()
-		c.config.Logger.Debug("retrying a look-up", "error", err)
+		c.config.Logger.DebugContext(ctx, "retrying a look-up", "error", err)
 		return none, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(c.config.RetryTimeout))
 	return err

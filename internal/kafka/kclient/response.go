@@ -110,7 +110,7 @@ func readBatches(f *frame, p *PartitionFetch, size int) {
 		recycle.Put(data)
 		return
 	}
-	p.Batches, p.records = data[:whole.Bytes], whole.Records
+	p.Batches, p.Records = data[:whole.Bytes], whole.Records
 	p.Next = offsetrange.Position{Offset: whole.EndOffset, Epoch: offsetrange.EpochOf(whole.LastEpoch), TopicID: p.From.TopicID}
 }
 

@@ -47,7 +47,7 @@ func (c *counters) countFetch(f *Fetch, took time.Duration) {
 	counted := map[string]bool{}
 	for i := range f.Partitions {
 		p := &f.Partitions[i]
-		traffic := cluster.Traffic{Bytes: int64(len(p.Batches)), Records: p.records}
+		traffic := cluster.Traffic{Bytes: int64(len(p.Batches)), Records: p.Records}
 		broker.traffic = plus(broker.traffic, traffic)
 		if !counted[p.Topic] {
 			traffic.Fetches, counted[p.Topic] = 1, true

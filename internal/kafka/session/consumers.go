@@ -14,8 +14,8 @@ import (
 type Consumers interface {
 	// Borrow lends a consumer for a resolved range, and starts fetching. It never
 	// waits. With reuse it takes an idle consumer that stands at the range's start,
-	// and the consumer is kept when it comes back.
-	Borrow(r offsetrange.Range, reuse bool) Consumer
+	// and the consumer is kept when it comes back. The context only names the [Read].
+	Borrow(ctx context.Context, r offsetrange.Range, reuse bool) Consumer
 	// Await waits in long polls, for at most maxWait, until there is something to
 	// read after one of the positions. It returns how far those partitions can be
 	// read, and nothing if the time ran out. With reuse, what it fetched stays in

@@ -4,6 +4,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
@@ -24,6 +25,7 @@ type Session struct {
 	Meters  Set[*LagMeter]
 	Members Set[Member]
 	counters
+	closers
 }
 
 // DefaultPollTimeout is how long a partition may make no progress.
@@ -35,13 +37,13 @@ func (s *Session) Finder(pollTimeout time.Duration) stamps.Finder {
 }
 
 // Tolerate applies failOnDataLoss: it counts the gaps, and fails unless they are allowed.
-func (s *Session) Tolerate(gaps []offsetrange.Gap, allowed bool) error {
+func (s *Session) Tolerate(ctx context.Context, gaps []offsetrange.Gap, allowed bool) error {
 	s.countGaps(gaps)
 	for _, gap := range gaps {
 		if !allowed {
 			return &offsetrange.DataLossError{Gap: gap}
 		}
-		s.Logger.Warn("data loss", "gap", gap)
+		s.Logger.WarnContext(ctx, "data loss", "gap", gap)
 	}
 	return nil
 }

@@ -12,6 +12,9 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/base/guard"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+	"github.com/karrow-go/karrow/internal/kafka/session"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // stage is one link of a [Chain]. It is safe for concurrent use.
@@ -65,6 +68,9 @@ func New(options converter.Options) (*Chain, error) {
 	}
 	if shape != nil {
 		chain.stages = append(chain.stages, shape)
+	}
+	if marked := columns.AsFlat(chain.Schema()); r.Flatten && marked != chain.Schema() {
+		chain.stages = append(chain.stages, label{marked})
 	}
 	if r.Transform != nil {
 		transform, err := newTransform(*r.Transform, chain.Schema(), decode.key.untyped || decode.value.untyped)
@@ -137,6 +143,24 @@ func (c *Chain) Run(ctx context.Context, mem memory.Allocator, step Step) Step {
 	if rest := c.Divide(&step); rest != nil {
 		step.Rest = rest
 	}
+	if c.Empty() || step.Record == nil {
+		return step
+	}
+	span, records := tracing.Span{Kind: tracing.Decode, Partition: step.Partition}, step.Record.NumRows()
+	var stagesErr error
+	err := session.ReadOf(ctx).Decode(ctx, span, func(ctx context.Context) tracing.Outcome {
+		step = c.runStages(ctx, mem, step)
+		stagesErr = step.Err
+		return tracing.Outcome{Records: records, Err: step.Err}
+	})
+	if tracerFailed := err != nil && stagesErr == nil; tracerFailed {
+		step.Release()
+		step.undo(err)
+	}
+	return step
+}
+
+func (c *Chain) runStages(ctx context.Context, mem memory.Allocator, step Step) Step {
 	for _, stage := range c.stages {
 		if step.Record == nil {
 			break

@@ -15,14 +15,15 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/internal/base/fieldpath"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
 // The columns that are not Kafka's own.
 const (
-	tombstoneColumn  = "tombstone"
-	errorColumn      = "error"
+	tombstoneColumn  = columns.Tombstone
+	errorColumn      = columns.Error
 	rawKeyColumn     = "raw_key"
-	rawValueColumn   = "raw_value"
+	rawValueColumn   = columns.RawValue
 	indexColumn      = "index"
 	recordTypeColumn = "record_type"
 	// headerColumn is the source of all columns that are made of one header.

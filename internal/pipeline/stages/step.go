@@ -25,6 +25,8 @@ type Step struct {
 	// Record is owned by the step. It is nil if the offsets gave no rows.
 	Record arrow.Record
 	Gaps   []offsetrange.Gap
+	// Newest is of all its records. If the step is cut, it goes with the rest.
+	Newest columns.Newest
 	// Claim is for the large records of earlier steps. A step that has one has nothing else.
 	Claim *session.Claim
 	// Skipped is the records that [converter.Skip] left out, in order.
@@ -54,8 +56,9 @@ func (s *Step) cut(rows int64) (rest *Step) {
 	at.Offset = columns.Named[*array.Int64](whole, columns.Offset).Value(int(rows))
 	rest = &Step{
 		Partition: s.Partition, From: at, Until: s.Until, Offsets: min(s.Until.Offset-at.Offset, s.Offsets),
-		Record: columns.Slice(whole, rows, whole.NumRows()), Err: s.Err, Rest: s.Rest,
+		Record: columns.Slice(whole, rows, whole.NumRows()), Err: s.Err, Rest: s.Rest, Newest: s.Newest,
 	}
+	s.Newest = 0
 	if later := slices.IndexFunc(s.Gaps, func(gap offsetrange.Gap) bool { return gap.From >= at.Offset }); later >= 0 {
 		s.Gaps, rest.Gaps = s.Gaps[:later:later], s.Gaps[later:]
 	}

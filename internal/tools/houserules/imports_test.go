@@ -18,7 +18,7 @@ const (
 
 // layers is the order of docs/architecture.md. A sub-package that is not named is in its parent's layer.
 var layers = []string{
-	"internal/base", "offsetrange", "cluster", "internal/kafka", "cluster/properties", "consumerpool", "converter",
+	"internal/base", "offsetrange", "tracing", "cluster", "internal/kafka", "cluster/properties", "consumerpool", "converter",
 	"internal/pipeline/take", "internal/pipeline/where", "internal/pipeline/stages",
 	"reader", "internal/pipeline", "group", "internal/follow", "batch", "internal/lake", "export",
 	"metrics", "internal/cli", "cmd", "examples", "internal/testkit", "internal/tools",
