@@ -115,3 +115,13 @@ func TestExplodeGoesThroughLists(t *testing.T) {
 
 	assert.Equal(t, []string{"0,0", "0,2", "0,3", "0,5", "1,0", "1,2"}, rows)
 }
+
+func TestValuesThatMayBeMeantOtherwiseAreTold(t *testing.T) {
+	numbers := newTopic(t, 1)
+	numbers.Produce(numbers.name, 0, testbroker.Record{Key: []byte("\x00\x00\x00\x00\x00\x00\x04\xd2")})
+	numbers.read("--key", "json").fails(t, exitBadRecord, "--key long")
+	numbers.read("--key", "string").fails(t, exitBadRecord, "--key long")
+
+	topicOf(t, `{"id":"000102030405060708090a0b0c0d0e0f"}`).read("--value", "json", "--schema", "id BINARY").warns(t, "FORMAT 'hex'")
+	topicOf(t, `{"a":1} x`).read("--value", "json").fails(t, exitBadRecord, "value: not JSON")
+}

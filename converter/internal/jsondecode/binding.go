@@ -251,6 +251,9 @@ func (b *Binding) record(start int) error {
 	}
 	end, err := b.value(b.root, start)
 	if err != nil {
+		if whole, isMalformed := errors.AsType[malformed](err); isMalformed {
+			return whole.error
+		}
 		return err
 	}
 	return b.End(end)

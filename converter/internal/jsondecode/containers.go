@@ -126,10 +126,13 @@ func (b *Binding) newField(n *node, k *key, keyAt, i int) (int, error) {
 	}
 	// A survey passes over a malformed record, so that is bad and not new.
 	if err := b.Check(); err != nil {
-		return end, err
+		return end, malformed{err}
 	}
 	return end, &converter.NewFieldError{}
 }
+
+// malformed is a fault of the whole record, and not of the field at which it was looked for.
+type malformed struct{ error }
 
 // isBlank reports whether what is needed of a value, whose syntax is valid, shows no type.
 func (b *Binding) isBlank(i int, needs need.Fields) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -29,12 +30,9 @@ func misfit(n *node, written []byte, cause error) error {
 	case '[':
 		what, cause = "an array", errWrongKind
 	case '"':
-		what = fmt.Sprintf("%.*q", maxQuoted, contentOf(written))
+		what = shortened("%.*q", contentOf(written))
 	default:
-		what = fmt.Sprintf("%.*s", maxQuoted, written)
-	}
-	if len(written) > maxQuoted+len(`""`) && written[0] != '{' && written[0] != '[' {
-		what += "..."
+		what = shortened("%.*s", written)
 	}
 	plain, advice := "cannot read the value as "+n.typeName(), n.advice(written, cause)
 	if errors.Is(cause, errWrongKind) {
@@ -44,6 +42,13 @@ func misfit(n *node, written []byte, cause error) error {
 		plain += ": " + why
 	}
 	return discreet.Or(fmt.Errorf("cannot read %s as %s: %w%s", what, n.typeName(), cause, advice), plain)
+}
+
+func shortened(format string, text []byte) string {
+	if utf8.RuneCount(text) > maxQuoted {
+		format += "..."
+	}
+	return fmt.Sprintf(format, maxQuoted, text)
 }
 
 func contentOf(quoted []byte) []byte {

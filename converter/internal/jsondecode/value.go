@@ -240,7 +240,20 @@ func (b *Binding) convertBase64(n *node, content []byte) error {
 	if err != nil {
 		return err
 	}
+	if n.column.ID == arrow.BINARY && looksLikeHex(content) {
+		b.options.Warnings.hex(n)
+	}
 	return appendBinary(n.column, value)
+}
+
+// looksLikeHex is true of few texts that are meant as base64: it wants a digit, and letters of one case.
+func looksLikeHex(text []byte) bool {
+	const leastTelling = 16
+	if len(text) < leastTelling || len(text)%2 != 0 {
+		return false
+	}
+	isHex := len(bytes.TrimLeft(text, "0123456789abcdef")) == 0 || len(bytes.TrimLeft(text, "0123456789ABCDEF")) == 0
+	return isHex && bytes.ContainsAny(text, "0123456789")
 }
 
 // base64 returns bytes that are valid until the next call.

@@ -45,6 +45,13 @@ func (w *Warnings) nearMiss(parent *node, field, name string) {
 	}
 }
 
+func (w *Warnings) hex(n *node) {
+	const message = "a BINARY field is read as base64, but looks like hex, which needs FORMAT 'hex' after the type"
+	if w.isNew(message, n, "") {
+		w.logger.Warn(message, "field", n.path)
+	}
+}
+
 func (w *Warnings) blank(parent *node, name string) {
 	const message = "a JSON field has no column, as it has only been null or empty"
 	if w.isNew(message, parent, name) {

@@ -29,6 +29,8 @@ var (
 	objectAfterLine   = regexp.MustCompile(`[}\]]\s*\n\s*[{\[]`)
 )
 
+var numberFormats = map[int]string{2: "short", 4: "int", 8: "long"}
+
 // advise adds to the first rejects the flag that would read their payloads, if those are in a known wrapping.
 func advise(s columnDecoder, payloads *array.Binary, rejects []converter.Reject) {
 	for i := range min(len(rejects), maxAdvised) {
@@ -70,6 +72,8 @@ func (s columnDecoder) recognise(payload []byte) (what, format string) {
 		return "Kafka Connect's JSON with its schema", "connect"
 	case isJSON && maySplit && s.decoder.Type().ID() == arrow.STRUCT && bytes.HasPrefix(start, []byte("[")) && json.Valid(payload):
 		return "an array of events", "array+" + name
+	case numberFormats[len(payload)] != "" && (payload[0] == 0 || payload[0] == 0xff) && (!maySplit || isJSON || name == "string"):
+		return "a number from Kafka's own serializer", numberFormats[len(payload)]
 	case isBase64(payload):
 		return "base64", "base64+" + name
 	case maySplit && isDelimited(payload):
