@@ -145,3 +145,17 @@ func TestDDLReadsInsideTheStringsOfAvroAndProtobuf(t *testing.T) {
 	assert.Equal(t, []string{`{"value":{"s":{"a":1}}}`, `{"value":{"s":{"a":2}}}`, `{"value":{"s":null}}`, `{"value":{"s":null}}`},
 		topic.values(append(flags, "--schema", "s STRUCT<a: INT> FORMAT 'json' NULL IF '-'")...))
 }
+
+func TestAlteredColumnsKeepTheirValues(t *testing.T) {
+	const decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2","connect.decimal.precision":"9"}`
+	const date, stamp = `"type":"int32","name":"io.debezium.time.Date"`, `"type":"int64","name":"io.debezium.time.Timestamp"`
+	for _, c := range []struct{ older, olderValue, newer, newerValue, want string }{
+		{`"type":"int32"`, `5`, decimal, `"B88="`, "5.00 19.99"},
+		{`"type":"double"`, `0.5`, decimal, `"B88="`, "0.5 19.99"},
+		{date, `1`, stamp, `1`, "1970-01-02 1970-01-01T00:00:00.001"},
+	} {
+		record := func(schema, value string) string { return connectJSON(`{"field":"x",`+schema+`}`, `{"x":`+value+`}`) }
+		topic := topicOf(t, record(c.older, c.olderValue), record(c.newer, c.newerValue))
+		assert.Equal(t, strings.Fields(c.want), topic.csv("x", "--value", "connect", "--flatten"))
+	}
+}

@@ -147,7 +147,19 @@ func (m merger) common(into, from arrow.DataType) arrow.DataType {
 	if m.remedy == Union {
 		return widerAvro(into, from)
 	}
+	if m.remedy == JSONText && arrow.IsDecimal(into.ID()) != arrow.IsDecimal(from.ID()) {
+		return wider(asDecimal(into), asDecimal(from))
+	}
 	return wider(into, from)
+}
+
+// asDecimal leaves all but signed integers as they are.
+func asDecimal(t arrow.DataType) arrow.DataType {
+	const int64Digits = 19
+	if arrow.IsSignedInteger(t.ID()) {
+		return typed.Decimal(int64Digits, 0)
+	}
+	return t
 }
 
 func isNumber(t arrow.DataType) bool {
