@@ -95,7 +95,7 @@ func TestChangeEventsAreTheSameInEveryFormat(t *testing.T) {
 	event := func(op, row string) string {
 		return fmt.Sprintf(`{%s"source":{"table":"t","ts_ms":1000},"op":%q,"ts_ms":2000}`, row, op)
 	}
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(unavailable)), " ", ", ")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(unavailable)), " ", ", ")
 	events := []struct{ key, value string }{
 		{"0", event("r", `"after":{"id":0,"doc":"{}","ns":[]},`)},
 		{"", event("t", "")},

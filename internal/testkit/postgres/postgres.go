@@ -72,7 +72,7 @@ func findPrograms(t *testing.T) string {
 
 func (s *Server) makeFolder() {
 	var err error
-	s.dir, err = os.MkdirTemp("", "karrow-postgres-") //nolint:usetesting // Another user could not enter the test's own.
+	s.dir, err = os.MkdirTemp("", "karrow-postgres-") // Another user could not enter the test's own.
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = os.RemoveAll(s.dir) })
 	if os.Geteuid() != 0 {
