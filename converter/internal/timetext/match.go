@@ -51,20 +51,22 @@ func matchPattern(pattern []piece, text []byte) (moment, bool) {
 	return m.moment, ok
 }
 
+var noPiece piece
+
 func (m *match) section(pieces []piece) bool {
-	for i, p := range pieces {
-		var next piece
+	for i := range pieces {
+		next := &noPiece
 		if i+1 < len(pieces) {
-			next = pieces[i+1]
+			next = &pieces[i+1]
 		}
-		if !m.piece(p, next) {
+		if !m.piece(&pieces[i], next) {
 			return false
 		}
 	}
 	return true
 }
 
-func (m *match) piece(p, next piece) (ok bool) {
+func (m *match) piece(p, next *piece) (ok bool) {
 	switch p.letter {
 	case 0:
 		return m.fixed(p, next)
@@ -126,9 +128,11 @@ func (m *match) piece(p, next piece) (ok bool) {
 	return ok
 }
 
-func (m *match) fixed(p, next piece) bool {
+func (m *match) fixed(p, next *piece) bool {
 	isSpace := p.text == " "
 	switch {
+	case len(p.text) == 1 && !isSpace && len(m.rest) > 0 && m.rest[0] == p.text[0]:
+		m.rest = m.rest[1:]
 	case isSpace && next.text == " ":
 		return true
 	case p.isPoint() && next.letter == 'S':
@@ -151,9 +155,9 @@ func (m *match) skip(text string) bool {
 }
 
 func (m *match) number(fewest, most, least, greatest int) (value int, ok bool) {
-	count := 0
-	for ; count < min(most, len(m.rest)) && m.rest[count]-'0' <= 9; count++ {
-		value = value*10 + int(m.rest[count]-'0')
+	count, digits := 0, m.rest[:min(most, len(m.rest))]
+	for ; count < len(digits) && digits[count]-'0' <= 9; count++ {
+		value = value*10 + int(digits[count]-'0')
 	}
 	m.rest = m.rest[count:]
 	return value, count >= fewest && least <= value && value <= greatest

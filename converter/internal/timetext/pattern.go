@@ -89,10 +89,10 @@ func cutQuoted(pattern string) (text, rest string, _ error) {
 	}
 }
 
-func (p piece) isNumber() bool {
+func (p *piece) isNumber() bool {
 	return strings.IndexByte("yudDHkhKmsS", p.letter) >= 0 || (p.letter == 'M' || p.letter == 'L') && p.count <= 2
 }
 
-func (p piece) isPoint() bool {
+func (p *piece) isPoint() bool {
 	return p.text == "." || p.text == "," || len(p.inner) > 0 && p.inner[0].isPoint()
 }

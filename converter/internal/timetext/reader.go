@@ -41,7 +41,7 @@ const (
 	NegativeInfinity = -9223372036832400000
 )
 
-// Reader reads the values of one field. It is safe for concurrent use.
+// Reader reads the values of one field. It serves one goroutine at a time.
 type Reader struct {
 	id arrow.Type
 	// digits is the column's decimal places of a second; a date has none.
@@ -53,6 +53,7 @@ type Reader struct {
 	// countDigits is like digits, for numbers; -1 if they have no unit.
 	countDigits int
 	zone        *time.Location
+	period      period
 	// asWritten is true of a date and of a timestamp without a zone, which no offset moves.
 	asWritten bool
 	truncates bool
@@ -195,12 +196,30 @@ func (r *Reader) fitMoment(m moment) (int64, error) {
 	case m.hasOffset:
 		m.seconds -= m.offset
 	default:
-		m.seconds -= offsetAt(m.seconds, r.zone)
+		m.seconds -= r.offsetAt(m.seconds)
 	}
 	if r.isClock() {
 		m.seconds = (m.seconds%secondsPerDay + secondsPerDay) % secondsPerDay
 	}
 	return r.Fit(m.seconds, m.nanos)
+}
+
+// A period is the local times [from, until) of one offset, without the day next to each change.
+type period struct{ from, until, offset int64 }
+
+// offsetAt spares the look-ups for a time in the period of the one before.
+func (r *Reader) offsetAt(seconds int64) int64 {
+	if r.zone == time.UTC || r.period.from <= seconds && seconds < r.period.until {
+		return r.period.offset
+	}
+	at := time.Unix(seconds, 0).In(r.zone)
+	_, offset := at.Zone()
+	start, end := at.ZoneBounds()
+	r.period = period{start.Unix() + secondsPerDay, math.MaxInt64, int64(offset)}
+	if !end.IsZero() {
+		r.period.until = end.Unix() - secondsPerDay
+	}
+	return offsetAt(seconds, r.zone)
 }
 
 func (r *Reader) readCount(number *jsonscan.Number) (int64, error) {
