@@ -78,7 +78,11 @@ func script[T any](ctx context.Context, r *exportRig, name string, args ...strin
 
 // timeExport measures the whole process of `karrow export`.
 func (r *exportRig) timeExport(ctx context.Context, t topic, to string, flags ...string) (result, error) {
-	args := r.exportArgs(t, to, append(flags, "--until", "latest", "--schema", exportSchema)...)
+	schema := exportSchema
+	if t.Placed {
+		schema += ", shop STRING, at TIMESTAMP"
+	}
+	args := r.exportArgs(t, to, append(flags, "--until", "latest", "--schema", schema)...)
 	costs, err := script[result](ctx, r, "measure.py", append([]string{r.karrow}, args...)...)
 	if err != nil {
 		return result{}, err

@@ -37,6 +37,8 @@ type topic struct {
 	Zeros bool
 	// Updated gives each key two records, which are a few offsets apart.
 	Updated bool
+	// Placed adds the fields shop, one of 1,000, and at, which for 2% is up to a week before the stamp.
+	Placed bool
 	// Spacing is the time between the stamps of a partition's records; by default 1 ms.
 	Spacing time.Duration
 }
@@ -126,10 +128,11 @@ func produce(ctx context.Context, brokers []string, t topic) error {
 						return err
 					}
 				}
-				client.Produce(ctx, &kgo.Record{
-					Topic: t.Name, Partition: partition, Key: key, Value: value,
-					Timestamp: firstTimestamp.Add(time.Duration(offset) * cmp.Or(t.Spacing, time.Millisecond)),
-				}, failure.Promise())
+				stamp := firstTimestamp.Add(time.Duration(offset) * cmp.Or(t.Spacing, time.Millisecond))
+				if t.Placed {
+					value = events.place(value, stamp)
+				}
+				client.Produce(ctx, &kgo.Record{Topic: t.Name, Partition: partition, Key: key, Value: value, Timestamp: stamp}, failure.Promise())
 			}
 		}
 		if err := errors.Join(client.Flush(ctx), failure.Err()); err != nil {
@@ -203,4 +206,11 @@ func (s *eventSource) next() (key, value []byte) {
 		s.id, s.random.IntN(1e6), eventKinds[s.random.IntN(len(eventKinds))], s.random.IntN(1e5))
 	note := s.prose[s.random.IntN(len(s.prose)-s.valueBytes):][:s.valueBytes-len(value)-len(end)]
 	return key, append(append(value, note...), end...)
+}
+
+func (s *eventSource) place(value []byte, stamp time.Time) []byte {
+	if s.random.IntN(50) == 0 {
+		stamp = stamp.Add(-24*time.Hour - time.Duration(s.random.Int64N(int64(6*24*time.Hour))))
+	}
+	return fmt.Appendf(nil, `{"shop":"shop-%d","at":"%s",%s`, s.random.IntN(1000), stamp.Format(time.RFC3339), value[1:])
 }

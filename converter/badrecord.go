@@ -1,10 +1,14 @@
 package converter
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 )
+
+// ErrUnknownSchema is the cause of a bad record whose schema its registry does not have. Unlike others, it may pass.
+var ErrUnknownSchema = errors.New("the record's schema is not known")
 
 // BadRecordError reports a record whose key or value could not be decoded.
 type BadRecordError struct {
@@ -19,9 +23,10 @@ type BadRecordError struct {
 
 	// The record as it was, in memory of its own. All of it is there for
 	// [Options.OnSkip] and [Options.Decide]; otherwise, only the columns that were read.
-	Key, Value []byte
-	Timestamp  time.Time
-	Headers    []Header
+	Key, Value    []byte
+	Timestamp     time.Time
+	TimestampType int32
+	Headers       []Header
 	// Withheld says that they are left out, as [Options.Confidential] asks.
 	Withheld bool
 }

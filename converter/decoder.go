@@ -30,6 +30,9 @@ type Input struct {
 	Topic string
 	// Headers is the headers column, for a [HeaderReader]; otherwise nil.
 	Headers *array.List
+	// Rescue allows a decoder to give a row with a null for a field that does not fit.
+	// It then lists a [Reject] that is Rescued for each such field.
+	Rescue bool
 	// Allocator is for the decoded column.
 	Allocator memory.Allocator
 
@@ -42,6 +45,10 @@ type Reject struct {
 	// Path is the field at fault, such as user.tags[2]; empty for the whole record.
 	Path string
 	Err  error
+	// Rescued says that only this field is null, and Text is what it held: a string's
+	// contents, or any other value as JSON. See [Input.Rescue].
+	Rescued bool
+	Text    string
 }
 
 // HeaderReader is a [Decoder] that needs [Input.Headers].
@@ -90,7 +97,8 @@ type Survey interface {
 	// Observe takes note of records, and passes over bad ones. It must be safe for
 	// concurrent use, and the outcome must not depend on the order of the calls.
 	Observe(ctx context.Context, input Input) error
-	// Type is the known type with nullable fields added, and nothing else changed.
+	// Type is the known type with nullable fields added, and nothing else changed,
+	// except that karrow's own surveys widen numbers under [Widen].
 	// It is nil if no type was known and no record has shown one. Surveying the same
 	// records again, starting from this type, must change nothing.
 	Type(ctx context.Context) (arrow.DataType, error)

@@ -37,6 +37,12 @@ type Options struct {
 	// is where the survey starts.
 	Types Types
 
+	// Hint is a struct, as from ddl.Parse, that fixes the types of some fields of the
+	// value. Its [Learner] learns the others, also within the hint's own structs.
+	Hint arrow.DataType
+	// OnTypeChange says whether a stored column may become a wider number.
+	OnTypeChange TypeChange
+
 	// OnBadRecord says what becomes of a record that cannot be decoded.
 	OnBadRecord Policy
 	// OnSkip is told of each record that [Skip] leaves out. It is called from
@@ -48,7 +54,7 @@ type Options struct {
 	Decide func(context.Context, *BadRecordError) error
 
 	// RecordTypes keeps only the values of these types, and decodes no others. A name may
-	// lack its namespace, unless it starts with a dot. Tombstones have no type.
+	// lack its namespace, unless it starts with a dot. A dot alone keeps what has no type, as tombstones.
 	RecordTypes []string
 	// WithRecordType adds the column record_type: the full name of the value's type.
 	// Both need a [RecordTyper].
@@ -93,4 +99,8 @@ const (
 	Keep
 	// Skip leaves the row out, and counts it.
 	Skip
+	// Rescue makes only the field that does not fit null, and adds the column rescued: a
+	// map from each such path to its text, null for good rows. A key or value that
+	// cannot be taken apart is there whole; as base64(PATH), if it is not text.
+	Rescue
 )

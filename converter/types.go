@@ -22,6 +22,11 @@ type Types struct {
 // IsZero reports whether nothing has been learnt.
 func (t Types) IsZero() bool { return t.Key == nil && t.Value == nil }
 
+// Equal compares the fields' metadata too.
+func (t Types) Equal(other Types) bool {
+	return arrow.TypeEqual(t.Key, other.Key, arrow.CheckMetadata()) && arrow.TypeEqual(t.Value, other.Value, arrow.CheckMetadata())
+}
+
 // MarshalText implements [encoding.TextMarshaler].
 func (t Types) MarshalText() ([]byte, error) {
 	var fields []arrow.Field

@@ -18,7 +18,7 @@ type outcome struct {
 
 // pending reports whether there is anything to commit.
 func (w *writer) pending() bool {
-	return w.files != nil || len(w.gaps) > 0 || slices.ContainsFunc(lake.Advances(w.start, w.reached), lake.Advance.Matters)
+	return w.files != nil || len(w.gaps)+len(w.retried) > 0 || slices.ContainsFunc(lake.Advances(w.start, w.reached), lake.Advance.Matters)
 }
 
 // deadline is when Follow's timer commits what is pending.
@@ -44,9 +44,13 @@ func (w *writer) commit() error {
 	if err := w.settle(true); err != nil {
 		return err
 	}
-	change := lake.Change{Writer: w.id, Ranges: lake.Advances(w.start, w.reached), Types: w.types, Gaps: w.gaps}
+	change := lake.Change{
+		Writer: w.id, Generation: w.admitted.Generation, Ranges: lake.Advances(w.start, w.reached), Types: w.types, Gaps: w.gaps,
+		Retried: w.retried, RecordTypes: w.passedOver,
+	}
 	files, positions, result := w.files, maps.Clone(w.reached), make(chan outcome, 1)
 	w.start, w.gaps, w.files, w.waitingSince = positions, nil, nil, time.Time{}
+	w.retried, w.passedOver, w.redoing = nil, nil, false
 	w.committing, w.filteredInCommit, w.filtered = result, w.filtered, 0
 	go func() { result <- w.commitInBackground(change, files, positions) }()
 	return nil
@@ -57,6 +61,9 @@ func (w *writer) commitInBackground(change lake.Change, files *lake.FileSet, pos
 	var err error
 	if files != nil {
 		change.Files, change.DeadLetters, err = files.Staged()
+	}
+	if err == nil {
+		err = w.meetRecordTypes(w.storeCtx, change.RecordTypes)
 	}
 	fate := lake.Void
 	if err == nil {
@@ -107,7 +114,12 @@ func (w *writer) flush() error {
 // close gives up what is not committed.
 func (w *writer) close() {
 	_ = w.settle(true) // An earlier error is why we are here, or flush has told this one.
+	w.discardFiles()
+}
+
+func (w *writer) discardFiles() {
 	if w.files != nil {
 		w.files.Discard(w.storeCtx)
+		w.files = nil
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/karrow-go/karrow/internal/follow"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -26,6 +27,9 @@ func (r *run) dropDeleted(ctx context.Context) error {
 			r.count(c)
 		}
 		if !errors.Is(err, lake.ErrOvertaken) {
+			return err
+		}
+		if err := r.refresh(ctx); err != nil {
 			return err
 		}
 	}
@@ -46,16 +50,16 @@ func (r *run) findDeleted(ctx context.Context) (lake.Change, error) {
 	for _, gap := range gaps {
 		gone[gap.TopicPartition] = unlisted[gap.TopicPartition]
 	}
-	return lake.Change{Ranges: lake.Advances(gone, nil), Gaps: gaps}, err
+	return lake.Change{Generation: r.admitted.Generation, Ranges: lake.Advances(gone, nil), Gaps: gaps}, err
 }
 
 // subscription is the topics to join a group with. A group refuses the name of a
 // topic that is gone, as misspelt; but the job's first run has found them all.
-func (r *run) subscription(ctx context.Context) (offsetrange.Selection, error) {
-	names := r.query.Topics.TopicNames()
-	metadata, err := r.session.Client.Metadata(ctx, names)
+func subscription(ctx context.Context, client *kclient.Client, topics offsetrange.Selection) (offsetrange.Selection, error) {
+	names := topics.TopicNames()
+	metadata, err := client.Metadata(ctx, names)
 	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return len(metadata.Topics[name].Leaders) == 0 }) {
-		return r.query.Topics, err
+		return topics, err
 	}
 	for i, name := range names {
 		names[i] = regexp.QuoteMeta(name)

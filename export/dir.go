@@ -158,10 +158,14 @@ func (d Dir) Delete(_ context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(target); !errors.Is(err, fs.ErrNotExist) {
-		return err
+	err = os.Remove(target)
+	if strings.HasSuffix(name, ".jsonl") && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		err = durable.SyncDir(filepath.Dir(target)) // Dead letters that a power cut brought back would be retried twice.
 	}
-	return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // List implements [Store].

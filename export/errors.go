@@ -17,6 +17,17 @@ var (
 	// ErrOtherJob says that the destination holds the files of another job. It
 	// comes with offsetrange.ErrInvalid.
 	ErrOtherJob = lake.ErrOtherJob
+	// ErrChangedJob says that the job differs from the destination's in a way that a new
+	// destination can take, with [Options.ContinueFrom]. It comes with ErrOtherJob.
+	ErrChangedJob = errors.New("a running job cannot change so")
+	// ErrRejectedElsewhere says that a run needs the [Options.RejectedTo] of the one before,
+	// which was killed. It comes with offsetrange.ErrInvalid.
+	ErrRejectedElsewhere = lake.ErrRejectedElsewhere
+	// ErrFolderKey says that a key cannot choose folders: its field is missing, has another
+	// type, or has too many values. It comes with offsetrange.ErrInvalid.
+	ErrFolderKey = lake.ErrFolderKey
+	// ErrNoJob says that no export has begun in a destination. It comes with offsetrange.ErrInvalid.
+	ErrNoJob = errors.New("the destination holds no export")
 	// ErrUnsafeStore says that the store let a create-only write replace an
 	// object. It comes with offsetrange.ErrInvalid.
 	ErrUnsafeStore = lake.ErrUnsafeStore

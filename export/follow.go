@@ -15,6 +15,7 @@ import (
 const (
 	// The bounds on how often Follow asks for new records.
 	minPause, maxPause = 10 * time.Millisecond, time.Second
+	maxRoutedPause     = 15 * time.Second
 	// offsetsPatience bounds a commit of the group's offsets, which nothing depends on.
 	offsetsPatience = 5 * time.Second
 )
@@ -24,6 +25,7 @@ const (
 type following struct {
 	*run
 	follower *follow.Follower
+	topics   offsetrange.Selection // unless the follower is in a group
 }
 
 // exportNew exports what lies beyond the destination's positions: once, or with Follow
@@ -37,8 +39,15 @@ func (r *run) exportNew(ctx context.Context) (err error) {
 		options.Interval = min(max(r.options.Interval/4, minPause), maxPause)
 		options.DiscoveryInterval, options.Wakes = maxPause, options.Interval < maxPause
 	}
-	f := &following{run: r}
-	if r.options.Group != nil {
+	if r.turns != nil && r.options.Follow { // Many runs ask, and none may hold a consumer while it waits.
+		options.Interval, options.Wakes = min(max(r.options.Interval/4, minPause), maxRoutedPause), false
+		options.DiscoveryInterval = max(options.Interval, maxPause)
+	}
+	f := &following{run: r, topics: r.query.Topics}
+	if r.member != nil {
+		f.topics = offsetrange.Partitions(r.share...)
+		options.Topics = f.topics
+	} else if r.options.Group != nil {
 		options.Group = new(*r.options.Group)
 		options.Group.WarmUps = group.WarmUps{}
 		if theirs := options.Group.OnRevoked; theirs != nil {
@@ -49,7 +58,7 @@ func (r *run) exportNew(ctx context.Context) (err error) {
 				theirs(ctx, partitions)
 			}
 		}
-		options.Topics, err = r.subscription(ctx)
+		options.Topics, err = subscription(ctx, r.session.Client, r.query.Topics)
 		if err != nil {
 			return err
 		}
@@ -75,7 +84,7 @@ func (f *following) write(ctx context.Context) error {
 		}
 		work := f.follower.Take(0)
 		f.follower.Fired()
-		err = f.follower.Attend(ctx, func(ctx context.Context) error { return f.writer.exportWork(ctx, work) })
+		err = f.follower.Attend(ctx, func(ctx context.Context) error { return f.writer.inTurn(ctx, work) })
 		if errors.Is(err, follow.ErrReassigned) {
 			continue
 		}
@@ -94,7 +103,8 @@ func (f *following) tend(ctx context.Context) (again time.Time, err error) {
 	w := f.writer
 	w.reached = maps.Clone(f.follower.Starts()) // which has any new partitions
 	recoveryDue := w.files == nil && time.Now().After(f.recoverAt)
-	timerDue := w.pending() && !time.Now().Before(w.deadline())
+	// A writer that waited each time could always be overtaken by the pruning of a busier one.
+	timerDue := w.pending() && (f.redoing && f.options.Follow || !time.Now().Before(w.deadline()))
 	if !recoveryDue && !timerDue && !w.due(lake.AfterBatch) {
 		if w.pending() {
 			again = w.deadline()
@@ -120,14 +130,14 @@ func (f *following) Claim(ctx context.Context, assignment follow.Assignment) (fo
 	if err := f.Release(nil, nil); err != nil {
 		return follow.Claim{}, err
 	}
-	selection := f.query.Topics
-	if f.options.Group != nil {
-		selection = offsetrange.Partitions(assignment.Owned...)
+	selection, member := f.topics, f.member
+	if own := f.follower.Member(); own != nil {
+		selection, member = offsetrange.Partitions(assignment.Owned...), own
 	}
 	if err := f.startWriter(ctx, selection); err != nil {
 		return follow.Claim{}, err
 	}
-	if member := f.follower.Member(); member != nil {
+	if member != nil {
 		f.writer.onCommit = func(positions offsetrange.Positions) { f.tellGroup(member, positions) }
 		f.tellGroup(member, f.writer.start)
 	}

@@ -100,14 +100,16 @@ func TestLearntTypesOnlyGainFields(t *testing.T) {
 	assert.Equal(t, []any{nil, object{"a": 1.0}, object{"a": nil, "b": "x"}}, values(t, store))
 }
 
-func TestDeclaredSchemaMayGainFields(t *testing.T) {
+func TestDeclaredSchemaMayGainAndLoseFields(t *testing.T) {
 	j, store := newJob(t, 1), newMemory()
 	for _, ddl := range []string{"a INT", "b STRING, a INT"} {
 		j.ProduceValues(j.topic, 0, `{"a":1,"b":"x"}`)
 		j.decoding(ddl, converter.Fail).mustRun(store)
 	}
 	assert.Equal(t, []any{object{"a": 1.0}, object{"a": 1.0, "b": "x"}}, values(t, store))
-	require.ErrorContains(t, j.decoding("a INT", converter.Fail).failure(store), "value.b is missing")
+	notices := j.noticing()
+	j.decoding("a INT", converter.Fail).mustRun(store)
+	assert.Equal(t, []string{"this run's schema lacks value.b, which earlier files have"}, *notices)
 }
 
 func TestQuietTopicIsPublishedOnTheTimerInOneFileADay(t *testing.T) {
@@ -170,7 +172,7 @@ func TestRunThatIsUnderWayDoesNotNarrowTheSchema(t *testing.T) {
 
 	assert.EqualValues(t, 1, finish().Rows)
 	requireOnce(t, store, 2)
-	require.ErrorContains(t, j.decoding("a INT, b INT", converter.Skip).failure(store), "value.b is int32 instead of utf8")
+	require.ErrorContains(t, j.decoding("a INT, b INT", converter.Skip).failure(store), "value.b is INT instead of the stored STRING")
 }
 
 func TestRunsThatAddClashingFieldsDoNotBothCommit(t *testing.T) {
@@ -187,7 +189,7 @@ func TestRunsThatAddClashingFieldsDoNotBothCommit(t *testing.T) {
 
 	err := await(t, failure)
 	require.ErrorIs(t, err, export.ErrOtherJob)
-	assert.ErrorContains(t, err, "value.x is int32 instead of utf8")
+	assert.ErrorContains(t, err, "value.x is INT instead of the stored STRING")
 	requireOnce(t, store, 1)
 }
 

@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,14 +11,22 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/lake"
+	"github.com/karrow-go/karrow/internal/pipeline/drift"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
+const learntSuffix = ", types learnt"
+
 // describeJob is part of the stored format: see [lake.Job].
-func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o Options) lake.Job {
+func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, layout *lake.Layout) lake.Job {
+	var folders []string
+	for _, key := range layout.Keys {
+		folders = append(folders, key.Text)
+	}
 	j := lake.Job{
 		"cluster":   clusterID,
 		"isolation": isolation.String(),
@@ -27,7 +36,7 @@ func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o
 		"key":       describeDecoder(q.Convert.Key),
 		"value":     describeDecoder(q.Convert.Value),
 		"columns":   strings.Join(q.Convert.Columns, ","),
-		"folders":   strings.Join(o.PartitionBy.keys(), ","),
+		"folders":   strings.Join(folders, ","),
 	}
 	set := func(key string, applies bool, value string) {
 		if applies {
@@ -39,9 +48,8 @@ func describeJob(clusterID string, isolation cluster.Isolation, q batch.Query, o
 	set("latestPerKey", q.LatestPerKey, "true")
 	set("headers", q.Convert.Headers, "true")
 	set("flatten", q.Convert.Flatten, "true")
-	// Failing and skipping give the same columns, and skipping is the way past a bad record.
 	set("keepBadRecords", q.Convert.OnBadRecord == converter.Keep, "true")
-	set("timezone", o.PartitionBy&ByDate != 0, o.Zone.String())
+	set("timezone", goByTime(layout.Keys), layout.Zone.String())
 	maps.Copy(j, stages.Describe(q.Convert))
 	maps.DeleteFunc(j, func(_, value string) bool { return value == "" })
 	return j
@@ -56,33 +64,70 @@ func describeDecoder(decoder converter.Decoder) string {
 		name = named.Name()
 	}
 	if _, learns := decoder.(converter.Learner); learns {
-		return name + ", types learnt"
+		return name + learntSuffix
 	}
 	return name
 }
 
-// admits refuses a run of another job. A job without an end may add fields to
-// the schemas that it declares.
-func admits(s lake.State, ours lake.Job, convert converter.Options) error {
+// admits refuses a run of another job.
+func (r *run) admits(stored lake.State) error {
+	if stored.Seal != "" {
+		return errSealed
+	}
+	fixed := slices.DeleteFunc(differingKeys(stored.Job, r.job), func(key string) bool { return r.mayChange(stored, key) })
+	if len(fixed) == 0 {
+		return r.checkTypes(stored)
+	}
 	var differences []string
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(s.Job))
+	for _, key := range fixed {
+		differences = append(differences, fmt.Sprintf("%s is %s there and %s here", key, quoted(stored.Job[key]), quoted(r.job[key])))
+	}
+	return r.refusal(stored, errors.New(strings.Join(differences, "; ")))
+}
+
+var errSealed = invalid.Errorf("%w: its job has ended, as another destination has gone on from it", ErrOtherJob)
+
+// refusal says whether a new destination could go on from this one.
+func (r *run) refusal(stored lake.State, cause error) error {
+	sharesTopics := slices.ContainsFunc(stored.Positions.Partitions(), r.query.Topics.Contains)
+	if sharesTopics && !stored.Job.Bounded() && stored.Job["cluster"] == r.job["cluster"] {
+		return invalid.Errorf("%w: %w, and %w", ErrOtherJob, cause, ErrChangedJob)
+	}
+	return invalid.Errorf("%w: %w", ErrOtherJob, cause)
+}
+
+func differingKeys(a, b lake.Job) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if s.Job[key] != ours[key] {
-			differences = append(differences, fmt.Sprintf("%s is %s there and %s here", key, quoted(s.Job[key]), quoted(ours[key])))
-		}
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return a[key] == b[key] })
+}
+
+// mayChange reports whether the files of both jobs still make one table, with each record once.
+func (r *run) mayChange(stored lake.State, key string) bool {
+	before, now := stored.Job[key], r.job[key]
+	if stored.Job.Bounded() {
+		return key == "keepBadRecords" && !stored.Complete
 	}
-	if len(differences) > 0 {
-		return invalid.Errorf("%w: %s", ErrOtherJob, strings.Join(differences, "; "))
+	switch key {
+	case "keepBadRecords", "columns", "drop", "headers", "withRecordType":
+		return true
+	case "key", "value":
+		return strings.TrimSuffix(before, learntSuffix) == strings.TrimSuffix(now, learntSuffix)
+	case "headerColumns":
+		ours, _ := ddl.Parse(now)
+		theirs, _ := ddl.Parse(before)
+		return drift.Of(converter.Types{Value: ours}, converter.Types{Value: theirs}).Refusal(false) == nil
+	case "where": // Dropping a field decides whether the condition is stored as a digest.
+		other := r.query.Convert
+		other.Drop, other.Mask, other.Confidential = nil, nil, !strings.HasPrefix(now, "digest ")
+		return stages.Describe(other)[key] == before
+	case "selection":
+		isLeftOut := func(tp offsetrange.TopicPartition) bool { return !r.query.Topics.Contains(tp) }
+		return !slices.ContainsFunc(stored.Positions.Partitions(), isLeftOut)
+	case "from": // which then is where the added topics start
+		return stored.Job["selection"] != r.job["selection"]
 	}
-	types := lake.WithDeclared(s.Types, convert)
-	if err := lake.CheckCovered(types, s.Types); err != nil {
-		return err
-	}
-	if found := lake.Shortfall(s.Types, types); found != "" && ours.Bounded() {
-		return invalid.Errorf("%w: in the schema that the window was begun with, %s", ErrOtherJob, found)
-	}
-	return nil
+	return false
 }
 
 func quoted(value string) string {

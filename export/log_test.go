@@ -88,7 +88,7 @@ func TestLogThatCannotBeTrustedIsRefused(t *testing.T) {
 		data   []byte
 		want   error
 	}{
-		"its format is 3":   {1, []byte(`{"karrowExport":3,"crc32":"none"}`), export.ErrTooNew},
+		"its format is 4":   {1, []byte(`{"karrowExport":4,"crc32":"none"}`), export.ErrTooNew},
 		"checksum":          {1, bytes.Replace(head, []byte(`"offset":5`), []byte(`"offset":4`), 1), export.ErrDamaged},
 		"unexpected end":    {1, head[:len(head)/2], export.ErrDamaged},
 		"no format":         {1, []byte("{}"), export.ErrDamaged},

@@ -298,3 +298,17 @@ func rowsByFolder(t *testing.T, store export.Store) map[string][]int {
 	}
 	return folders
 }
+
+// noticing collects what later runs of the job tell. They must not overlap.
+func (j *job) noticing() *[]string {
+	notices := new([]string)
+	j.options.OnNotice = func(text string) { *notices = append(*notices, text) }
+	return notices
+}
+
+func inspect(t *testing.T, store export.Store) export.Status {
+	t.Helper()
+	status, err := export.Inspect(t.Context(), store)
+	require.NoError(t, err)
+	return status
+}

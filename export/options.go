@@ -2,20 +2,25 @@ package export
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Options says how an export runs, and what its files look like. Only
-// PartitionBy and Zone are part of the job; the rest may change between runs.
+// PartitionBy, PartitionKeys and Zone are part of the job; the rest may change between runs.
 type Options struct {
 	// PartitionBy puts the files in Hive-style folders. Default: no folders.
 	PartitionBy Folders
+	// PartitionKeys adds folders within those, from the outermost: PATH, date(PATH) or
+	// hour(PATH). The bare words topic, date and hour are Kafka's, as in PartitionBy.
+	PartitionKeys []string
 	// Zone is where the days and hours of the folders are counted. The job is
 	// known by its name, so it cannot be [time.Local]. Default UTC.
 	Zone *time.Location
@@ -34,6 +39,19 @@ type Options struct {
 	// lag tools: positions come from the destination.
 	Group *group.Config
 
+	// ContinueFrom is the destination of a job that this one replaces. The first run
+	// ends that job for good, and starts at its positions. Later runs may leave it out.
+	ContinueFrom Store
+	// RejectedTo takes the dead letters. Jobs may share it. Default: the destination.
+	RejectedTo Store
+	// RetryRejected first puts the dead letters that now decode into the data, each
+	// exactly once. The query must have no end.
+	RetryRejected bool
+	// KeepCommits turns the retention of the destination's log on, for good. The log
+	// then holds from so many commits to about three times that. At least 2, and
+	// more than a group makes in an Interval. The query must have no end.
+	KeepCommits int64
+
 	// Memory is the budget in bytes for open files, on top of the source's own.
 	// Default 64 MiB, at least 64 KiB.
 	Memory int64
@@ -45,6 +63,9 @@ type Options struct {
 	// OnProgress is called after each batch and each commit, one call at a time.
 	// It must be quick.
 	OnProgress func(Progress)
+	// OnNotice is told, once each, what the readers of the files should know, such as that
+	// a column has widened. Default: a warning to the cluster's logger.
+	OnNotice func(string)
 }
 
 // Folders is a set of folder keys, such as ByTopic|ByDate. A key is left out of
@@ -74,6 +95,8 @@ type Summary struct {
 	Rows, Files, Bytes int64
 	// Rejected counts the bad records that went to dead-letter files.
 	Rejected int64
+	// Retried counts the dead letters that have gone into the data, and StillRejected those that could not.
+	Retried, StillRejected int64
 	// Filtered counts the rows that Where left out, and the records with nothing to explode.
 	Filtered int64
 	// Gaps is the loss that AllowDataLoss tolerated.
@@ -108,7 +131,10 @@ const (
 // Validate reports what [Run] would refuse before it asks a broker or the store.
 func (o Options) Validate(q batch.Query) error {
 	bounded := !q.Until.IsZero()
+	keys, err := o.folderKeys(q)
 	switch {
+	case err != nil:
+		return err
 	case o.PartitionBy > ByTopic|ByDate|ByHour:
 		return invalid.Errorf("unknown folder key in %#b", uint(o.PartitionBy))
 	case o.FileSize != 0 && (o.FileSize < minFileSize || o.FileSize > maxFileSize):
@@ -117,12 +143,20 @@ func (o Options) Validate(q batch.Query) error {
 		return invalid.Errorf("%d bytes for open files is below the minimum of 64 KiB", o.Memory)
 	case o.Interval < 0:
 		return invalid.Errorf("the interval must not be negative")
-	case o.PartitionBy&(ByDate|ByHour) != 0 && o.Zone != nil && (o.Zone == time.Local || o.Zone.String() == "Local" || o.Zone.String() == ""):
+	case goByTime(keys) && o.Zone != nil && (o.Zone == time.Local || o.Zone.String() == "Local" || o.Zone.String() == ""):
 		return invalid.Errorf("folders by time need a time zone that is the same on every machine: name one, such as Europe/Berlin, in place of Local")
 	case bounded && o.Follow:
 		return invalid.Errorf("an export that follows its topics cannot have an end")
 	case bounded && o.Group != nil:
 		return invalid.Errorf("an export with an end cannot be shared by a group")
+	case bounded && o.RetryRejected:
+		return invalid.Errorf("dead letters can be retried only in an export without an end: a window's files are final")
+	case bounded && o.KeepCommits != 0:
+		return invalid.Errorf("the log of an export with an end is kept whole, for its manifest")
+	case o.KeepCommits < 0 || o.KeepCommits == 1:
+		return invalid.Errorf("the log must keep at least 2 commits")
+	case o.ContinueFrom != nil && q.ExactTime:
+		return invalid.Errorf("a job that goes on from another starts at offsets, so it cannot go by exact time")
 	case o.Group != nil && len(q.Topics.Assigned()) > 0:
 		return invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	case !bounded && q.ExactTime:
@@ -140,9 +174,6 @@ func (o Options) Validate(q batch.Query) error {
 }
 
 func (o Options) withDefaults() Options {
-	if o.PartitionBy&ByHour != 0 {
-		o.PartitionBy |= ByDate
-	}
 	o.Zone = cmp.Or(o.Zone, time.UTC)
 	o.FileSize = min(cmp.Or(o.FileSize, 128<<20), maxFileSize-lastBatchRoom)
 	o.Interval = cmp.Or(o.Interval, time.Minute)
@@ -150,11 +181,16 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func (f Folders) keys() (keys []string) {
+func (o Options) folderKeys(q batch.Query) ([]lake.Key, error) {
+	var texts []string
 	for i, key := range []string{"topic", "date", "hour"} {
-		if f&(1<<i) != 0 {
-			keys = append(keys, key)
+		if o.PartitionBy&(1<<i) != 0 {
+			texts = append(texts, key)
 		}
 	}
-	return keys
+	return lake.ParseKeys(append(texts, o.PartitionKeys...), q.Convert.Flatten)
+}
+
+func goByTime(keys []lake.Key) bool {
+	return slices.ContainsFunc(keys, func(key lake.Key) bool { return key.Unit != lake.Whole })
 }

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export/internal/commitlog"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
-	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -38,24 +38,66 @@ const (
 // always reused, and learnt types come from all records, whatever the query says.
 // The summary holds even with an error, after which a later run completes the job.
 func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, options Options) (Summary, error) {
-	if q.Until.IsZero() {
-		q.Convert = stages.Growing(q.Convert, session.Of(source.Pool()).Logger)
-	}
-	if err := cmp.Or(options.Validate(q), q.Validate()); err != nil {
+	if err := validate(q, options); err != nil {
 		return Summary{}, err
 	}
+	ctx = withPatience(ctx, source)
+	r := newRun(ctx, source, q, store, options)
+	err := r.open(ctx)
+	if err == nil {
+		err = r.export(ctx)
+	}
+	return r.end(ctx, err)
+}
+
+func validate(q batch.Query, options Options) error {
+	if q.Until.IsZero() && q.Convert.OnMissingField == nil {
+		q.Convert.OnMissingField = func(converter.MissingField) {}
+	}
+	return cmp.Or(options.Validate(q), q.Validate())
+}
+
+// withPatience has stores try for as long as brokers are waited for.
+func withPatience(ctx context.Context, source *batch.Source) context.Context {
+	return handoff.With(ctx, lake.Patience(session.Of(source.Pool()).Client.RetryTimeout()))
+}
+
+func newRun(ctx context.Context, source *batch.Source, q batch.Query, store Store, options Options) *run {
+	r := &run{source: source, session: session.Of(source.Pool()), query: q, options: options.withDefaults(), lag: &session.LagMeter{}}
+	if q.Until.IsZero() {
+		r.query.Convert = stages.Growing(q.Convert, r.session.Logger)
+	}
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	r := &run{source: source, session: session.Of(source.Pool()), options: options.withDefaults(), storeCtx: storeCtx}
-	r.destination = commitlog.New(store, max(minSweepInterval, 2*r.options.Interval))
-	err := r.export(ctx, q)
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	r.storeCtx, r.release = storeCtx, func() {
+		forget()
+		cancel()
+	}
+	r.destination = openDestination(store, lake.Setup{
+		SweepInterval: max(minSweepInterval, 2*r.options.Interval), RejectedTo: options.RejectedTo, KeepCommits: options.KeepCommits,
+	})
+	return r
+}
+
+func openDestination(store Store, setup lake.Setup) lake.Destination {
+	if opener, ok := store.(lake.Opener); ok {
+		return opener.OpenDestination(setup)
+	}
+	return commitlog.New(store, setup)
+}
+
+// end takes the error of the run's last step.
+func (r *run) end(ctx context.Context, err error) (Summary, error) {
+	defer r.release()
 	switch {
 	case !interrupt.Only(ctx, err):
-	case options.Follow:
+	case r.options.Follow:
 		err = nil
 	default:
 		err = context.Cause(ctx)
+	}
+	if err != nil {
+		r.abandon()
 	}
 	return r.progress.Committed, err
 }
@@ -69,119 +111,61 @@ type run struct {
 	job         lake.Job
 	layout      *lake.Layout
 	destination lake.Destination
-	// storeCtx outlives the caller's context by stopGrace.
+	// admitted is the state that this run was found to suit. Its job is nil before that.
+	admitted lake.State
+	// storeCtx outlives the caller's context by stopGrace, or until release.
 	storeCtx context.Context
+	release  func()
 	progress Progress
+	noticed  sync.Map
 	lag      *session.LagMeter
 	// chosen is a window's ranges with the latest record of each key, once this run knows them.
 	chosen  []offsetrange.Range
 	carried []offsetrange.Carry
+	routed
 
 	writer    *writer // nil between two of them
 	recoverAt time.Time
+	// redoing says that the last writer was overtaken, and the next has yet to commit.
+	redoing bool
 }
 
-func (r *run) export(ctx context.Context, q batch.Query) error {
-	if err := r.prepare(ctx, q); err != nil {
-		return err
-	}
-	begun, err := r.destination.Refresh(ctx)
-	if err == nil && !begun {
-		err = r.begin(ctx)
-	}
-	if err == nil {
-		err = admits(r.destination.State(), r.job, r.query.Convert)
-	}
-	switch {
-	case err != nil:
-		return err
-	case r.job.Bounded():
+func (r *run) export(ctx context.Context) error {
+	if r.job.Bounded() {
 		return r.exportWindow(ctx)
+	}
+	if r.options.RetryRejected {
+		if err := r.retryRejected(ctx); err != nil {
+			return err
+		}
 	}
 	return r.exportNew(ctx)
 }
 
-// prepare describes the job, and then suits the query to writing files.
-func (r *run) prepare(ctx context.Context, q batch.Query) error {
-	r.query = q
+// prepare describes the job, and suits the query to writing files.
+func (r *run) prepare(ctx context.Context) error {
+	q := r.query
+	keys, err := r.options.folderKeys(q)
+	if err != nil {
+		return err
+	}
+	r.layout = &lake.Layout{
+		Keys: keys, Zone: r.options.Zone, Compression: parquetfile.Compression(r.options.Compression), Warn: r.notice,
+		MayGrow: q.Convert.OnMissingField != nil && stages.Learns(q.Convert),
+	}
 	r.query.MinPartitions, r.query.MaxRecordsPerPartition, r.query.SurveyOffsets, r.query.ReuseBuffers = 0, 0, 0, true
 	// A file ends after a whole batch.
 	r.query.BatchBytes = int(min(cmp.Or(int64(q.BatchBytes), 1<<20), r.options.FileSize/4, 16<<20))
 	r.query.BatchRows = int(min(cmp.Or(int64(q.BatchRows), 8192), r.options.FileSize/64))
-	r.layout = lake.NewLayout(r.options.PartitionBy.keys(), r.options.Zone, parquetfile.Compression(r.options.Compression), &r.query.Convert)
+	if err := r.layout.Suit(&r.query.Convert); err != nil {
+		return err
+	}
 	if err := r.checkColumns(q.Convert.Types); err != nil {
 		return err
 	}
 	client := r.session.Client
 	metadata, err := client.Metadata(ctx, q.Topics.TopicNames())
-	r.job = describeJob(metadata.ClusterID, client.Isolation(), q, r.options)
-	return err
-}
-
-// checkColumns keeps a job that could never write a file from claiming the destination.
-func (r *run) checkColumns(types converter.Types) error {
-	schema, err := batch.Plan{Types: types}.Schema(r.query.Options)
-	if err == nil {
-		_, err = r.layout.Shape(schema)
-	}
-	return err
-}
-
-// checkShaping does so for a mistake in a path or a condition that only learnt types
-// reveal, as the mended job would be another. The first records can clear a job, but
-// it takes all to refuse one.
-func (r *run) checkShaping(ctx context.Context, ranges []offsetrange.Range) (err error) {
-	if len(stages.Describe(r.query.Convert)) == 0 {
-		return nil
-	}
-	const sampleOffsets = 10_000
-	sample := slices.Clone(ranges)
-	for i := range sample {
-		sample[i].Until = min(sample[i].Until, sample[i].From+sampleOffsets)
-	}
-	for _, surveyed := range [][]offsetrange.Range{sample, ranges} {
-		var types converter.Types
-		types, err = pipeline.Survey(ctx, r.source.Pool(), surveyed, r.query.Options)
-		if err == nil {
-			err = r.checkColumns(types)
-		}
-		if !errors.Is(err, invalid.Err) {
-			break
-		}
-	}
-	return err
-}
-
-// begin stores where the job starts and, if it has an end, its whole plan.
-func (r *run) begin(ctx context.Context) (err error) {
-	var plan batch.Plan
-	first := lake.State{Job: r.job, Types: r.query.Convert.Types}
-	if r.job.Bounded() {
-		plan, err = planWindow(ctx, r.source, r.query, r.options.TempDir)
-		first.Plan, first.Types = withoutSubsets(plan.Ranges), plan.Types
-		if err == nil {
-			err = r.checkColumns(plan.Types)
-		}
-	} else {
-		plan, err = r.source.PlanFrom(ctx, undecoded(r.query), nil)
-		if err == nil {
-			err = r.checkShaping(ctx, plan.Ranges)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if len(plan.End) == 0 && r.job.Bounded() { // more likely a slip than an empty window
-		return invalid.Errorf("no topic matches the %v, which must match a whole name", r.query.Topics)
-	}
-	first.Positions, first.Types = startsOf(plan), lake.WithDeclared(first.Types, r.query.Convert)
-	won, err := r.destination.Begin(ctx, first, plan.Gaps)
-	if won {
-		r.chosen, r.carried = plan.Ranges, plan.Carried
-		sum := &r.progress.Committed
-		sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
-		r.count(lake.Change{Gaps: plan.Gaps})
-	}
+	r.job = describeJob(metadata.ClusterID, client.Isolation(), q, r.layout)
 	return err
 }
 
@@ -199,6 +183,7 @@ func (r *run) untilWritten(ctx context.Context, write func(context.Context) erro
 		if !r.overtaken(err) {
 			return err
 		}
+		r.redoing = true
 	}
 	return ctx.Err()
 }
@@ -211,12 +196,30 @@ func (r *run) overtaken(err error) bool {
 	return overtaken
 }
 
-// startWriter goes on from the destination's positions in some partitions.
-func (r *run) startWriter(ctx context.Context, selection offsetrange.Selection) (err error) {
+// refresh reads the latest state, which must still be this job's, and completes what others have left.
+func (r *run) refresh(ctx context.Context) (err error) {
 	if _, err := r.destination.Refresh(ctx); err != nil {
 		return err
 	}
-	if r.recoverAt, err = r.destination.Recover(ctx); err != nil {
+	r.recoverAt, err = r.destination.Recover(ctx)
+	if err != nil {
+		return err
+	}
+	switch stored := r.destination.State(); {
+	case stored.Seal != "":
+		return errSealed
+	case stored.Generation != r.admitted.Generation:
+		return invalid.Errorf("%w: that has begun here after a run of this one had failed", ErrOtherJob)
+	}
+	return nil
+}
+
+// startWriter goes on from the destination's positions in some partitions.
+func (r *run) startWriter(ctx context.Context, selection offsetrange.Selection) (err error) {
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	if err := r.meetRecordTypes(ctx, r.destination.State().RecordTypes); err != nil {
 		return err
 	}
 	if r.options.Group != nil {
@@ -243,11 +246,10 @@ func (r *run) endWriter(commit bool) (err error) {
 
 func (r *run) count(c lake.Change) {
 	sum := &r.progress.Committed
-	for _, file := range c.Files {
-		sum.Files, sum.Rows, sum.Bytes = sum.Files+1, sum.Rows+file.Rows, sum.Bytes+file.Bytes
-	}
-	for _, file := range c.DeadLetters {
-		sum.Rejected += file.Rows
+	added := c.Totals()
+	sum.Files, sum.Rows, sum.Bytes = sum.Files+added.Files, sum.Rows+added.Rows, sum.Bytes+added.Bytes
+	if len(c.Retried) == 0 {
+		sum.Rejected += added.Rejected
 	}
 	sum.Gaps = append(sum.Gaps, c.Gaps...)
 	r.report()
@@ -256,5 +258,15 @@ func (r *run) count(c lake.Change) {
 func (r *run) report() {
 	if r.options.OnProgress != nil {
 		r.options.OnProgress(r.progress)
+	}
+}
+
+func (r *run) notice(text string) {
+	switch _, repeats := r.noticed.LoadOrStore(text, true); {
+	case repeats:
+	case r.options.OnNotice != nil:
+		r.options.OnNotice(text)
+	default:
+		r.session.Logger.Warn(text)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -76,7 +77,7 @@ func TestMembersThatLearnClashingTypesAgree(t *testing.T) {
 	second()
 
 	requireOnce(t, store, 1, 1)
-	assert.Len(t, values(t, store)[1], 2, "the later file has both fields")
+	assert.Equal(t, 2, inspect(t, store).Types.Value.(*arrow.StructType).NumFields(), "the destination knows both fields")
 }
 
 func TestUploadThatOutlastsTheGroupsTimeouts(t *testing.T) {

@@ -29,9 +29,7 @@ type timeOrder struct {
 func (r *run) newTimeOrder(ranges []offsetrange.Range) *timeOrder {
 	const bytesPerRow, rowsPerPartition = 1024, 256
 	o := &timeOrder{finder: r.session.Finder(r.query.PollTimeout), goal: max(r.options.Memory/bytesPerRow, rowsPerPartition*int64(len(ranges))), span: 1}
-	if r.options.PartitionBy&ByDate != 0 {
-		o.clock = &r.layout.Clock
-	}
+	o.clock = r.layout.Clock()
 	return o
 }
 

@@ -22,7 +22,6 @@ import (
 
 // exportWindow reads what the destination lacks of its stored plan, and completes it.
 func (r *run) exportWindow(ctx context.Context) error {
-	r.lag = &session.LagMeter{}
 	r.session.Meters.Add(r.lag)
 	defer r.session.Meters.Remove(r.lag)
 	ends := offsetrange.Positions{}
@@ -31,7 +30,7 @@ func (r *run) exportWindow(ctx context.Context) error {
 	}
 	r.lag.SetEnds(ends)
 
-	err := r.untilWritten(ctx, func(ctx context.Context) error {
+	return r.untilWritten(ctx, func(ctx context.Context) error {
 		if err := r.startWriter(ctx, r.query.Topics); err != nil {
 			return err
 		}
@@ -45,14 +44,16 @@ func (r *run) exportWindow(ctx context.Context) error {
 			return err
 		}
 		defer done()
-		return r.writer.export(ctx, ranges, &pipeline.Shelf{})
-	})
-	if err != nil {
+		if err := r.writer.export(ctx, ranges, &pipeline.Shelf{}); err != nil {
+			return err
+		}
+		if err := r.endWriter(true); err != nil {
+			return err
+		}
+		already, err := r.destination.Finish(r.storeCtx)
+		r.progress.Committed.AlreadyComplete = already && r.progress.Total == 0
 		return err
-	}
-	already, err := r.destination.Finish(r.storeCtx)
-	r.progress.Committed.AlreadyComplete = already && r.progress.Total == 0
-	return err
+	})
 }
 
 // unread is what the writer has yet to read of the stored plan. Whether a record is the

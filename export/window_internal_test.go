@@ -28,7 +28,7 @@ func TestOnlyGapsExcuseTheRestOfARange(t *testing.T) {
 func TestWindowIsFinishedOnlyAtItsEnd(t *testing.T) {
 	r := offsetrange.Range{TopicPartition: offsetrange.TopicPartition{Topic: "t"}, Until: 10}
 	for _, offset := range []int64{9, 11} {
-		l := commitlog.New(Dir(t.TempDir()), time.Hour)
+		l := commitlog.New(Dir(t.TempDir()), lake.Setup{SweepInterval: time.Hour})
 		_, err := l.Begin(t.Context(), lake.State{Plan: []offsetrange.Range{r}, Positions: offsetrange.Positions{r.TopicPartition: {Offset: offset}}}, nil)
 		require.NoError(t, err)
 		_, err = l.Finish(t.Context())

@@ -208,7 +208,7 @@ func TestAnotherJobIsRefused(t *testing.T) {
 		`timezone is "UTC" there and "east" here`:                      func(j *job) { j.options.Zone = time.FixedZone("east", 3600) },
 		`flatten is not set there`:                                     func(j *job) { j.query.Convert.Flatten = true },
 		`keepBadRecords is not set there`:                              func(j *job) { j.query.Convert.OnBadRecord = converter.Keep },
-		`in this run's schema, value.n is int64 instead of int32`:      func(j *job) { *j = j.decoding("n BIGINT, text STRING", 0) },
+		`in this run's schema, value.n is BIGINT instead of`:           func(j *job) { *j = j.decoding("n BIGINT, text STRING", 0) },
 		`in this run's schema, value.text is missing`:                  func(j *job) { *j = j.decoding("n INT", 0) },
 		`schema that the window was begun with, value.more is missing`: func(j *job) { *j = j.decoding("n INT, text STRING, more INT", 0) },
 	} {

@@ -29,6 +29,8 @@ type writer struct {
 	start, reached offsetrange.Positions
 	types          converter.Types
 	gaps           []offsetrange.Gap
+	passedOver     []string      // types of record
+	retried        []lake.File   // of dead letters
 	files          *lake.FileSet // nil until there is a row
 	shape          *lake.Shape   // nil until there is a row of these types
 	// filtered counts the rows left out of the next commit, and filteredInCommit of the one under way.
@@ -43,13 +45,12 @@ type writer struct {
 	committing chan outcome // nil unless a commit is under way
 }
 
-// newWriter checks a declared schema again, as another run may have changed the stored
-// one. One that has only fallen behind may go on, as in a rolling upgrade.
+// newWriter checks a declared schema again, as another run may have changed the stored one.
 func (r *run) newWriter(selection offsetrange.Selection) (*writer, error) {
 	stored := r.destination.State()
-	types := lake.WithDeclared(stored.Types, r.query.Convert)
-	if _, ok := lake.MergeTypes(types, stored.Types); !ok {
-		return nil, lake.CheckCovered(types, stored.Types)
+	types := withDeclared(stored.Types, r.query.Convert)
+	if err := r.followDrift(types, stored.Types); err != nil {
+		return nil, err
 	}
 	positions := offsetrange.Positions{}
 	for tp, position := range stored.Positions {
@@ -74,18 +75,27 @@ func (w *writer) exportWork(ctx context.Context, work follow.Work) (err error) {
 	if err != nil {
 		return err
 	}
-	if !lake.SameTypes(types, w.types) {
-		if err := lake.CheckCovered(types, w.types); err != nil { // a Learner at fault, whose commits would all be refused
-			return err
-		}
-		if err := w.commit(); err != nil { // a file has one schema
-			return err
-		}
-		w.types, w.shape = types, nil
+	if err := w.adopt(types); err != nil {
+		return err
 	}
 	w.reached = startsOf(batch.Plan{Ranges: work.Ranges, End: work.End})
 	w.gaps = append(w.gaps, work.Gaps...)
 	return w.export(ctx, work.Ranges, shelf)
+}
+
+// adopt takes the types that a survey has found.
+func (w *writer) adopt(types converter.Types) error {
+	if types.Equal(w.types) {
+		return nil
+	}
+	if err := w.followDrift(types, w.types); err != nil { // a Learner at fault, whose commits would all be refused
+		return err
+	}
+	if err := w.commit(); err != nil { // a file has one schema
+		return err
+	}
+	w.types, w.shape = types, nil
+	return nil
 }
 
 func (w *writer) readOptions() reader.Options {
@@ -116,7 +126,7 @@ func (w *writer) export(ctx context.Context, ranges []offsetrange.Range, shelf *
 			return err
 		}
 		if size(slice) < size(ranges) {
-			if err := w.passTime(order.at); err != nil {
+			if err := w.passTime(order.clock.HourAfter(order.at - 1)); err != nil {
 				return err
 			}
 		}
@@ -140,13 +150,13 @@ func (w *writer) passLostEnds(ranges []offsetrange.Range, gaps []offsetrange.Gap
 	return nil
 }
 
-// passTime is told that the folders before a period will get only stragglers.
-func (w *writer) passTime(period int64) error {
+// passTime is told that the folders that end by an hour will get only stragglers.
+func (w *writer) passTime(hour int64) error {
 	if w.due(lake.AfterSlice) {
 		return w.commit()
 	}
 	if w.files != nil {
-		w.fault = w.files.SpillBefore(period)
+		w.fault = w.files.SpillUntil(hour)
 	}
 	return w.fault
 }
@@ -172,6 +182,7 @@ func (w *writer) take(step stages.Step) error {
 	w.gaps = append(w.gaps, step.Gaps...)
 	w.progress.Done += step.Offsets
 	w.filtered += step.Filtered
+	w.notePassedOver(step.PassedOver)
 	if step.Record == nil && len(step.Skipped) == 0 {
 		return nil
 	}
@@ -194,7 +205,7 @@ func (w *writer) add(step stages.Step) (at lake.Moment, err error) {
 		return at, err
 	}
 	for _, bad := range step.Skipped {
-		if err := w.files.Reject(bad); err != nil {
+		if err := w.files.Reject(lake.DeadLetterOf(bad, step.Until.TopicID)); err != nil {
 			return at, err
 		}
 	}
@@ -217,10 +228,10 @@ func (w *writer) openFiles() (err error) {
 	if w.fault != nil || w.files != nil {
 		return w.fault
 	}
-	limits := lake.Limits{FileSize: w.options.FileSize, Memory: w.options.Memory, TempDir: w.options.TempDir}
-	w.files, err = lake.NewFileSet(w.storeCtx, w.destination, limits, func() string {
+	limits := lake.Limits{FileSize: w.options.FileSize, Memory: w.turns.working(w.options.Memory), TempDir: w.options.TempDir}
+	w.files, err = lake.NewFileSet(w.storeCtx, w.destination, limits, func(holdsDeadLetters bool) string {
 		w.staged++
-		return w.destination.StagedName(w.id, w.staged)
+		return w.destination.StagedName(w.id, w.staged, holdsDeadLetters)
 	})
 	return err
 }

@@ -123,16 +123,9 @@ func (m *Member) checkOwned(offsets map[partition]kclient.GroupOffset) error {
 // A partition that was made after the group began to read is never left out. Until
 // its first commit it has the zero position, so that none of its records is skipped.
 func (m *Member) Committed(ctx context.Context, partitions []offsetrange.TopicPartition) (offsetrange.Positions, error) {
-	offsets, err := m.coordinator.Offsets(ctx, partitions)
-	if err != nil {
-		return nil, fmt.Errorf("looking up the offsets of group %q: %w", m.config.ID, err)
-	}
-	positions := make(offsetrange.Positions, len(offsets))
-	for tp, offset := range offsets {
-		positions[tp] = offsetrange.Position{Offset: offset.Offset, Epoch: offset.Epoch, TopicID: decodeCommitMetadata(offset.Metadata).TopicID}
-	}
-	if len(positions) == len(partitions) {
-		return positions, nil
+	positions, err := committed(ctx, m.coordinator, m.config.ID, partitions)
+	if err != nil || len(positions) == len(partitions) {
+		return positions, err
 	}
 	if err := m.loadInitialTopics(ctx); err != nil {
 		return nil, err

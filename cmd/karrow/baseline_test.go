@@ -12,6 +12,8 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/karrow-go/karrow/internal/lake"
 )
 
 const flagBaseline = "../../api/command.txt"
@@ -45,6 +47,12 @@ func flagFacts(t *testing.T) (facts []string) {
 
 // allowedBy gives an enum's values. A flag that has come to take more is asked for those that it had.
 func allowedBy(f *kong.Flag) []string {
+	if f.Name == "partition-by" {
+		return slices.DeleteFunc([]string{"topic", "date", "hour"}, func(key string) bool {
+			keys, err := lake.ParseKeys([]string{key}, false)
+			return err != nil || !keys[0].IsKafkas
+		})
+	}
 	parser, parses := f.Target.Addr().Interface().(encoding.TextUnmarshaler)
 	if !parses || f.Name != "key" && f.Name != "value" {
 		return strings.FieldsFunc(f.Enum, func(r rune) bool { return r == ',' })

@@ -15,6 +15,7 @@ type commandLine struct {
 	Read    cli.ReadCommand   `cmd:"" help:"Read a range of records, or follow topics as a stream."`
 	Plan    cli.PlanCommand   `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
 	Export  cli.ExportCommand `cmd:"" help:"Write records to Parquet files exactly once, in a directory or in S3."`
+	Status  cli.StatusCommand `cmd:"" help:"Show how far an export, a checkpoint or a group is behind."`
 	Version versionCommand    `cmd:"" help:"Print karrow's version."`
 }
 

@@ -57,7 +57,7 @@ func commandsIn(text string) (commands []string) {
 
 func TestTheManualsCommandsRun(t *testing.T) {
 	places := map[string]string{}
-	for _, name := range []string{"read", "plan", "export"} {
+	for _, name := range []string{"read", "plan", "export", "status"} {
 		for _, command := range commandsIn(karrow(t, name, "--help").ok(t)) {
 			places[command] = name + " --help"
 		}
@@ -146,6 +146,9 @@ func (s manualServers) run(t *testing.T, command string) {
 	require.NoError(t, err)
 	shell := exec.CommandContext(t.Context(), "/bin/sh", "-uc", `exec "$0"`+strings.TrimPrefix(line, "karrow"), self)
 	shell.Dir = s.workDir(t)
+	if strings.Contains(command, "--continue-from lake/orders") || strings.HasPrefix(command, "karrow status") {
+		karrow(t, "export", "-b", s.broker, "-t", "orders", "--last", "1", "--to", filepath.Join(shell.Dir, "lake", "orders")).fails(t, exitDone, "exported")
+	}
 	shell.Env = []string{
 		asCommand + "=1", "GORACE=atexit_sleep_ms=0", "TMPDIR=" + t.TempDir(),
 		"yesterday=" + yesterday, "today=" + today, "KAFKA_PASSWORD=secret",

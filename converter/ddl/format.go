@@ -24,6 +24,9 @@ func Format(dataType arrow.DataType) string {
 	return formatType(typed.Of(dataType))
 }
 
+// FormatField returns what follows a field's name: its type, and how it is written.
+func FormatField(field arrow.Field) string { return formatType(field) }
+
 func formatFields(t *arrow.StructType, separator string) string {
 	fields := make([]string, t.NumFields())
 	for i, field := range t.Fields() {

@@ -149,7 +149,9 @@ func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
 }
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
-	return warningSurvey{jsoninfer.NewSurvey(known, l.needs), known, l.warnings}
+	survey := jsoninfer.NewSurvey(known, l.needs)
+	survey.OnMixed = func(ctx context.Context, m jsoninfer.Mixed) { l.warnings.Mixed(ctx, m.Path, m.Kind, m.Usual, m.Strays, ddl.Format(m.Hint)) }
+	return warningSurvey{survey, known, l.warnings}
 }
 
 func (l *learner) WithType(learnt arrow.DataType) (converter.Decoder, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/converter"
 )
 
 // A requestError is a failure to get a schema. It matches [cluster.ErrAccessDenied]
@@ -97,3 +98,8 @@ func explain(kind Kind, address, what string, err error) *requestError {
 	e.message = fmt.Sprintf("schema registry %s: fetching %s: %s", address, what, reason)
 	return e
 }
+
+// missingError is the fault of a record whose schema the registry may yet get.
+type missingError struct{ error }
+
+func (e missingError) Unwrap() []error { return []error{e.error, converter.ErrUnknownSchema} }

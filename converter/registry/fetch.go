@@ -69,7 +69,7 @@ func (c *Client) fetch(ctx context.Context, id key) (*schema, error) {
 	}
 	root, err := c.ask(ctx, id.String(), c.cache.rechecks(id, time.Now()), q)
 	if isMissing(err) {
-		return nil, discreet.New(fmt.Sprintf("the registry has no %v%s", id.schemaID, c.adviceOn(id.schemaID)))
+		return nil, missingError{discreet.New(fmt.Sprintf("the registry has no %v%s", id.schemaID, c.adviceOn(id.schemaID)))}
 	}
 	if err != nil {
 		return nil, typed.Fatal(err)
@@ -78,7 +78,7 @@ func (c *Client) fetch(ctx context.Context, id key) (*schema, error) {
 	if err := r.resolve(ctx, root); err != nil {
 		err = fmt.Errorf("a reference of %v: %w", id.schemaID, err)
 		if isMissing(err) || errors.Is(err, errTooManyReferences) {
-			return nil, discreet.New(err.Error())
+			return nil, missingError{discreet.New(err.Error())}
 		}
 		return nil, typed.Fatal(err)
 	}

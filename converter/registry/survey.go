@@ -171,7 +171,7 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 		}
 		fields = slices.Concat(fields, []arrow.Field{typed.Of(roomy)})
 	}
-	merged := evolve.Merge(s.known, fields, remedy)
+	merged := evolve.Merge(evolve.Widened(ctx, s.known, fields), fields, remedy)
 	if _, err := typed.New(merged); err != nil {
 		return nil, fmt.Errorf("the merger of %d schemas: %w; give a schema that picks the fields you need", count, err)
 	}

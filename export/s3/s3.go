@@ -5,21 +5,19 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
 
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/base/invalid"
@@ -35,6 +33,8 @@ type Store struct {
 
 	client         *s3.Client
 	bucket, prefix string
+	// region is the bucket's, once an answer has named it.
+	region *atomic.Value
 }
 
 var _ export.Store = (*Store)(nil)
@@ -65,46 +65,50 @@ func New(client *s3.Client, location string) (*Store, error) {
 	if prefix != "" {
 		prefix += "/"
 	}
-	return &Store{client: client, bucket: bucket, prefix: prefix}, nil
+	return &Store{client: client, bucket: bucket, prefix: prefix, region: &atomic.Value{}}, nil
 }
 
 func (s *Store) key(name string) *string { return aws.String(s.prefix + name) }
 
 // Create implements [export.Store].
 func (s *Store) Create(ctx context.Context, name string, content *io.SectionReader) error {
-	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: s.key(name), IfNoneMatch: aws.String("*"),
-		Body: io.NewSectionReader(content, 0, content.Size()), ContentLength: aws.Int64(content.Size()),
-	}, retryConflicts)
-	return s.explain(name, err)
-}
-
-// retryConflicts backs off from a 409, which says that another write to the name is under way.
-func retryConflicts(o *s3.Options) {
-	o.Retryer = retry.AddWithErrorCodes(o.Retryer, "ConditionalRequestConflict", "OperationAborted")
+	return s.request(ctx, name, func(settings func(*s3.Options)) error {
+		_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: &s.bucket, Key: s.key(name), IfNoneMatch: aws.String("*"),
+			Body: io.NewSectionReader(content, 0, content.Size()), ContentLength: aws.Int64(content.Size()),
+		}, settings)
+		return err
+	})
 }
 
 // Read implements [export.Store].
-func (s *Store) Read(ctx context.Context, name string) ([]byte, error) {
-	object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: s.key(name)})
-	if err != nil {
-		return nil, s.explain(name, err)
-	}
-	defer object.Body.Close()
-	data, err := io.ReadAll(object.Body)
-	return data, s.explain(name, err)
+func (s *Store) Read(ctx context.Context, name string) (data []byte, err error) {
+	err = s.request(ctx, name, func(settings func(*s3.Options)) error {
+		object, err := s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: s.key(name)}, settings)
+		if err != nil {
+			return err
+		}
+		defer object.Body.Close()
+		data, err = io.ReadAll(object.Body)
+		return err
+	})
+	return data, err
 }
 
 // Copy implements [export.Store].
 func (s *Store) Copy(ctx context.Context, from, to string) error {
 	// Servers differ on whether a plus sign means a blank.
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(s.bucket + "/" + *s.key(from)))
-	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source}, retryConflicts)
-	err = s.explain(from, err)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := s.request(ctx, from, func(settings func(*s3.Options)) error {
+		_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{Bucket: &s.bucket, Key: s.key(to), CopySource: &source}, settings)
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !isThrottling(err) {
 		// SeaweedFS calls a missing source an invalid argument.
-		_, headErr := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(from)})
-		headErr = s.explain(from, headErr)
+		headErr := s.request(ctx, from, func(settings func(*s3.Options)) error {
+			_, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(from)}, settings)
+			return err
+		})
 		if errors.Is(headErr, fs.ErrNotExist) {
 			return headErr
 		}
@@ -114,8 +118,10 @@ func (s *Store) Copy(ctx context.Context, from, to string) error {
 
 // Delete implements [export.Store].
 func (s *Store) Delete(ctx context.Context, name string) error {
-	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(name)})
-	err = s.explain(name, err)
+	err := s.request(ctx, name, func(settings func(*s3.Options)) error {
+		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(name)}, settings)
+		return err
+	})
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -126,9 +132,13 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: s.key(prefix)}); pages.HasMorePages(); {
-			page, err := pages.NextPage(ctx)
+			var page *s3.ListObjectsV2Output
+			err := s.request(ctx, prefix, func(settings func(*s3.Options)) (err error) {
+				page, err = pages.NextPage(ctx, settings)
+				return err
+			})
 			if err != nil {
-				yield("", s.explain(prefix, err))
+				yield("", err)
 				return
 			}
 			for _, object := range page.Contents {
@@ -139,21 +149,4 @@ func (s *Store) List(ctx context.Context, prefix string) iter.Seq2[string, error
 			}
 		}
 	}
-}
-
-var meanings = map[string]error{"NoSuchKey": fs.ErrNotExist, "NotFound": fs.ErrNotExist, "PreconditionFailed": fs.ErrExist}
-
-// explain names the object, and gives the two answers that the protocol acts on their meaning.
-func (s *Store) explain(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if answer, ok := errors.AsType[smithy.APIError](err); ok && meanings[answer.ErrorCode()] != nil {
-		return fmt.Errorf("s3://%s/%s%s: %w", s.bucket, s.prefix, name, meanings[answer.ErrorCode()])
-	}
-	// Not wrapped: a missing credentials file must not pass for a missing object.
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
-		err = errors.New(err.Error())
-	}
-	return fmt.Errorf("s3://%s/%s%s: %w", s.bucket, s.prefix, name, err)
 }

@@ -5,81 +5,30 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/johannesboyne/gofakes3"
-	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/export/s3"
-	"github.com/karrow-go/karrow/internal/testkit/seaweed"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testexport"
+	"github.com/karrow-go/karrow/internal/testkit/tests3"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// TestMain keeps the SDK from the user's account, and from any host but the test's.
 func TestMain(m *testing.M) {
-	for _, setting := range os.Environ() {
-		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "AWS_") {
-			_ = os.Unsetenv(name)
-		}
-	}
-	for name, value := range map[string]string{
-		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret", "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-	} {
-		_ = os.Setenv(name, value)
-	}
+	tests3.Isolate()
 	m.Run()
-}
-
-// serveFake starts gofakes3 with the bucket lake, behind a handler of the test's.
-func serveFake(t *testing.T, front func(http.ResponseWriter, *http.Request, http.Handler)) {
-	t.Helper()
-	backend := s3mem.New()
-	require.NoError(t, backend.CreateBucket("lake"))
-	fake := gofakes3.New(backend).Server()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { front(w, r, fake) }))
-	t.Cleanup(server.Close)
-	t.Setenv("AWS_ENDPOINT_URL", server.URL)
-}
-
-// serve starts SeaweedFS if the tests are on real servers, and otherwise gofakes3.
-func serve(t *testing.T) {
-	t.Helper()
-	if !testbroker.IsReal() {
-		serveFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) { fake.ServeHTTP(w, r) })
-		return
-	}
-	t.Setenv("AWS_ENDPOINT_URL", seaweed.Start(t))
-	settings, err := config.LoadDefaultConfig(t.Context(), config.WithRegion("us-east-1"), config.WithRetryMaxAttempts(1))
-	require.NoError(t, err)
-	client, store := sdk.NewFromConfig(settings), open(t, "s3://lake")
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		_, err := client.CreateBucket(t.Context(), &sdk.CreateBucketInput{Bucket: aws.String("lake")})
-		require.NoError(c, err)
-	}, 2*time.Minute, 50*time.Millisecond)
-	require.Eventually(t, func() bool { return testexport.Put(t, store, "ready", "yes") == nil }, 2*time.Minute, 50*time.Millisecond)
-}
-
-func open(t *testing.T, location string) *s3.Store {
-	t.Helper()
-	store, err := s3.Open(t.Context(), location)
-	require.NoError(t, err)
-	return store
 }
 
 // window fills a topic, and returns a function that exports it.
@@ -100,13 +49,13 @@ func window(t *testing.T, counts ...int) func(export.Store, int64) (export.Summa
 }
 
 func TestServer(t *testing.T) {
-	serve(t)
+	tests3.Serve(t)
 	t.Run("keeps the contract", func(t *testing.T) {
-		testexport.CheckStore(t, open(t, "s3://lake/contract/"))
-		assert.Empty(t, testexport.Names(t, open(t, "s3://lake/contr"), ""), "a prefix is a whole folder")
+		testexport.CheckStore(t, tests3.Open(t, "s3://lake/contract/"))
+		assert.Empty(t, testexport.Names(t, tests3.Open(t, "s3://lake/contr"), ""), "a prefix is a whole folder")
 	})
 	t.Run("takes two runs at once", func(t *testing.T) {
-		run, store := window(t, 500, 500), open(t, "s3://lake/größe 100% a+b/day=2026-12-24")
+		run, store := window(t, 500, 500), tests3.Open(t, "s3://lake/größe 100% a+b/day=2026-12-24")
 		var running sync.WaitGroup
 		for _, size := range []int64{6 << 10, 8 << 10} {
 			running.Go(func() {
@@ -122,18 +71,21 @@ func TestServer(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, again.AlreadyComplete)
 	})
+	t.Run("keeps up through faults", func(t *testing.T) {
+		testexport.CheckUpkeep(t, 11, func(name string) export.Store { return tests3.Open(t, "s3://lake/upkeep/"+name) })
+	})
 	t.Run("names a missing bucket", func(t *testing.T) {
-		_, err := window(t, 1)(open(t, "s3://leak/orders"), 0)
-		require.ErrorContains(t, err, "NoSuchBucket")
+		_, err := window(t, 1)(tests3.Open(t, "s3://leak/orders"), 0)
+		require.Regexp(t, `^listing the destination: NoSuchBucket.*, at s3://leak/orders/$`, err.Error())
 	})
 }
 
 func TestServerThatIgnoresCreateOnlyIsRefused(t *testing.T) {
-	serveFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+	tests3.ServeFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
 		r.Header.Del("If-None-Match")
 		fake.ServeHTTP(w, r)
 	})
-	store := open(t, "s3://lake/orders")
+	store := tests3.Open(t, "s3://lake/orders")
 	_, err := window(t, 10)(store, 0)
 	require.ErrorIs(t, err, export.ErrUnsafeStore)
 	assert.Equal(t, []string{"_karrow/probe"}, testexport.Names(t, store, ""))
@@ -143,7 +95,7 @@ func TestServerThatIgnoresCreateOnlyIsRefused(t *testing.T) {
 func TestWritesThatWorkButSeemToFail(t *testing.T) {
 	var seen sync.Map
 	var lost atomic.Int64
-	serveFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+	tests3.ServeFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
 		if _, again := seen.LoadOrStore(r.Method+r.URL.Path, true); r.Method == http.MethodGet || again {
 			fake.ServeHTTP(w, r)
 			return
@@ -169,7 +121,7 @@ func TestWritesThatWorkButSeemToFail(t *testing.T) {
 
 func TestWriteThatMeetsAnotherBacksOff(t *testing.T) {
 	var puts, pauses atomic.Int64
-	serveFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+	tests3.ServeFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
 		if r.Method != http.MethodPut || puts.Add(1) > 2 {
 			fake.ServeHTTP(w, r)
 			return
@@ -191,6 +143,50 @@ func TestWriteThatMeetsAnotherBacksOff(t *testing.T) {
 
 	assert.Equal(t, "ours", testexport.Text(t, store, "name"))
 	assert.EqualValues(t, 2, pauses.Load())
+}
+
+func TestBucketIsFollowedToItsRegion(t *testing.T) {
+	var redirects atomic.Int64
+	tests3.ServeFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+		if strings.Contains(r.Header.Get("Authorization"), "/eu-west-2/") {
+			fake.ServeHTTP(w, r)
+			return
+		}
+		redirects.Add(1)
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-2")
+		w.WriteHeader(http.StatusMovedPermanently)
+		_, _ = w.Write([]byte("<Error><Code>PermanentRedirect</Code></Error>"))
+	})
+	summary, err := window(t, 10)(tests3.Open(t, "s3://lake/orders"), 0)
+	require.NoError(t, err)
+	assert.Equal(t, []int64{10, 1}, []int64{summary.Rows, redirects.Load()})
+}
+
+func TestThrottlingIsRiddenOutForAsLongAsBrokersAreWaitedFor(t *testing.T) {
+	var refusals atomic.Int64
+	tests3.ServeFake(t, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+		if refusals.Add(-1) < 0 {
+			fake.ServeHTTP(w, r)
+			return
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+		_, _ = w.Write([]byte("<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"))
+	})
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	store := tests3.Open(t, "s3://lake/orders")
+	refusals.Store(2)
+	require.NoError(t, testexport.Put(t, store, "name", "ours"))
+	assert.Equal(t, "ours", testexport.Text(t, store, "name"))
+
+	broker := testbroker.New(t)
+	settings := broker.Config()
+	settings.RetryTimeout = time.Second
+	source, err := batch.Open(settings)
+	require.NoError(t, err)
+	defer source.Close()
+	refusals.Store(1000)
+	_, err = export.Run(t.Context(), source, batch.Query{Topics: offsetrange.Topics(broker.Topic(1))}, store, export.Options{})
+	require.EqualError(t, err, "listing the destination: SlowDown: Please reduce your request rate (HTTP 503), at s3://lake/orders/")
 }
 
 func TestBadLocations(t *testing.T) {

@@ -28,6 +28,8 @@ const (
 	exitInterrupted = 130
 )
 
+const badRecordAdvice = "--on-bad-record keep or skip reads on, and rescue keeps the rest of the row"
+
 // usageError is a mistake on the command line. It counts as the library's own mistakes in settings do.
 type usageError struct{ error }
 
@@ -36,6 +38,14 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func (e usageError) Unwrap() error      { return e.error }
 func (usageError) Is(target error) bool { return target == offsetrange.ErrInvalid }
+
+// toldError sums up a cause that has been told already, and exits as that does.
+type toldError struct {
+	text  string
+	cause error
+}
+
+func (e toldError) Error() string { return e.text }
 
 // Finish tells the cause of a command's failure on one line, and returns the exit code.
 func (p *Process) Finish(ctx context.Context, err error) int {
@@ -58,16 +68,31 @@ func classify(err error) (code int, advice string) {
 	_, lost := errors.AsType[*offsetrange.DataLossError](err)
 	_, bad := errors.AsType[*converter.BadRecordError](err)
 	_, otherCluster := errors.AsType[*cluster.OtherClusterError](err)
+	told, isTold := errors.AsType[toldError](err)
+	change, changesType := errors.AsType[*converter.TypeChangeError](err)
 	switch {
+	case isTold:
+		code, _ = classify(told.cause)
+		return code, ""
 	case otherCluster:
 		return exitUsage, ""
 	case lost:
 		return exitDataLoss, " (--fail-on-data-loss=false reads what is left)"
+	case bad && errors.Is(err, converter.ErrTooNarrow):
+		return exitBadRecord, " (a stored column takes wider numbers with --on-type-change widen, once any --schema or --hint has the wider type; or " + badRecordAdvice + ")"
 	case bad:
-		return exitBadRecord, " (--on-bad-record keep or skip reads on)"
+		return exitBadRecord, " (" + badRecordAdvice + ")"
+	case changesType && change.Widens:
+		return exitUsage, " (--on-type-change widen allows it)"
+	case errors.Is(err, export.ErrChangedJob):
+		return exitUsage, " (a new --to with --continue-from this destination goes on from where it stands)"
+	case errors.Is(err, export.ErrRejectedElsewhere):
+		return exitUsage, " (give the --rejected-to of the run before)"
+	case errors.Is(err, export.ErrFolderKey):
+		return exitUsage, " (see --partition-by; a job that has files changes it in a new --to, with --continue-from)"
 	case errors.Is(err, consumerpool.ErrBatchTooLarge):
 		return exitFailure, " (--max-batch-bytes raises the limit)"
-	case errors.Is(err, consumerpool.ErrOpenTransaction), errors.Is(err, export.ErrNotYet):
+	case errors.Is(err, consumerpool.ErrOpenTransaction), errors.Is(err, export.ErrNotYet), errors.Is(err, errLagging):
 		return exitNotYet, ""
 	case errors.Is(err, cluster.ErrUnreachable), errors.Is(err, cluster.ErrAccessDenied), errors.Is(err, cluster.UnsupportedVersion):
 		return exitUnreachable, ""

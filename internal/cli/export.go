@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/karrow-go/karrow/batch"
-	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
-	"github.com/karrow-go/karrow/export/s3"
+	"github.com/karrow-go/karrow/internal/base/textfile"
 )
 
 // ExportCommand is karrow export.
@@ -27,13 +23,24 @@ type ExportCommand struct {
 }
 
 type exportFlags struct {
-	To          string             `required:"" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress."`
-	PartitionBy []string           `enum:"topic,date,hour" placeholder:"KEY" help:"Hive-style folders: topic, date or hour (which includes date), or several. Times are in --timezone."`
-	FileSize    fileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
-	Compression export.Compression `enum:"snappy,zstd,gzip" default:"snappy" help:"snappy, zstd or gzip."`
-	Follow      bool               `help:"Keep exporting as records arrive, until Ctrl-C or SIGTERM."`
-	Trigger     *time.Duration     `placeholder:"1m" help:"With --follow, publish at least this often. Full files are published sooner."`
-	Group       *string            `short:"G" placeholder:"ID" help:"Share the partitions with other processes that export into the same destination."`
+	To            string             `required:"" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress. With {topic} or {record_type} in it, each gets its own."`
+	PartitionBy   []string           `placeholder:"KEY" help:"Hive-style folders, by Kafka's topic, date or hour (which includes date), or by PATH, date(PATH) or hour(PATH). Times are in --timezone."`
+	FileSize      fileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
+	Compression   export.Compression `enum:"snappy,zstd,gzip" default:"snappy" help:"snappy, zstd or gzip."`
+	Follow        bool               `help:"Keep exporting as records arrive, until Ctrl-C or SIGTERM."`
+	Trigger       *time.Duration     `placeholder:"1m" help:"With --follow, publish at least this often. Full files are published sooner."`
+	Group         *string            `short:"G" placeholder:"ID" help:"Share the partitions with other processes that export into the same destination."`
+	ContinueFrom  *string            `placeholder:"DEST" help:"End the job in that destination for good, and start where it has stopped."`
+	RejectedTo    *string            `placeholder:"DEST" help:"Put dead letters there, and not in the destination's _karrow/rejected."`
+	RetryRejected bool               `help:"First put the dead letters that now decode into the data."`
+	KeepCommits   *int64             `placeholder:"N" help:"Turn the log's retention on, for good: keep the last N commits, such as 1000. The first release then refuses the destination."`
+}
+
+// folderKeys puts together again what has been split at a comma within quotes.
+func (f *exportFlags) folderKeys() []string {
+	return textfile.Items(rejoinedAs(f.PartitionBy, func(key string) bool {
+		return export.Options{PartitionKeys: []string{key}}.Validate(batch.Query{}) == nil
+	}))
 }
 
 func (f *exportFlags) mayNeverEnd() bool { return f.Follow || f.Group != nil }
@@ -47,29 +54,23 @@ Examples:
 
 	karrow export -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 --to s3://lake/orders/day=2026-12-24
 	karrow export -b localhost:9092 -t orders --value json --partition-by date --to lake/orders
+	karrow export -b localhost:9092 --topic-pattern 'ord.*' --value json --to 'lake/{topic}'
 	karrow export -b localhost:9092 -t orders --follow --trigger 5m -G lake --to s3://lake/orders
 
 Exit codes: 0 done, 1 other failure, 2 usage or another job's destination, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
 }
 
-// An Exporter is [export.Run] into one destination.
-type Exporter func(context.Context, *batch.Source, batch.Query, export.Options) (export.Summary, error)
-
 // Run exports into a directory or S3.
 func (c *ExportCommand) Run(ctx context.Context, proc *Process) error {
-	return c.RunInto(ctx, proc, func(to string) (Exporter, error) {
-		store, err := openStore(ctx, to)
-		return func(ctx context.Context, source *batch.Source, query batch.Query, options export.Options) (export.Summary, error) {
-			return export.Run(ctx, source, query, store, options)
-		}, err
-	})
+	return c.RunInto(ctx, proc, Place{Name: c.Export.To, Open: OpenStore})
 }
 
-// RunInto is Run for a program that embeds the command, and has its own way to open --to.
-func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, open func(to string) (Exporter, error)) error {
+// RunInto is Run for a program that embeds the command, and has destinations of its own.
+func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, to Place) error {
 	if err := c.check(); err != nil {
 		return err
 	}
+	c.Query.Columns.isRoutedByType = to.has(recordTypeWord)
 	job, err := c.Query.Job(proc, c.Export.Group, c.Export.mayNeverEnd())
 	if err != nil {
 		return err
@@ -84,8 +85,8 @@ func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, open func(to
 	if err != nil {
 		return err
 	}
-	run, err := open(c.Export.To)
-	if err != nil {
+	stores := exportStores{to: to, continueFrom: c.Export.ContinueFrom, rejectedTo: c.Export.RejectedTo}
+	if err := stores.check(ctx); err != nil {
 		return err
 	}
 
@@ -103,15 +104,36 @@ func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, open func(to
 	}
 	defer stop()
 
-	report := &exportReport{proc: proc, to: c.Export.To, started: time.Now(), lines: c.Export.mayNeverEnd()}
-	report.bar = !report.lines && c.Query.hasRoomForBar(proc)
-	options.OnProgress, job.Query.Convert.OnSkip = report.progress, report.skipped
-	summary, err := run(ctx, source, job.Query, options)
-	report.end(summary, err)
+	if to.isRouted() {
+		err = c.exportEach(ctx, proc, source, job.Query, options, stores)
+	} else {
+		err = c.exportOne(ctx, proc, source, job.Query, options, stores)
+	}
 	if errors.Is(err, export.ErrStrayStamp) {
 		return fmt.Errorf("%w%s", err, exactTimeAdvice)
 	}
 	return withSuggestion(ctx, source, err)
+}
+
+func (c *ExportCommand) newReport(proc *Process, stores exportStores, route export.Route) *exportReport {
+	report := &exportReport{proc: proc, to: stores.to.nameOf(route), rejectedTo: "_karrow/rejected", started: time.Now(), lines: c.Export.mayNeverEnd()}
+	if stores.rejectedTo != nil {
+		report.rejectedTo = Place{Name: *stores.rejectedTo}.nameOf(route)
+	}
+	return report
+}
+
+func (c *ExportCommand) exportOne(ctx context.Context, proc *Process, source *batch.Source, query batch.Query, options export.Options, stores exportStores) error {
+	store, err := stores.open(ctx, export.Route{}, &options)
+	if err != nil {
+		return err
+	}
+	report := c.newReport(proc, stores, export.Route{})
+	report.bar = !report.lines && c.Query.hasRoomForBar(proc)
+	report.watch(&query, &options)
+	summary, err := export.Run(ctx, source, query, store, options)
+	report.end(summary, err)
+	return err
 }
 
 // check refuses, in the words of the flags, what does not go together.
@@ -123,6 +145,12 @@ func (c *ExportCommand) check() error {
 		return Usagef("--group cannot be used with --until: one process exports a window")
 	case c.Query.Range.LatestPerKey && !bounded:
 		return Usagef("--latest-per-key needs an export with an end, such as --until latest: rows that are replaced later cannot be taken out of the files")
+	case bounded && f.RetryRejected:
+		return Usagef("--retry-rejected cannot be used with --until: a window's files are final")
+	case bounded && f.KeepCommits != nil:
+		return Usagef("--keep-commits cannot be used with --until: a window's log is kept whole, for its manifest")
+	case f.KeepCommits != nil && *f.KeepCommits < 2:
+		return Usagef("--keep-commits must be at least 2")
 	case f.Trigger != nil && !f.Follow:
 		return Usagef("--trigger needs --follow")
 	case f.Trigger != nil && *f.Trigger <= 0:
@@ -131,30 +159,17 @@ func (c *ExportCommand) check() error {
 	return nil
 }
 
-var folderKeys = map[string]export.Folders{"topic": export.ByTopic, "date": export.ByDate, "hour": export.ByHour}
-
 func (c *ExportCommand) options(j Job) (export.Options, error) {
 	f := c.Export
 	options := export.Options{FileSize: int64(f.FileSize), Compression: f.Compression, Follow: f.Follow, Group: j.Stream.Group, Zone: j.zone}
-	for _, key := range f.PartitionBy {
-		options.PartitionBy |= folderKeys[key]
+	options.PartitionKeys, options.RetryRejected = f.folderKeys(), f.RetryRejected
+	if f.KeepCommits != nil {
+		options.KeepCommits = *f.KeepCommits
 	}
 	if f.Trigger != nil {
 		options.Interval = *f.Trigger
 	}
 	return options, options.Validate(j.Query)
-}
-
-func openStore(ctx context.Context, to string) (export.Store, error) {
-	switch {
-	case strings.TrimSpace(to) == "":
-		return nil, Usagef("--to is empty")
-	case strings.HasPrefix(to, "s3://"):
-		return s3.Open(ctx, to)
-	case strings.Contains(to, "://"), strings.HasPrefix(to, "s3:"): // or it would become a directory
-		return nil, Usagef("--to: %q is neither a directory nor s3://BUCKET/PREFIX", to)
-	}
-	return export.Dir(to), nil
 }
 
 // fileSize is the value of --file-size, in bytes.
@@ -168,92 +183,4 @@ func (s *fileSize) UnmarshalText(text []byte) error {
 	}
 	*s = fileSize(size)
 	return nil
-}
-
-// exportReport tells how an export is going: a batch job with a bar on the
-// terminal, and one that may never end with a line for each commit.
-type exportReport struct {
-	proc       *Process
-	to         string
-	started    time.Time
-	bar, lines bool
-
-	done    atomic.Int64
-	stopBar func() // nil while there is none
-	told    export.Summary
-	sawBad  bool
-	begun   bool
-}
-
-func (r *exportReport) progress(p export.Progress) {
-	r.done.Store(p.Done)
-	now := p.Committed
-	if !r.begun {
-		for _, note := range caveats(batch.Plan{OpenTransactions: now.OpenTransactions, ExpiredStarts: now.ExpiredStarts, StrayStamps: now.StrayStamps}) {
-			r.Warnf("%s", note)
-		}
-		r.begun = true
-	}
-	for _, gap := range now.Gaps[len(r.told.Gaps):] {
-		r.Warnf("%v", gap)
-	}
-	published := now.Files > r.told.Files || now.Rejected > r.told.Rejected || now.Filtered > r.told.Filtered
-	if r.lines && published {
-		r.proc.Tellf("published %s, %s%s", describeFiles(now.Rows-r.told.Rows, now.Files-r.told.Files, now.Bytes-r.told.Bytes),
-			counted(now.Rejected-r.told.Rejected, "rejected record"), filteredNote(now.Filtered-r.told.Filtered))
-	}
-	r.told = now
-	if r.bar && r.stopBar == nil && p.Total > 0 {
-		r.stopBar = showProgress(r.proc.Stderr, func() (done, total int64) { return r.done.Load(), p.Total })
-	}
-}
-
-func (r *exportReport) skipped(bad *converter.BadRecordError) {
-	if !r.sawBad {
-		r.sawBad = true
-		r.Warnf("%v (it and any others go to _karrow/rejected)", bad)
-	}
-}
-
-func (r *exportReport) Warnf(format string, args ...any) {
-	r.eraseBar()
-	r.proc.Warnf(format, args...)
-}
-
-func (r *exportReport) eraseBar() {
-	if r.stopBar != nil {
-		r.stopBar()
-		r.stopBar = nil
-	}
-}
-
-func (r *exportReport) end(s export.Summary, err error) {
-	r.eraseBar()
-	if s.Unpublished {
-		r.Warnf("stopped before the last commit was published; the next run publishes it")
-	}
-	switch {
-	case s.AlreadyComplete:
-		r.proc.Tellf("%s is already complete; nothing was changed", r.to)
-	case err == nil || s.Files > 0 || s.Rejected > 0:
-		r.proc.Tellf("exported %s to %s in %v; %s, %s%s", describeFiles(s.Rows, s.Files, s.Bytes), r.to,
-			time.Since(r.started).Round(time.Millisecond), counted(s.Rejected, "rejected record"), counted(int64(len(s.Gaps)), "gap"),
-			filteredNote(s.Filtered))
-	}
-}
-
-func describeFiles(rows, files, bytes int64) string {
-	return fmt.Sprintf("%s in %s (%s)", counted(rows, "row"), counted(files, "file"), humanize.IBytes(uint64(bytes)))
-}
-
-// filteredNote ends a summary.
-func filteredNote(rows int64) string {
-	if rows == 0 {
-		return ""
-	}
-	return ", " + counted(rows, "row") + " filtered out"
-}
-
-func counted(count int64, noun string) string {
-	return humanize.Comma(count) + " " + english.PluralWord(int(count), noun, "")
 }

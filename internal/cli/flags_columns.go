@@ -5,10 +5,12 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromproto"
 	"github.com/karrow-go/karrow/converter/registry"
 	"github.com/karrow-go/karrow/converter/registry/glue"
@@ -34,10 +36,14 @@ type columnFlags struct {
 	CDC            *string       `name:"cdc" enum:"debezium" placeholder:"KIND" help:"With debezium, read the values as change events: the table's columns, then cdc_op, cdc_time, cdc_source and cdc_unchanged. It implies --flatten and --connect-types."`
 	CDCPlaceholder string        `name:"cdc-placeholder" placeholder:"TEXT" help:"The connector's unavailable.value.placeholder, if that is not the default."`
 	Flatten        bool          `help:"Make the value's fields top-level columns. Kafka's own get the prefix kafka_."`
-	OnBadRecord    string        `enum:"fail,keep,skip" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value) or skip (and count it)."`
+	Hint           *string       `placeholder:"DDL|FILE" help:"Fix the types of these fields of the value, and learn the rest."`
+	OnTypeChange   *string       `enum:"widen,fail" placeholder:"POLICY" help:"Whether a column that a checkpoint or a destination has stored may become a wider number: widen or fail. The default is widen for new exports, and otherwise fail."`
+	OnBadRecord    string        `enum:"fail,keep,skip,rescue" default:"fail" help:"What to do with a record that cannot be decoded: fail, keep (adds the columns error and raw_value), skip (and count it) or rescue (only the field is null, and its text is in the column rescued)."`
+
+	isRoutedByType bool
 }
 
-var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": converter.Keep, "skip": converter.Skip}
+var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": converter.Keep, "skip": converter.Skip, "rescue": converter.Rescue}
 
 func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert := &j.Query.Convert
@@ -65,6 +71,10 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 		return Usagef("--record-type is empty")
 	}
 
+	if err := f.applyTypes(convert); err != nil {
+		return err
+	}
+
 	logger := slog.New(warningHandler{proc})
 	shared := decoderFlags{protoPath: f.ProtoPath, protoOptions: fromproto.Options{Micros: f.ProtoMicros, Logger: logger}, logger: logger}
 	shared.connectTypes = f.ConnectTypes || f.CDC != nil
@@ -75,7 +85,7 @@ func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	key, value := shared, shared
 	key.flag, key.prefix, key.format, key.schemas, key.message = "--key", "--key-", f.Key.name, f.KeySchema, f.KeyMessage
 	value.flag, value.prefix, value.format, value.schemas, value.message = "--value", "--", f.Value.name, f.Schema, f.Message
-	value.mixed = f.WithRecordType || len(convert.RecordTypes) > 0 || slices.ContainsFunc(convert.Columns, isRecordTypeColumn)
+	value.mixed = f.isRoutedByType || f.WithRecordType || len(convert.RecordTypes) > 0 || slices.ContainsFunc(convert.Columns, isRecordTypeColumn)
 	if convert.Key, err = key.decoder(); err != nil {
 		return err
 	}
@@ -93,6 +103,25 @@ func isRecordTypeColumn(name string) bool {
 var registryKinds = map[string]registry.Kind{
 	"confluent": registry.Confluent, "glue": registry.Glue,
 	"apicurio": registry.Apicurio, "apicurio-global-ids": registry.ApicurioGlobalIDs, "apicurio-content-ids": registry.ApicurioContentIDs,
+}
+
+func (f *columnFlags) applyTypes(convert *converter.Options) (err error) {
+	if f.OnTypeChange != nil {
+		convert.OnTypeChange = map[string]converter.TypeChange{"widen": converter.Widen, "fail": converter.KeepTypes}[*f.OnTypeChange]
+	}
+	switch {
+	case f.Hint == nil:
+		return nil
+	case f.Value.isPlain():
+		return Usagef("--hint needs a value whose type is learnt: add --value json or registry")
+	case strings.TrimSpace(*f.Hint) == "":
+		return Usagef("--hint is empty")
+	}
+	convert.Hint, err = parseSchema(schemaArgument(*f.Hint), ddl.Parse)
+	if err != nil {
+		return Usagef("--hint: %w", err)
+	}
+	return nil
 }
 
 // registryClient returns nil if none is needed. It does not connect yet.

@@ -29,8 +29,8 @@ func (f *outputFlags) apply(query *batch.Query) error {
 	switch {
 	case convert.Flatten:
 		return Usagef("--format raw writes the column value, which --flatten takes apart")
-	case convert.OnBadRecord == converter.Keep:
-		return Usagef("--format raw has no place for the errors of --on-bad-record keep: use skip, or --format jsonl")
+	case convert.OnBadRecord == converter.Keep, convert.OnBadRecord == converter.Rescue:
+		return Usagef("--format raw has no place for the errors of --on-bad-record keep or rescue: use skip, or --format jsonl")
 	}
 	schema, err := batch.Plan{}.Schema(query.Options)
 	if err != nil {

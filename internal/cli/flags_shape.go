@@ -101,12 +101,19 @@ func pathsOf(flag string, lists []string) (texts []string, _ error) {
 }
 
 // rejoined undoes the splitting of --columns at a comma within quotes.
-func rejoined(pieces []string) (paths []string) {
+func rejoined(pieces []string) []string {
+	return rejoinedAs(pieces, func(text string) bool {
+		_, err := fieldpath.Parse(text)
+		return err == nil
+	})
+}
+
+func rejoinedAs(pieces []string, isWhole func(string) bool) (paths []string) {
 	for from := 0; from < len(pieces); from++ {
 		path := pieces[from]
 		for until := from + 1; until <= len(pieces); until++ {
 			joined := strings.Join(pieces[from:until], ",")
-			if _, err := fieldpath.Parse(joined); err == nil {
+			if isWhole(joined) {
 				path, from = joined, until-1
 				break
 			}

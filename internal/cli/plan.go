@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/ddl"
+	"github.com/karrow-go/karrow/internal/base/shellword"
 	"github.com/karrow-go/karrow/internal/cli/destination"
 	"github.com/karrow-go/karrow/internal/cli/format"
 	"github.com/karrow-go/karrow/internal/cli/safetext"
@@ -60,7 +60,14 @@ func (c *PlanCommand) Run(ctx context.Context, proc *Process) error {
 		ValueSchema: ddlOf(c.Query.Columns.Value.name, job.Query.Convert.Value, plan.Types.Value),
 	}
 	for _, field := range columns.Fields() {
-		schema.Columns = append(schema.Columns, planColumn{field.Name, typeAsDDL(field)})
+		schema.Columns = append(schema.Columns, planColumn{field.Name, ddl.FormatField(field)})
+	}
+
+	if c.Query.Columns.Value.name == "json" && plan.Types.Value != nil {
+		schema.Hint, err = suggestHint(ctx, source, plan, job.Query.Options)
+		if err != nil {
+			return err
+		}
 	}
 
 	stamps, err := source.Stamps(ctx, plan)
@@ -87,6 +94,8 @@ type planSchema struct {
 	Columns     []planColumn `json:"schema"`
 	KeySchema   string       `json:"keySchema,omitempty"`
 	ValueSchema string       `json:"valueSchema,omitempty"`
+	// Hint would make times of the text that always is one.
+	Hint string `json:"hint,omitempty"`
 }
 
 type planColumn struct {
@@ -104,12 +113,6 @@ func ddlOf(flag string, decoder converter.Decoder, learnt arrow.DataType) string
 		return ddl.Format(learnt)
 	}
 	return ""
-}
-
-// typeAsDDL is what follows a field's name.
-func typeAsDDL(field arrow.Field) string {
-	field.Name = "_"
-	return strings.TrimPrefix(ddl.Format(arrow.StructOf(field)), "_ ")
 }
 
 func planText(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte, error) {
@@ -143,6 +146,9 @@ func planText(plan batch.Plan, stamps []batch.Stamps, schema planSchema) ([]byte
 	}
 	if schema.ValueSchema != "" {
 		fmt.Fprintf(w, "\nFor --schema:\n  %s\n", safetext.String(schema.ValueSchema))
+	}
+	if schema.Hint != "" {
+		fmt.Fprintf(w, "\nSome text is always a time. To read it so:\n  --hint %s\n", safetext.String(shellword.Quote(schema.Hint)))
 	}
 	err := w.Flush()
 	return text.Bytes(), err

@@ -50,12 +50,15 @@ func (s *skipCounter) tell(proc *Process) {
 	*s = skipCounter{}
 }
 
-const exactTimeAdvice = " (--exact-time 5m, or all, reads on past such stamps)"
+const (
+	exactTimeAdvice = " (--exact-time 5m, or all, reads on past such stamps)"
+	noMatchNote     = "no topic matches the pattern (--topic-pattern must match a whole name)"
+)
 
 // planNotes says where a plan holds less than the user may expect.
 func planNotes(plan batch.Plan) (notes []string) {
 	if len(plan.End) == 0 {
-		notes = append(notes, "no topic matches the pattern (--topic-pattern must match a whole name)")
+		notes = append(notes, noMatchNote)
 	}
 	return append(notes, caveats(plan)...)
 }

@@ -9,11 +9,21 @@ import (
 
 // Change is what a writer wants to commit.
 type Change struct {
-	Writer             string
+	Writer string
+	// Generation is that of the state which the writer has started from.
+	Generation         int64
 	Ranges             []Advance
 	Types              converter.Types // those of the files
 	Files, DeadLetters []File
 	Gaps               []offsetrange.Gap
+	// Retried is the dead-letter files that this change takes the place of.
+	Retried []File
+
+	// These go into the [State], where they are set.
+	Job         Job
+	RecordTypes []string
+	Abandons    bool
+	Seal        string
 }
 
 // File is a data or dead-letter file. Its JSON is part of the stored format.

@@ -30,6 +30,9 @@ func (c *Clock) PeriodOf(instant int64) int64 {
 	return floorDiv(instant+c.offset, c.period)
 }
 
+// HourAfter is when a period ends, in hours of the zone's clock since 1970.
+func (c *Clock) HourAfter(period int64) int64 { return (period + 1) * (c.period / (60 * 60)) }
+
 // StartOf may be off by a change of the clocks, so it must not decide a row's folder.
 func (c *Clock) StartOf(period int64) time.Time {
 	wall := time.Unix(period*c.period, 0).UTC()

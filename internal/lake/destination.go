@@ -6,71 +6,90 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"time"
 
-	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // Package export describes these to its users.
 var (
-	ErrOtherJob    = errors.New("the destination belongs to another job")
-	ErrUnsafeStore = errors.New("the store ignores create-only writes, so it cannot keep rows from being doubled")
-	ErrDamaged     = errors.New("the destination is damaged")
-	ErrTooNew      = errors.New("the destination needs a newer karrow")
+	ErrOtherJob          = errors.New("the destination belongs to another job")
+	ErrUnsafeStore       = errors.New("the store ignores create-only writes, so it cannot keep rows from being doubled")
+	ErrDamaged           = errors.New("the destination is damaged")
+	ErrFolderKey         = errors.New("a key cannot choose the folders")
+	ErrRejectedElsewhere = errors.New("the last commit's dead letters are staged elsewhere")
+	ErrTooNew            = errors.New("the destination needs a newer karrow")
 )
 
 // ErrOvertaken says that another writer's commit has made our work void. We go
 // on from the destination's state.
 var ErrOvertaken = errors.New("another writer came first")
 
+// Store is export.Store.
+type Store interface {
+	Create(ctx context.Context, name string, content *io.SectionReader) error
+	Read(ctx context.Context, name string) ([]byte, error)
+	Copy(ctx context.Context, from, to string) error
+	Delete(ctx context.Context, name string) error
+	List(ctx context.Context, prefix string) iter.Seq2[string, error]
+}
+
+// Patience, in a context, is how long a store is to go on trying a request that is throttled.
+type Patience time.Duration
+
+// Setup is what a run's options say of its destination.
+type Setup struct {
+	// SweepInterval is how long other writers may leave their staged files uncommitted.
+	SweepInterval time.Duration
+	// RejectedTo takes the dead letters, unless it is nil.
+	RejectedTo Store
+	// KeepCommits turns the log's retention on, unless it is 0.
+	KeepCommits int64
+}
+
+// Opener is a [Store] that has a way of its own to commit, in the place of a log.
+type Opener interface {
+	OpenDestination(Setup) Destination
+}
+
 // Destination commits files and positions atomically, and is an export's only state.
 // It belongs to one goroutine at a time, except for its [Staging].
 type Destination interface {
 	Staging
+	// Peek reads the latest state, and checks no more than it must. It changes nothing.
+	Peek(context.Context) (begun bool, err error)
 	// Refresh reads the latest state. Writers from before it must commit no more.
 	Refresh(context.Context) (begun bool, err error)
 	// State is the latest that has been read or committed. It must not be changed.
 	State() State
-	// Begin stores a job's first state, unless another run comes first.
+	// History sums up the commits that have led to that state.
+	History(context.Context) (History, error)
+	// Begin stores a job's first state, in the place of none or of an abandoned one,
+	// unless another run comes first.
 	Begin(ctx context.Context, first State, gaps []offsetrange.Gap) (won bool, err error)
 	// Recover completes what other writers have committed, and deletes what they have
 	// abandoned. It says when it is to be called again.
 	Recover(context.Context) (again time.Time, err error)
-	// Commit applies a change, unless its partitions have moved: see [ErrOvertaken].
+	// Commit applies a change, unless it is overtaken: see [Change.Conflict].
 	// There may be an error even if it is committed.
 	Commit(context.Context, Change) (Fate, error)
 	// Finish ends a window whose plan has been read. It reports whether an earlier run already had.
 	Finish(context.Context) (already bool, err error)
+	// DeadLetterFiles names, after Recover, those that have not been retried, from the oldest.
+	DeadLetterFiles(context.Context) ([]string, error)
+	// ReadDeadLetters fails with [ErrOvertaken] if the file is gone.
+	ReadDeadLetters(ctx context.Context, name string) ([]byte, error)
 }
 
 // Staging holds files where no reader finds them. It is safe for concurrent use.
 type Staging interface {
 	// NewWriter gives an ID that no other writer has.
 	NewWriter() string
-	StagedName(writer string, serial int) string
+	StagedName(writer string, serial int, holdsDeadLetters bool) string
 	Stage(ctx context.Context, name string, content *io.SectionReader) error
 	// Discard deletes files that are certain never to be committed. What it misses, Recover finds.
 	Discard(context.Context, []File)
-}
-
-// Job is all that decides which rows a destination gets, and in what form. Its
-// keys and values are part of the stored format. What is not set is left out.
-type Job map[string]string
-
-// Bounded reports whether the job is a window.
-func (j Job) Bounded() bool { return j["until"] != "" }
-
-// State is where a job stands. Its JSON is part of the stored format.
-type State struct {
-	Job       Job                   `json:"job"`
-	Positions offsetrange.Positions `json:"positions"`
-	// Types is those of the decoded key and value. They only ever gain fields.
-	Types converter.Types `json:"types,omitzero"`
-	// Plan is all that a bounded job is to read.
-	Plan []offsetrange.Range `json:"plan,omitempty"`
-	// Complete says that the plan has been read. No commit follows.
-	Complete bool `json:"complete,omitempty"`
 }
 
 // Fate is what has become of a change.

@@ -31,6 +31,8 @@ func (s *FileSet) Due(at Moment) bool {
 		return full > 0
 	case open >= maxOpenFiles, s.footerMemory > s.limits.Memory/2, s.spill.written() >= max(maxSpillBytes, worthwhile):
 		return true
+	case at == AfterSlice && s.getsStragglers: // Each commit then adds a small file to many folders.
+		return s.spill.written() >= fullPerShort*worthwhile || open >= maxOpenFiles/2
 	case at == AfterSlice:
 		return s.spill.written() >= worthwhile || open >= maxOpenFiles/8
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
+	"github.com/karrow-go/karrow/internal/pipeline/take"
 )
 
 const (
@@ -32,10 +33,14 @@ type Limits struct {
 type FileSet struct {
 	limits  Limits
 	staging Staging
-	name    func() string // for the next staged file
+	name    func(holdsDeadLetters bool) string // for the next staged file
 	spill   *spill
 
-	open map[folder]*openFile
+	// open is by the identity of the folder.
+	open   map[string]*openFile
+	values valueCount
+	// getsStragglers says that folders go by the events' own times.
+	getsStragglers bool
 	// What the open files hold.
 	rowGroupMemory, footerMemory int64
 	letters                      *spilled
@@ -48,18 +53,18 @@ type FileSet struct {
 }
 
 type openFile struct {
-	path string
-	out  spilled
+	folder
+	out spilled
 	*parquetfile.Writer
 }
 
 // NewFileSet makes an empty set, whose uploads the context governs.
-func NewFileSet(ctx context.Context, staging Staging, limits Limits, name func() string) (*FileSet, error) {
+func NewFileSet(ctx context.Context, staging Staging, limits Limits, name func(holdsDeadLetters bool) string) (*FileSet, error) {
 	spill, err := openSpill(limits.TempDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &FileSet{limits: limits, staging: staging, name: name, spill: spill, open: map[folder]*openFile{}}
+	s := &FileSet{limits: limits, staging: staging, name: name, spill: spill, open: map[string]*openFile{}}
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.uploads, s.uploading = errgroup.WithContext(ctx)
 	s.uploads.SetLimit(parallelUploads)
@@ -68,22 +73,31 @@ func NewFileSet(ctx context.Context, staging Staging, limits Limits, name func()
 
 // Add borrows a batch, and reports whether it has filled a file.
 func (s *FileSet) Add(shape *Shape, record arrow.Record) (filled bool, err error) {
-	columns := shape.columns(record)
-	for key, rows := range shape.stretches(record) {
-		file := s.open[key]
-		if file == nil {
-			file = &openFile{path: shape.path(key), out: spilled{spill: s.spill}}
-			file.Writer, s.open[key] = shape.format.NewWriter(&file.out, rowGroupBytes), file
+	stretches := shape.stretches(record)
+	if order := gather(stretches); order != nil {
+		record = take.Record(recycle.Allocator{}, record, order)
+		defer record.Release()
+		stretches = shape.stretches(record)
+	}
+	usual := shape.usual.columns(record)
+	for _, rows := range stretches {
+		file, err := s.fileFor(shape, rows)
+		if err != nil {
+			return false, err
+		}
+		columns := usual
+		if file.form != shape.usual {
+			columns = file.form.columns(record)
 		}
 		s.account(file, -1)
-		err := file.WriteRows(columns, rows.from, rows.until)
+		err = file.WriteRows(columns, rows.from, rows.until)
 		full := err == nil && file.Reached(s.limits.FileSize)
 		s.account(file, +1)
 		if full {
-			filled, err = true, s.end(key)
+			filled, err = true, s.end(rows.identity)
 		}
-		if err == nil && s.overBudget() {
-			err = s.makeRoom()
+		if err == nil {
+			err = s.Shrink(s.limits.Memory)
 		}
 		if err != nil {
 			return false, err
@@ -92,18 +106,44 @@ func (s *FileSet) Add(shape *Shape, record arrow.Record) (filled bool, err error
 	return filled, context.Cause(s.uploading)
 }
 
+func (s *FileSet) fileFor(shape *Shape, rows stretch) (*openFile, error) {
+	if file := s.open[rows.identity]; file != nil {
+		return file, nil
+	}
+	folder, err := shape.folderAt(rows.from)
+	if err == nil {
+		err = s.values.add(shape, folder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.getsStragglers = slices.ContainsFunc(shape.keys, func(key keyColumn) bool { return key.Unit != Whole && !key.IsKafkas })
+	file := &openFile{folder: folder, out: spilled{spill: s.spill}}
+	file.Writer = folder.form.format.NewWriter(&file.out, rowGroupBytes)
+	s.open[rows.identity] = file
+	return file, nil
+}
+
+// Shrink ends row groups until the open files hold no more than some bytes, or have none to end.
+func (s *FileSet) Shrink(memory int64) error {
+	for s.rowGroupMemory > 0 && s.rowGroupMemory+s.footerMemory > memory {
+		if err := s.makeRoom(memory); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *FileSet) account(file *openFile, sign int64) {
 	rowGroup, footer := file.Memory()
 	s.rowGroupMemory += sign * rowGroup
 	s.footerMemory += sign * footer
 }
 
-func (s *FileSet) overBudget() bool { return s.rowGroupMemory+s.footerMemory > s.limits.Memory }
-
 // makeRoom waits for the pages in the background. If that is not enough, it ends the row
 // groups that hold the most, until a quarter of their memory is freed.
-func (s *FileSet) makeRoom() error {
-	if err := s.waitForPages(); err != nil || !s.overBudget() {
+func (s *FileSet) makeRoom(memory int64) error {
+	if err := s.waitForPages(); err != nil || s.rowGroupMemory+s.footerMemory <= memory {
 		return err
 	}
 	largestFirst := func(a, b *openFile) int {
@@ -129,10 +169,10 @@ func (s *FileSet) waitForPages() (err error) {
 	return err
 }
 
-// SpillBefore frees the memory of the folders before a period. Their files stay open.
-func (s *FileSet) SpillBefore(period int64) error {
-	for key, file := range s.open {
-		if key.period < period {
+// SpillUntil frees the memory of the folders whose time has ended by an hour. Their files stay open.
+func (s *FileSet) SpillUntil(hour int64) error {
+	for _, file := range s.open {
+		if file.hour <= hour {
 			if err := s.endRowGroup(file); err != nil {
 				return err
 			}
@@ -148,11 +188,11 @@ func (s *FileSet) endRowGroup(file *openFile) error {
 }
 
 // Reject adds a dead letter.
-func (s *FileSet) Reject(bad *converter.BadRecordError) error {
+func (s *FileSet) Reject(letter DeadLetter) error {
 	if s.letters == nil {
 		s.letters = &spilled{spill: s.spill}
 	}
-	if err := json.NewEncoder(s.letters).Encode(deadLetterOf(bad)); err != nil {
+	if err := json.NewEncoder(s.letters).Encode(letter); err != nil {
 		return err
 	}
 	s.letterCount++
@@ -162,9 +202,9 @@ func (s *FileSet) Reject(bad *converter.BadRecordError) error {
 	return nil
 }
 
-func (s *FileSet) end(key folder) error {
-	file := s.open[key]
-	delete(s.open, key)
+func (s *FileSet) end(identity string) error {
+	file := s.open[identity]
+	delete(s.open, identity)
 	s.account(file, -1)
 	if err := file.Close(); err != nil {
 		return err
@@ -183,9 +223,9 @@ func (s *FileSet) endLetters() error {
 
 // EndAll ends the open files, and starts to stage them.
 func (s *FileSet) EndAll() error {
-	inOrder := func(a, b folder) int { return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.period, b.period)) }
-	for _, key := range slices.SortedFunc(maps.Keys(s.open), inOrder) {
-		if err := s.end(key); err != nil {
+	inOrder := func(a, b string) int { return cmp.Compare(s.open[a].path, s.open[b].path) }
+	for _, identity := range slices.SortedFunc(maps.Keys(s.open), inOrder) {
+		if err := s.end(identity); err != nil {
 			return err
 		}
 	}
@@ -200,7 +240,7 @@ func (s *FileSet) stage(list *[]File, file *spilled, folder string, rows int64) 
 	if err := context.Cause(s.uploading); err != nil {
 		return err
 	}
-	name := s.name()
+	name := s.name(list == &s.deadLetters)
 	*list = append(*list, File{Path: folder, Staged: name, Rows: rows, Bytes: file.size})
 	s.uploads.Go(func() error { return s.staging.Stage(s.uploading, name, content) })
 	return nil

@@ -56,6 +56,13 @@ func (s *spill) flush() error {
 	return nil
 }
 
+func (s *spill) read(into []byte, at int64) error {
+	if _, err := s.file.ReadAt(into, at); err != nil {
+		return fmt.Errorf("reading a temporary file: %v", err) //nolint:errorlint // its EOF is not the end of ours
+	}
+	return nil
+}
+
 func (s *spill) close() { s.file.Discard() }
 
 // spilled is one file within a spill.
@@ -81,6 +88,10 @@ func (f *spilled) Write(data []byte) (int, error) {
 
 func (f *spilled) Shelve(data []byte) (at int64, err error) { return f.spill.add(data) }
 
+func (f *spilled) Recall(into []byte, at int64) error {
+	return cmp.Or(f.spill.flush(), f.spill.read(into, at))
+}
+
 func (f *spilled) Place(at, size int64) {
 	last := len(f.pieces) - 1
 	if last < 0 || f.pieces[last].at+f.size-f.pieces[last].from != at {
@@ -102,8 +113,8 @@ func (f *spilled) ReadAt(buffer []byte, offset int64) (total int, err error) {
 	first, _ := slices.BinarySearchFunc(f.pieces, offset+1, func(p piece, until int64) int { return cmp.Compare(p.until, until) })
 	for _, p := range f.pieces[first:] {
 		part := buffer[total:min(int64(len(buffer)), p.until-offset)]
-		if _, err := f.spill.file.ReadAt(part, p.at+offset+int64(total)-p.from); err != nil {
-			return total, fmt.Errorf("reading a temporary file: %v", err) //nolint:errorlint // its EOF is not the end of ours
+		if err := f.spill.read(part, p.at+offset+int64(total)-p.from); err != nil {
+			return total, err
 		}
 		total += len(part)
 		if total == len(buffer) {

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 
-	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/consumerpool"
@@ -57,7 +56,7 @@ func SurveyKeeping(
 		defer steps.stop()
 		return shelf.fill(steps)
 	})
-	if !arrow.TypeEqual(types.Key, options.Convert.Types.Key) || !arrow.TypeEqual(types.Value, options.Convert.Types.Value) {
+	if !types.Equal(options.Convert.Types) {
 		shelf.dropAhead()
 	}
 	return types, err
@@ -80,7 +79,7 @@ func (e examiner) examine(ctx context.Context, step stages.Step) stages.Step {
 		step.Ahead = new(e.decoding.Run(ctx, e.mem, raw))
 		if step.Ahead.Err != nil || step.Ahead.Rest != nil {
 			step.DropAhead()
-		} else if step.Ahead.Bad == 0 { // A bad record may have a new field behind its fault.
+		} else if step.Ahead.Bad == 0 && !step.Ahead.Teaches { // A bad record may have a new field behind its fault.
 			return step
 		}
 	}

@@ -58,14 +58,14 @@ func (b *binder) bind(n *node, column *typed.Column) []step {
 // value binds a type that is neither null nor a union.
 func (b *binder) value(n *node, column *typed.Column) []step {
 	if read := meaningCall(n, column); read != nil {
-		return calling(read)
+		return calling(b.binding.rescuing(n, column, read))
 	}
 	mustKeepMeaning := b.strict && n.logical != "" && column.ID != arrow.STRING
 	isRecordAsText := n.kind == kindRecord && column.ID == arrow.STRING
 	switch {
 	case mustKeepMeaning && !evolve.Holds(column.Field, outline(n)):
 		// Nobody chose this column, and it could not say which unit, scale or zone a value has.
-		return mismatch(n, column)
+		return b.mismatch(n, column)
 	case n.kind == kindRecord && column.ID == arrow.STRUCT && !evolve.IsDuration(column.Type):
 		return b.record(n, column)
 	case isRecordAsText && (typed.Format(column.Field) == typed.JSONFormat || n.isRecursive()):
@@ -80,9 +80,12 @@ func (b *binder) value(n *node, column *typed.Column) []step {
 		n = &node{kind: n.kind, size: n.size, logical: logicalDecimal, scale: int(target.GetScale())}
 	}
 	if s, ok := scalarStep(n, column); ok {
+		if s.op == opCall {
+			s.call = b.binding.rescuing(n, column, s.call)
+		}
 		return []step{s}
 	}
-	return mismatch(n, column)
+	return b.mismatch(n, column)
 }
 
 // takesScaleOf reports whether plain bytes are the digits of a column that a reader's schema calls a decimal.
@@ -192,7 +195,7 @@ func (b *binder) union(n *node, column *typed.Column) []step {
 		case evolve.Takes(column.Field, withTypeNames(arrow.Field{}, branch)):
 			branches[i] = b.value(branch, column)
 		default:
-			branches[i] = mismatch(branch, column)
+			branches[i] = b.mismatch(branch, column)
 		}
 	}
 	if len(n.branches) != 2 || len(values) != 1 {
@@ -291,11 +294,22 @@ func failing(err error) []step {
 	return calling(func([]byte, int) (int, error) { return 0, err })
 }
 
-func mismatch(n *node, column *typed.Column) []step {
+func (b *binder) mismatch(n *node, column *typed.Column) []step {
+	err := doesNotSuit(n, column.Type.String())
 	if arrow.IsNested(column.ID) {
-		return failing(doesNotSuit(n, column.Type.Name()))
+		err = doesNotSuit(n, column.Type.Name())
 	}
-	return failing(doesNotSuit(n, column.Type.String()))
+	err = narrowIfNumbers(n, column, err)
+	return calling(b.binding.rescuing(n, column, func([]byte, int) (int, error) { return 0, err }))
+}
+
+// narrowIfNumbers marks a misfit that a wider column would mend.
+func narrowIfNumbers(n *node, column *typed.Column, err error) error {
+	isNumber := n.logical == "decimal" || n.logical == "" && slices.Contains([]string{kindInt, kindLong, kindFloat, kindDouble}, n.kind)
+	if isNumber {
+		return column.TooNarrow(err)
+	}
+	return err
 }
 
 func doesNotSuit(n *node, columnType string) error {

@@ -17,7 +17,7 @@ import (
 )
 
 func doesNotFit[T int64 | float64 | string](value T, column *typed.Column) error {
-	return fmt.Errorf("%v does not fit a column of type %s", value, column.Type)
+	return column.TooNarrow(fmt.Errorf("%v does not fit a column of type %s", value, column.Type))
 }
 
 // scalarStep returns the step that puts a value without children into a column,

@@ -108,7 +108,7 @@ func (s *survey) Type(ctx context.Context) (arrow.DataType, error) {
 	if slices.ContainsFunc(fields, isStruct) {
 		fields = slices.DeleteFunc(fields, func(field arrow.Field) bool { return !isStruct(field) })
 	}
-	merged := evolve.Merge(s.known, fields, evolve.JSONText)
+	merged := evolve.Merge(evolve.Widened(ctx, s.known, fields), fields, evolve.JSONText)
 	if merged == nil {
 		return nil, nil
 	}

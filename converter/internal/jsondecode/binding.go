@@ -5,7 +5,6 @@ package jsondecode
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -44,6 +43,8 @@ type Binding struct {
 	hashes []uint64
 	// repeats says that the record is known to repeat a key of a map.
 	repeats bool
+	// matched says that a record has had one of the root's fields, or that nobody needs telling if none has.
+	matched bool
 	bytes   []byte
 }
 
@@ -102,7 +103,8 @@ func Bind(target *typed.Column, options Options) (*Binding, error) {
 	root.adopt(target)
 	return &Binding{
 		root: root, options: options, allowance: target.Allowance(),
-		walker: walker{rest: recordsBeforeRoute}, walks: jsonscan.Vectorized && root.kind == structKind,
+		matched: options.Strict || root.kind != structKind || !target.Needs.All(),
+		walker:  walker{rest: recordsBeforeRoute}, walks: jsonscan.Vectorized && root.kind == structKind,
 	}, nil
 }
 
@@ -182,11 +184,7 @@ func (n *node) classify() (_ kind, err error) {
 	case format != "":
 		return 0, fmt.Errorf("the format %q does not apply to %s", format, column.Type)
 	case arrow.IsInteger(column.ID):
-		n.most = math.MaxUint64 >> (64 - 8*column.Width)
-		if arrow.IsSignedInteger(column.ID) {
-			n.most >>= 1
-			n.least = -int64(n.most) - 1
-		}
+		n.least, n.most = typed.IntegerRange(column.Type)
 		if column.ID == arrow.INT64 {
 			return int64Kind, nil
 		}
@@ -255,6 +253,9 @@ func (b *Binding) record(start int) error {
 			return whole.error
 		}
 		return err
+	}
+	if !b.matched {
+		b.checkMatch()
 	}
 	return b.End(end)
 }

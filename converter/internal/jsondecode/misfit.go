@@ -23,6 +23,13 @@ var (
 
 // misfit explains why a value, as it was written, cannot go into n.
 func misfit(n *node, written []byte, cause error) error {
+	if isNumber := written[0] == '-' || written[0] >= '0' && written[0] <= '9'; isNumber {
+		return n.column.TooNarrow(describeMisfit(n, written, cause))
+	}
+	return describeMisfit(n, written, cause)
+}
+
+func describeMisfit(n *node, written []byte, cause error) error {
 	var what string
 	switch written[0] {
 	case '{':

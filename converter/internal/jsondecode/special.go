@@ -85,6 +85,7 @@ func (b *Binding) specialValue(s *special, i int) (end int, err error) {
 	if isContainer || jsonscan.IsNull(b.Text, i) {
 		return b.value(s.plain, i)
 	}
+	rows := column.Len()
 	var content []byte
 	if first == '"' {
 		content, end, err = b.String(i)
@@ -118,7 +119,7 @@ func (b *Binding) specialValue(s *special, i int) (end int, err error) {
 	if _, isWithin := errors.AsType[*typed.PathError](err); err == nil || isWithin || errors.Is(err, typed.ErrBatchFull) {
 		return end, err
 	}
-	return end, misfit(s.plain, b.Text[i:end], err)
+	return end, column.Misfit(misfit(s.plain, b.Text[i:end], err), rows, func() (string, bool) { return string(contentOfAny(b.Text[i:end])), true })
 }
 
 func appendCount(to *logical.Writer, content []byte) error {
@@ -274,4 +275,11 @@ func (b *Binding) pair(keys, values *node, i int) (_ int, err error) {
 		return i, errNotPair
 	}
 	return i, nil
+}
+
+func contentOfAny(written []byte) []byte {
+	if written[0] == '"' {
+		return contentOf(written)
+	}
+	return written
 }

@@ -161,13 +161,14 @@ func (b *Binding) anyValue(n *node, i int) (end int, err error) {
 		n.column.AppendBytes(content)
 		return end, nil
 	}
+	rows := n.column.Len()
 	if b.Text[i] == '{' {
 		err = b.convertObject(n, i)
 	} else {
 		err = b.convert(n, content, quoted)
 	}
 	if err != nil {
-		return end, misfit(n, b.Text[i:end], err)
+		return end, n.column.Misfit(misfit(n, b.Text[i:end], err), rows, func() (string, bool) { return string(content), true })
 	}
 	return end, nil
 }

@@ -2,10 +2,15 @@ package jsondecode
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 
+	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/logging"
+	"github.com/karrow-go/karrow/internal/base/shellword"
 )
 
 const maxWarnings = 100
@@ -56,6 +61,49 @@ func (w *Warnings) blank(parent *node, name string) {
 	const message = "a JSON field has no column, as it has only been null or empty"
 	if w.isNew(message, parent, name) {
 		w.log().WarnContext(w.ctx, message, "field", parent.pathTo(name))
+	}
+}
+
+// checkMatch warns if the records so far have had fields, but none of the schema's.
+func (b *Binding) checkMatch() {
+	var ours, theirs []string
+	for _, child := range b.root.children {
+		b.matched = b.matched || child.column.Len() >= 0
+		ours = append(ours, typed.Source(child.column.Field))
+	}
+	for _, k := range b.root.keys.slots {
+		if k != nil && k.field == nil {
+			theirs = append(theirs, k.name)
+			isNearMiss := func(name string) bool { return strings.EqualFold(name, k.name) } // which has a warning of its own
+			b.matched = b.matched || slices.ContainsFunc(ours, isNearMiss)
+		}
+	}
+	if !b.matched && len(theirs) > 0 {
+		b.matched = true
+		slices.Sort(theirs)
+		b.options.Warnings.NoMatch(ours, theirs)
+	}
+}
+
+// NoMatch says that a record has none of the schema's fields.
+func (w *Warnings) NoMatch(schema, record []string) {
+	const message, mostNames = "a record has none of the schema's fields, so its row is all null", 20
+	some := func(names []string) string { return strings.Join(names[:min(len(names), mostNames)], ", ") }
+	advice := ""
+	if slices.Equal(record, []string{"payload", "schema"}) {
+		advice = "; --value connect reads Connect's JSON"
+	}
+	if w.isNew(message, &node{}, "") {
+		w.log().WarnContext(w.ctx, message+advice, "schema", some(schema), "record", some(record))
+	}
+}
+
+// Mixed says that a few strays have made a field JSON text. The hint is in DDL.
+func (w *Warnings) Mixed(ctx context.Context, path, kind string, usual, strays int64, hint string) {
+	const message = "a JSON field is text because of a few stray values"
+	if w.isNew(message, &node{}, path) {
+		logging.Choose(ctx, w.logger).WarnContext(ctx, fmt.Sprintf("%s: %s has %d %s and %d of another kind; --hint %s with --on-bad-record rescue keeps its type, and the strays",
+			message, path, usual, kind, strays, shellword.Quote(hint)))
 	}
 }
 

@@ -21,6 +21,9 @@ type site struct {
 	shape *shape
 	// member is nil for the root and for an array's elements.
 	member *member
+	// Where the field is not known, walks report all but the values of the bulk kind.
+	bulk     kinds
+	reported int64
 }
 
 func newChecker(root *shape) *checker {
@@ -49,12 +52,16 @@ func (c *checker) add(place jsonscan.Place, at site, lastPosition int) jsonscan.
 
 // describe adds the places inside a shape, and returns the rule for its own.
 func (c *checker) describe(place jsonscan.Place, at site) jsonscan.Rule {
-	c.sites[place] = at
 	s := at.shape
-	rule := jsonscan.Rule{Takes: s.seenKinds(), Digits: s.numbers.usualDigits()}
-	if s.kinds&numberKind != 0 {
+	rule := jsonscan.Rule{Takes: s.seenKinds(), Digits: s.usualDigits()}
+	if s.known == nil && s.kinds&numberKind != 0 || s.known != nil && s.mayOutgrow() {
 		rule.Reports = jsonscan.Unusual
 	}
+	if s.known == nil && place != jsonscan.Top {
+		at.bulk, _ = s.commonest()
+		rule.Reports |= rule.Takes &^ scanKinds[at.bulk]
+	}
+	c.sites[place] = at
 	if !s.takes(arrow.LIST) {
 		rule.Element = jsonscan.Anywhere
 	} else if s.element != nil {
@@ -66,15 +73,20 @@ func (c *checker) describe(place jsonscan.Place, at site) jsonscan.Rule {
 		if m.known != nil && !s.isNew(m) { // it has its column already
 			lastPosition = math.MaxInt32
 		}
-		member := c.add(c.route.AddMember(place, name), site{&m.shape, m}, lastPosition)
+		member := c.add(c.route.AddMember(place, name), site{shape: &m.shape, member: m}, lastPosition)
 		isComplete = isComplete && member != jsonscan.Nowhere
 	}
 	if !s.takes(arrow.STRUCT) {
 		rule.Other = jsonscan.Anywhere
 	} else if s.pooled != nil && isComplete && s.needs.All() {
-		rule.Other = c.add(c.route.Add(), site{&s.pooled.shape, s.pooled}, math.MaxInt32)
+		rule.Other = c.add(c.route.Add(), site{shape: &s.pooled.shape, member: s.pooled}, math.MaxInt32)
 	}
 	return rule
+}
+
+var scanKinds = map[kinds]jsonscan.Kinds{
+	boolKind: jsonscan.Bool, numberKind: jsonscan.Integer | jsonscan.Fraction, textKind: jsonscan.Text,
+	arrayKind: jsonscan.Array, objectKind: jsonscan.Object,
 }
 
 // seenKinds are those that would add nothing to the shape's own.
@@ -97,12 +109,21 @@ func (s *shape) seenKinds() jsonscan.Kinds {
 
 // passes reports whether it has taken note of a record. If not, it has changed nothing.
 func (c *checker) passes(record []byte) bool {
-	unusual, ok := c.route.Count(record)
-	for _, token := range unusual {
-		if token.Kind&jsonscan.Text == 0 {
-			numbers := &c.sites[token.Place].shape.numbers
-			numbers.observe(record[token.Start:token.End])
-			c.route.SetDigits(token.Place, numbers.usualDigits())
+	tokens, ok := c.route.Count(record)
+	for _, token := range tokens {
+		at := &c.sites[token.Place]
+		if token.Kind == jsonscan.Null {
+			at.reported++
+			continue
+		}
+		kind := kindOf(record[token.Start])
+		if kind == numberKind && token.Kind&jsonscan.Unusual != 0 {
+			at.shape.observeNumber(record[token.Start:token.End])
+			c.route.SetDigits(token.Place, at.shape.usualDigits())
+		}
+		if at.bulk != 0 && kind != at.bulk {
+			at.reported++
+			at.shape.note(kind, 1)
 		}
 	}
 	return ok
@@ -112,7 +133,11 @@ func (c *checker) passes(record []byte) bool {
 func (c *checker) settle() {
 	for place := jsonscan.Top; int(place) < len(c.sites); place++ {
 		values, objects := c.route.TakeCounts(place)
-		at := c.sites[place]
+		at := &c.sites[place]
+		if at.bulk != 0 {
+			at.shape.note(at.bulk, values-at.reported)
+		}
+		at.reported = 0
 		if at.shape.takes(arrow.STRUCT) {
 			at.shape.objects += objects
 		}

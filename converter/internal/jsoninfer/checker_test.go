@@ -79,6 +79,7 @@ func requireSameFacts(t *testing.T, want, got *shape) {
 		return
 	}
 	isSame := want.kinds == got.kinds && want.objects == got.objects && want.numbers == got.numbers &&
+		want.holdsLarge == got.holdsLarge && (want.known != nil || want.tally == got.tally) &&
 		len(want.members) == len(got.members) && (want.pooled == nil) == (got.pooled == nil)
 	if !isSame {
 		require.Failf(t, "the shapes differ", "%+v, not %+v", *got, *want)
@@ -114,13 +115,14 @@ func TestCheckingGivesTheTypesThatInferringEveryRecordDoes(t *testing.T) {
 				require.NoError(t, want.infer([]byte(record)))
 			}
 			got.settle()
+			got.root.tally = want.root.tally // which nothing goes by
 			requireSameFacts(t, want.root, got.root)
 			require.Equal(t, want.refusedObject, got.refusedObject)
 			checked, inferred = checked+scalarsIn(want.root)-scalarsIn(got.root), inferred+scalarsIn(got.root)
 
-			wantType, err := rootType(want.root)
+			wantType, err := rootType(want.root, seed%2 == 0)
 			require.NoError(t, err)
-			known, err = rootType(got.root)
+			known, err = rootType(got.root, seed%2 == 0)
 			require.NoError(t, err)
 			if !arrow.TypeEqual(wantType, known, arrow.CheckMetadata()) {
 				require.Failf(t, "the types differ", "seed %d: %s, not %s", seed, ddl.Format(known), ddl.Format(wantType))

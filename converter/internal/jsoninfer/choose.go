@@ -26,7 +26,7 @@ const (
 var dataName = regexp.MustCompile(`^(?:[-+]?\d[-\d.:/ TZ+]*|[-[:xdigit:]]{16,})$`)
 
 // rootType returns nil if no record has shown a type.
-func rootType(root *shape) (arrow.DataType, error) {
+func rootType(root *shape, widens bool) (arrow.DataType, error) {
 	if root.known == nil {
 		// A stray record is a bad one, and must not turn a topic of objects into text.
 		if root.objects > root.arrays+root.scalars {
@@ -42,7 +42,7 @@ func rootType(root *shape) (arrow.DataType, error) {
 	}
 	// While there are too many columns, ever narrower objects become maps.
 	for widest := maxFields; ; widest /= 2 {
-		c := chooser{widest: widest}
+		c := chooser{widest: widest, widens: widens}
 		dataType := c.field(root, 0).Type
 		switch columns := countColumns(dataType); {
 		case columns <= maxColumns, widest == 0 && columns <= typed.MaxColumns:
@@ -64,7 +64,11 @@ func countColumns(dataType arrow.DataType) int {
 }
 
 // A chooser turns shapes into types. It pools the members of those that become maps.
-type chooser struct{ widest int }
+type chooser struct {
+	widest int
+	// widens lets numbers outgrow their known types.
+	widens bool
+}
 
 func (c chooser) field(s *shape, depth int) arrow.Field {
 	if s.known != nil {
@@ -76,7 +80,7 @@ func (c chooser) field(s *shape, depth int) arrow.Field {
 	case s.kinds == textKind:
 		return typed.Of(arrow.BinaryTypes.String)
 	case s.kinds == numberKind:
-		return s.numbers.field()
+		return s.numbers.field(c.widens)
 	case depth >= typed.MaxTypedDepth:
 	case s.kinds == arrayKind:
 		return typed.ListOf(c.field(s.element, depth+1))
@@ -151,6 +155,9 @@ func (c chooser) widen(s *shape, depth int) arrow.Field {
 	field := *s.known
 	if s.skipped {
 		return field
+	}
+	if c.widens && s.mayOutgrow() {
+		return s.outgrown()
 	}
 	switch t := field.Type.(type) {
 	case *arrow.MapType:

@@ -8,13 +8,16 @@ import (
 
 	"github.com/karrow-go/karrow/converter/internal/jsonscan"
 	"github.com/karrow-go/karrow/converter/internal/typed"
+	"github.com/karrow-go/karrow/internal/base/widening"
 )
 
 // Numbers of so many digits always fit.
 const (
 	alwaysInt64   = 18
-	alwaysFloat64 = 15
+	alwaysFloat64 = widening.ExactDigits
 )
+
+const uint64Digits = 20
 
 // numbers says which types have been ruled out, and how many digits a decimal would need.
 type numbers struct {
@@ -61,14 +64,24 @@ func (n *numbers) merge(other numbers) {
 	}
 }
 
-func (n *numbers) field() arrow.Field {
+// field leaves a decimal room to widen in, if it may: readers go wrong beyond 38 digits.
+func (n *numbers) field(widens bool) arrow.Field {
 	switch {
 	case !n.notInteger && !n.notInt64:
-		return typed.Of(arrow.PrimitiveTypes.Int64)
+		return n.marked(typed.Of(arrow.PrimitiveTypes.Int64), widens)
 	case n.notInteger && !n.notFloat64:
 		return typed.Of(arrow.PrimitiveTypes.Float64)
-	case !n.notDecimal && n.whole+n.scale <= decimal128.MaxPrecision:
-		return typed.Of(&arrow.Decimal128Type{Precision: decimal128.MaxPrecision, Scale: int32(n.scale)})
+	case n.notDecimal || n.whole+n.scale > decimal128.MaxPrecision:
+		return typed.JSONText()
+	case widens:
+		return typed.Of(typed.Decimal(int32(min(max(n.whole, uint64Digits)+n.scale, decimal128.MaxPrecision)), int32(n.scale)))
 	}
-	return typed.JSONText()
+	return typed.Of(typed.Decimal(decimal128.MaxPrecision, int32(n.scale)))
+}
+
+func (n *numbers) marked(field arrow.Field, widens bool) arrow.Field {
+	if widens && field.Type.ID() == arrow.INT64 && n.whole > widening.ExactDigits {
+		return typed.With(field, widening.LargeKey, "true")
+	}
+	return field
 }

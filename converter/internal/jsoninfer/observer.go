@@ -92,24 +92,37 @@ func (o *observer) value(s *shape, i int) int {
 		return o.array(s, i)
 	}
 	end, _ := o.Skip(i, 0)
-	if s.known != nil || first == 'n' {
+	if first == 'n' {
 		return end
 	}
-	s.scalars++
-	switch first {
-	case '"':
-		s.kinds |= textKind
-	case 't', 'f':
-		s.kinds |= boolKind
-	default:
-		s.kinds |= numberKind
-		s.numbers.observe(o.Text[i:end])
+	kind := kindOf(first)
+	if kind == numberKind && (s.known == nil || s.mayOutgrow()) {
+		s.observeNumber(o.Text[i:end])
+	}
+	if s.known == nil {
+		s.scalars++
+		s.note(kind, 1)
 	}
 	return end
 }
 
+// kindOf goes by the first byte of a value that is not null.
+func kindOf(first byte) kinds {
+	switch first {
+	case '"':
+		return textKind
+	case 't', 'f':
+		return boolKind
+	case '[':
+		return arrayKind
+	case '{':
+		return objectKind
+	}
+	return numberKind
+}
+
 func (o *observer) array(s *shape, i int) int {
-	s.kinds |= arrayKind
+	s.note(arrayKind, 1)
 	s.arrays++
 	if s.element == nil {
 		s.element = &shape{needs: s.needs}
@@ -122,7 +135,7 @@ func (o *observer) array(s *shape, i int) int {
 }
 
 func (o *observer) object(s *shape, i int) int {
-	s.kinds |= objectKind
+	s.note(objectKind, 1)
 	s.objects++
 	i, more := o.Open(i, '}')
 	previous := &s.first

@@ -1,6 +1,9 @@
 package jsoninfer
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/converter/internal/typed"
@@ -19,6 +22,8 @@ const (
 	textKind
 	arrayKind
 	objectKind
+
+	kindCount = iota
 )
 
 // A shape sums up the values seen at one place in the records.
@@ -36,6 +41,10 @@ type shape struct {
 	scalars, arrays, nulls int64 // only exact at the root
 	numbers                numbers
 	element                *shape
+	// holdsLarge says that a known BIGINT has had a number which fits it, and might not a DOUBLE.
+	holdsLarge bool
+	// tally counts the values of each kind, where the field is not known.
+	tally [kindCount]int64
 
 	members map[string]*member
 	// first is the member that the last object began with.
@@ -54,6 +63,18 @@ type member struct {
 	next *member
 	// declared says that a schema names it, so that its name is not data.
 	declared bool
+}
+
+// note counts values of one kind.
+func (s *shape) note(kind kinds, count int64) {
+	s.kinds |= kind
+	s.tally[bits.TrailingZeros8(uint8(kind))] += count
+}
+
+// commonest is the kind that most values have had, or none.
+func (s *shape) commonest() (kind kinds, count int64) {
+	count = slices.Max(s.tally[:])
+	return s.kinds & (1 << slices.Index(s.tally[:], count)), count
 }
 
 func knownShape(field arrow.Field, needs need.Fields) *shape {
@@ -153,6 +174,10 @@ func (s *shape) merge(other *shape) {
 	s.scalars, s.arrays, s.objects = s.scalars+other.scalars, s.arrays+other.arrays, s.objects+other.objects
 	s.nulls += other.nulls
 	s.numbers.merge(other.numbers)
+	s.holdsLarge = s.holdsLarge || other.holdsLarge
+	for i, count := range other.tally {
+		s.tally[i] += count
+	}
 	if other.element != nil {
 		if s.element == nil {
 			s.element = &shape{needs: s.needs}

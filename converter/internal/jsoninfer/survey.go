@@ -11,6 +11,7 @@ import (
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/typed"
 	"github.com/karrow-go/karrow/internal/base/need"
+	"github.com/karrow-go/karrow/internal/base/widening"
 )
 
 const rowsPerContextCheck = 1024
@@ -23,6 +24,8 @@ type Survey struct {
 
 	// Declared is the part of the known type that a schema gave, if any.
 	Declared arrow.DataType
+	// OnMixed, if set, is told by Type of the new fields that strays have turned into JSON text.
+	OnMixed func(context.Context, Mixed)
 
 	mutex sync.Mutex
 	// idle has the observers between calls. Each keeps what it has seen.
@@ -85,7 +88,14 @@ func (s *Survey) newRoot() *shape {
 }
 
 // Type implements [converter.Survey].
-func (s *Survey) Type(context.Context) (arrow.DataType, error) { return rootType(s.seen()) }
+func (s *Survey) Type(ctx context.Context) (arrow.DataType, error) {
+	root := s.seen()
+	dataType, err := rootType(root, widening.Allowed(ctx))
+	if s.OnMixed != nil && dataType != nil {
+		findMixed(root, typed.Of(dataType), func(m Mixed) { s.OnMixed(ctx, m) })
+	}
+	return dataType, err
+}
 
 // RefusesObjects reports whether records are objects although the known type is not for them.
 func (s *Survey) RefusesObjects() bool {

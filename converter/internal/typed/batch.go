@@ -35,6 +35,8 @@ type batch struct {
 	// mayEnd says that the batch has a record before the one being decoded.
 	mayEnd bool
 	blanks blanks
+	root   *Column
+	rescue rescue
 }
 
 func (b *batch) begin(mem memory.Allocator, rows int, limit Limit) {

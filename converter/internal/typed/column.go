@@ -55,6 +55,8 @@ type Column struct {
 	hasOffsets bool
 	overflowed bool
 	inList     bool
+	// isRequired marks the root and a map's keys, where a null would mean something else.
+	isRequired bool
 	// ownBytes is what a null takes in this column, and rowBytes in its fields too.
 	ownBytes, rowBytes int
 	// result is Type without the unneeded fields.
@@ -81,6 +83,7 @@ func NewSelected(dataType arrow.DataType, needs need.Fields) (*Column, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.root, root.isRequired = root, true
 	root.narrow(needs)
 	root.weigh(false)
 	return root, nil
@@ -125,6 +128,7 @@ func newColumn(field arrow.Field, depth int, b *batch) (*Column, error) {
 		if err != nil {
 			return nil, InField(err, childField.Name)
 		}
+		child.isRequired = c.ID == arrow.MAP && len(c.Children) == 0
 		c.Children = append(c.Children, child)
 	}
 	return c, nil
@@ -347,6 +351,9 @@ func (c *Column) padTo(rows int) {
 func (c *Column) Truncate(rows int) {
 	if c.rows == asleep {
 		return
+	}
+	if c == c.batch.root { // The record starts again.
+		c.batch.rescue.spared = 0
 	}
 	rows = min(rows, c.rows)
 	c.noteOverflow()

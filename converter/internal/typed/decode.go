@@ -38,6 +38,7 @@ func (c *Column) DecodeWithin(ctx context.Context, input converter.Input, limit 
 		mem = allocator.Allocator
 	}
 	c.batch.begin(mem, input.Data.Len(), limit)
+	c.batch.rescue.enabled = input.Rescue
 	c.wake()
 	defer c.end()
 
@@ -70,7 +71,7 @@ func (c *Column) Try(appendRow func() error) (*converter.Reject, error) {
 
 func (c *Column) end() {
 	c.reset()
-	c.batch.mem, c.batch.blanks = nil, blanks{}
+	c.batch.mem, c.batch.blanks, c.batch.rescue = nil, blanks{}, rescue{}
 }
 
 func (c *Column) fill(ctx context.Context, data *array.Binary, appendRow AppendRow) (rejects []converter.Reject, err error) {
@@ -99,6 +100,11 @@ func (c *Column) fill(ctx context.Context, data *array.Binary, appendRow AppendR
 		b.mayEnd = row > 0
 		err := appendRow(row, payload)
 		if err == nil {
+			continue
+		}
+		strays, err := c.rescueRow(row, err, func() error { return appendRow(row, payload) })
+		if err == nil {
+			rejects = append(rejects, strays...)
 			continue
 		}
 		c.Truncate(row)

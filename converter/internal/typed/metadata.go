@@ -3,6 +3,7 @@ package typed
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -185,4 +186,13 @@ func Retyped(field arrow.Field, change func(arrow.Field) arrow.DataType) arrow.F
 		field.Type = change(field)
 	}
 	return field
+}
+
+// IntegerRange is the least and the most that a type of integer holds.
+func IntegerRange(t arrow.DataType) (least int64, most uint64) {
+	most = math.MaxUint64 >> (64 - t.(arrow.FixedWidthDataType).BitWidth())
+	if arrow.IsSignedInteger(t.ID()) {
+		return -int64(most>>1) - 1, most >> 1
+	}
+	return 0, most
 }

@@ -28,8 +28,10 @@ func (l *Log) audit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.floor = max(l.floor, listed.floor)
+	l.forgetPruned()
 	// Two in a row, so that a last commit from another log is named as that.
-	for number := max(listed.lastCommit-1, 0); number <= listed.lastCommit; number++ {
+	for number := max(listed.lastCommit-1, l.floor); number <= listed.lastCommit; number++ {
 		if _, err := l.advanceTo(ctx, number); err != nil {
 			return err
 		}
@@ -46,6 +48,7 @@ func (l *Log) audit(ctx context.Context) error {
 	if l.head.Number == noCommit && listed.occupant != "" { // We would add rows that may be there already.
 		return invalid.Errorf("%w: it holds %s, but no log of an export", lake.ErrOtherJob, listed.occupant)
 	}
+	l.noteStrays(listed)
 	return l.checkTokens(ctx, listed)
 }
 
@@ -60,7 +63,7 @@ func (l *Log) checkNoHole(ctx context.Context, listed *inventory) error {
 		return invalid.Errorf("%w, or %w", lake.ErrOtherJob, missing(0, furthest.name))
 	}
 	for number := int64(0); number <= furthest.number; number++ {
-		if listed.commits[number] {
+		if listed.commits[number] || l.isPruned(number) {
 			continue
 		}
 		_, found, err := l.read(ctx, number)
@@ -101,6 +104,7 @@ func (l *Log) checkTokens(ctx context.Context, listed *inventory) error {
 	for owner := range listed.files {
 		owners[owner.number] = append(owners[owner.number], owner)
 	}
+	maps.DeleteFunc(owners, func(number int64, _ []fileOwner) bool { return l.isPruned(number) })
 	var suspects []int64
 	for i, number := range slices.Sorted(maps.Keys(owners)) {
 		recent := i >= len(owners)-recentCommits
@@ -114,8 +118,10 @@ func (l *Log) checkTokens(ctx context.Context, listed *inventory) error {
 		if err != nil {
 			return err
 		}
-		if err := l.checkPredecessor(ctx, c); err != nil {
-			return err
+		if !l.isPruned(number - 1) {
+			if err := l.checkPredecessor(ctx, c); err != nil {
+				return err
+			}
 		}
 		for _, owner := range owners[number] {
 			if owner != c.fileOwner() {
@@ -138,6 +144,7 @@ func (l *Log) checkNeighbours(ctx context.Context) error {
 	next := l.head.Number + 1
 	checks := []func(context.Context) error{
 		func(ctx context.Context) error { return l.checkPredecessor(ctx, l.head) },
+		l.checkFirstPrunable,
 	}
 	traces := []string{markerName(copiedFolder, next)}
 	for distance := int64(1); distance <= holeReach; distance *= 2 {

@@ -2,11 +2,9 @@ package commitlog
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/karrow-go/karrow/internal/lake"
-	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // change is what is to be committed. Whether it may be, and with what result, is
@@ -19,47 +17,35 @@ type change struct {
 
 // conflict says why the change cannot come after a commit. Its errors match lake.ErrOvertaken.
 func (c change) conflict(earlier commit) error {
-	if earlier.Complete {
-		return fmt.Errorf("%w: commit %d completed the window", lake.ErrOvertaken, earlier.Number)
+	isRetriedThere := func(file lake.File) bool {
+		return slices.ContainsFunc(earlier.Retried, func(theirs lake.File) bool { return theirs.Path == file.Path })
 	}
-	if slices.Contains(earlier.Revoked, c.Writer) {
+	switch {
+	case slices.Contains(earlier.Revoked, c.Writer):
 		return fmt.Errorf("%w: commit %d revoked this writer", lake.ErrOvertaken, earlier.Number)
+	case slices.ContainsFunc(c.Retried, isRetriedThere):
+		return fmt.Errorf("%w: commit %d has retried these dead letters", lake.ErrOvertaken, earlier.Number)
 	}
-	for _, a := range c.Ranges {
-		if !a.StartsAt(earlier.Positions) {
-			return fmt.Errorf("%w: %v stands elsewhere as of commit %d", lake.ErrOvertaken, a.TopicPartition, earlier.Number)
-		}
-	}
-	if _, ok := lake.MergeTypes(c.Types, earlier.Types); !ok {
-		return fmt.Errorf("%w: the schema has other fields as of commit %d", lake.ErrOvertaken, earlier.Number)
+	if err := c.Conflict(earlier.State); err != nil {
+		return fmt.Errorf("%w, as of commit %d", err, earlier.Number)
 	}
 	return nil
 }
 
 // after makes the commit that follows head, with which the change has no conflict.
 func (c change) after(head commit, token string) commit {
-	next := commit{Number: head.Number + 1, Token: token, Parent: head.Token, State: head.State, Ranges: c.Ranges, Gaps: c.Gaps}
-	next.Revoked, next.Complete = c.revoked, c.complete
-	next.Types, _ = lake.MergeTypes(c.Types, head.Types)
-	next.Positions = offsetrange.Positions{}
-	maps.Copy(next.Positions, head.Positions)
-	for _, a := range c.Ranges {
-		delete(next.Positions, a.TopicPartition)
-		if a.Until != nil {
-			next.Positions[a.TopicPartition] = *a.Until
-		}
-	}
+	next := head.successor(token, head.After(c.Change), c.Totals())
+	next.Ranges, next.Gaps, next.Retried, next.Revoked, next.Complete = c.Ranges, c.Gaps, c.Retried, c.revoked, c.complete
 	next.MayAbridge = head.MayAbridge
-	if next.MayAbridge && head.lastBase().suits(next.Positions) {
-		next.Base = head.lastBase()
+	if base := head.lastBase(); next.MayAbridge && base.suits(next.Positions) && !next.Retention.outlives(base, next.Number) {
+		next.Base = base
 	}
-	name := func(files []lake.File, folder, ending string) []lake.File {
-		files = slices.Clone(files)
-		for i, file := range files {
-			files[i].Path = finalName(folder+file.Path, next, i, ending)
-		}
-		return files
+	next.Files, next.DeadLetters = slices.Clone(c.Files), slices.Clone(c.DeadLetters)
+	for i, file := range next.Files {
+		next.Files[i].Path = finalName(file.Path, next, i, dataEnding)
 	}
-	next.Files, next.DeadLetters = name(c.Files, "", dataEnding), name(c.DeadLetters, deadLetterFolder, deadLetterEnding)
+	for i, file := range next.DeadLetters {
+		next.DeadLetters[i].Path = deadLetterName(file.Staged, next, i)
+	}
 	return next
 }

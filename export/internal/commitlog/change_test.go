@@ -34,12 +34,14 @@ func TestConflicts(t *testing.T) {
 		"another partition":    {func(h *commit) { h.Positions[theirs] = end }, c.Types},
 		"another's revocation": {func(h *commit) { h.Revoked = []string{"v"} }, c.Types},
 		"our fields and more":  {func(h *commit) { h.Types = wider }, wider},
+		"other fields":         {func(h *commit) { h.Types = types("a BIGINT, c INT") }, types("a BIGINT, c INT, b ARRAY<STRUCT<x: INT>>")},
 		"our partition":        {edit: func(h *commit) { h.Positions[ours] = end }},
 		"our partition gone":   {edit: func(h *commit) { delete(h.Positions, ours) }},
 		"another topic":        {edit: func(h *commit) { h.Positions[ours] = offsetrange.Position{Offset: 5, TopicID: offsetrange.TopicID{2}} }},
 		"our revocation":       {edit: func(h *commit) { h.Revoked = []string{"v", "w"} }},
 		"the end":              {edit: func(h *commit) { h.Complete = true }},
-		"other fields":         {edit: func(h *commit) { h.Types = types("a INT, c INT") }},
+		"a seal":               {edit: func(h *commit) { h.Seal = "s" }},
+		"another job":          {edit: func(h *commit) { h.Generation = 1 }},
 		"another type":         {edit: func(h *commit) { h.Types = types("a INT, b ARRAY<STRUCT<x: STRING>>") }},
 	} {
 		head := commit{Number: 3, State: lake.State{Positions: offsetrange.Positions{ours: start, theirs: start}, Types: types("a INT")}}
@@ -52,7 +54,7 @@ func TestConflicts(t *testing.T) {
 		next := c.after(head, "0123456789")
 		assert.EqualValues(t, 4, next.Number)
 		assert.Equal(t, offsetrange.Positions{ours: end, theirs: head.Positions[theirs]}, next.Positions, name)
-		assert.Equal(t, test.want, next.Types, name)
+		assert.True(t, test.want.Equal(next.Types), name)
 		assert.Empty(t, next.Revoked, name)
 		assert.Equal(t, start, head.Positions[ours], "the head is unchanged")
 	}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+
+	"github.com/karrow-go/karrow/internal/lake"
 )
 
 // inventory is what one listing of a destination says about its log. A listing is
@@ -15,14 +18,14 @@ type inventory struct {
 	markers map[int64][]string
 	// files has one file or dead letter for each commit that names claim.
 	files map[fileOwner]string
-	// lastCommit is the highest of commits.
-	lastCommit           int64
+	// lastCommit is the highest of commits, and floor of the markers of pruning.
+	lastCommit, floor    int64
 	manifest, successful bool
 	// occupant is a name that a destination without a log must not have.
 	occupant string
 }
 
-func takeInventory(ctx context.Context, store Store) (*inventory, error) {
+func takeInventory(ctx context.Context, store lake.Store) (*inventory, error) {
 	v := &inventory{commits: map[int64]bool{}, markers: map[int64][]string{}, files: map[fileOwner]string{}, lastCommit: noCommit}
 	nested := map[string]bool{}
 	for name, err := range store.List(ctx, "") {
@@ -49,6 +52,9 @@ func (v *inventory) add(name string) {
 		v.commits[number] = true
 		v.lastCommit = max(v.lastCommit, number)
 	}
+	if number, ok := numberIn(name, prunedFolder, ""); ok {
+		v.floor = max(v.floor, number)
+	}
 	for _, folder := range []string{copiedFolder, publishedFolder} {
 		if number, ok := numberIn(name, folder, ""); ok {
 			v.markers[number] = append(v.markers[number], folder)
@@ -60,6 +66,13 @@ func (v *inventory) add(name string) {
 			v.files[owner] = name
 		}
 	}
+}
+
+// numbers has, in order, those of which a commit or a marker is left.
+func (v *inventory) numbers() []int64 {
+	numbers := slices.AppendSeq(slices.Collect(maps.Keys(v.commits)), maps.Keys(v.markers))
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
 
 func isWithin(name string, folders map[string]bool) bool {

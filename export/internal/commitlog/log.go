@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,39 +29,31 @@ const (
 	noCommit       = -1
 )
 
-// Store is export.Store.
-type Store interface {
-	Create(ctx context.Context, name string, content *io.SectionReader) error
-	Read(ctx context.Context, name string) ([]byte, error)
-	Copy(ctx context.Context, from, to string) error
-	Delete(ctx context.Context, name string) error
-	List(ctx context.Context, prefix string) iter.Seq2[string, error]
-}
-
 // Log is a run's view of the destination's log. It belongs to one goroutine at a time.
 //
 // Nobody adds to the log before the last commit's files are published, so only
-// the head can ever be unfinished. Commits are never deleted, or a stalled writer
-// could create an old number again.
+// the head can ever be unfinished. Commits are deleted only under a [retention].
 type Log struct {
-	store Store
-	head  commit
+	store lake.Store
+	setup lake.Setup
+	// id tells the job from others that share a store for dead letters.
+	id   string
+	head commit
+	pruning
 	// published says that the head is known to fit its neighbours, and its files to
 	// have only their final names.
 	published bool
 	probed    bool
 	audited   bool
 
-	sweepInterval time.Duration
-	nextSweep     time.Time
+	nextSweep time.Time
 	// suspects is the staged files that the last sweep left alone.
 	suspects []string
 }
 
-// New makes a log that has read nothing yet. Other writers may leave their staged files
-// uncommitted for sweepInterval.
-func New(store Store, sweepInterval time.Duration) *Log {
-	return &Log{store: store, head: commit{Number: noCommit}, sweepInterval: sweepInterval}
+// New makes a log that has read nothing yet.
+func New(store lake.Store, setup lake.Setup) *Log {
+	return &Log{store: stores{store, setup.RejectedTo}, setup: setup, head: commit{Number: noCommit}}
 }
 
 // State implements [lake.Destination].
@@ -112,16 +103,31 @@ func (l *Log) advanceTo(ctx context.Context, number int64) (found bool, err erro
 // over revocations, which is why writers from before it must stop.
 func (l *Log) Refresh(ctx context.Context) (begun bool, err error) {
 	if l.audited {
-		err = l.search(ctx)
-	} else {
-		err = l.audit(ctx)
-		l.audited = err == nil
+		return l.Peek(ctx)
 	}
+	err = l.despitePruning(ctx, l.audit)
+	l.audited = err == nil
+	return l.head.Number != noCommit, err
+}
+
+// Peek implements [lake.Destination].
+func (l *Log) Peek(ctx context.Context) (begun bool, err error) {
+	err = l.despitePruning(ctx, l.search)
 	return l.head.Number != noCommit, err
 }
 
 // search doubles its step until it is past the log's end, and then halves it.
 func (l *Log) search(ctx context.Context) error {
+	l.forgetPruned()
+	if l.floor > 0 && l.head.Number == noCommit {
+		first, err := l.mustRead(ctx, l.floor)
+		if err == nil {
+			err = l.moveTo(ctx, first)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	for step, growing := int64(1), true; step > 0; {
 		found, err := l.advanceTo(ctx, l.head.Number+step)
 		if err != nil {
@@ -139,9 +145,16 @@ func (l *Log) search(ctx context.Context) error {
 
 // Begin implements [lake.Destination].
 func (l *Log) Begin(ctx context.Context, first lake.State, gaps []offsetrange.Gap) (won bool, err error) {
-	mayAbridge := len(first.Positions) >= manyPartitions
-	outcome, err := l.append(ctx, commit{Token: randomID(), State: first, MayAbridge: mayAbridge, Gaps: gaps})
-	return outcome == lake.Committed, err
+	if l.head.Number != noCommit {
+		first.Generation = l.head.Generation + 1
+		if err := l.publish(ctx); err != nil {
+			return false, err
+		}
+	}
+	next := l.head.successor(randomID(), first, lake.Change{Gaps: gaps}.Totals())
+	next.MayAbridge, next.Gaps = len(first.Positions) >= manyPartitions, gaps
+	fate, err := l.append(ctx, next)
+	return fate == lake.Committed, err
 }
 
 // Commit adds a change to the log, after any that other writers have added, and publishes its files.
@@ -150,6 +163,18 @@ func (l *Log) Commit(ctx context.Context, c lake.Change) (lake.Fate, error) {
 }
 
 func (l *Log) commit(ctx context.Context, c change) (lake.Fate, error) {
+	fate, err := l.add(ctx, c)
+	if err == nil {
+		return fate, l.prune(ctx)
+	}
+	err = l.blamePruning(ctx, err)
+	if errors.Is(err, lake.ErrOvertaken) { // If it did count, it was published before it was pruned.
+		return lake.Void, err
+	}
+	return fate, err
+}
+
+func (l *Log) add(ctx context.Context, c change) (lake.Fate, error) {
 	for {
 		if err := c.conflict(l.head); err != nil {
 			return lake.Void, err
@@ -176,6 +201,8 @@ func (l *Log) commit(ctx context.Context, c change) (lake.Fate, error) {
 // append tries to create a commit. Without an error, the head is then that
 // commit, or the one that took its number.
 func (l *Log) append(ctx context.Context, next commit) (lake.Fate, error) {
+	next.Time = time.Now().UTC().Truncate(time.Millisecond)
+	next = l.retain(next)
 	data, err := next.encode()
 	if err == nil {
 		err = l.probe(ctx)
@@ -208,7 +235,7 @@ func (l *Log) probe(ctx context.Context) error {
 		if attempt == 2 {
 			return invalid.Errorf("%w", lake.ErrUnsafeStore)
 		}
-		err := l.create(ctx, probeName, []byte("karrow checks with this that a name cannot be taken twice.\n"))
+		err := l.create(ctx, probeName, nil) // Empty, so that readers of the bare directory pass over it.
 		l.probed = errors.Is(err, fs.ErrExist)
 		if err != nil && !l.probed {
 			return fmt.Errorf("writing to the destination: %w", err)

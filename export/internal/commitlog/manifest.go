@@ -44,7 +44,9 @@ func (l *Log) Finish(ctx context.Context) (already bool, err error) {
 	if err := l.head.checkPlanRead(); err != nil {
 		return false, err
 	}
-	if _, err := l.commit(ctx, change{complete: true}); err != nil && !errors.Is(err, lake.ErrOvertaken) {
+	_, err = l.commit(ctx, change{Change: lake.Change{Generation: l.head.Generation}, complete: true})
+	wasComplete := errors.Is(err, lake.ErrOvertaken) && l.head.Complete
+	if err != nil && !wasComplete {
 		return false, err
 	}
 	leftovers, err := l.listStaged(ctx)
@@ -91,7 +93,9 @@ func (l *Log) manifest(ctx context.Context) (manifest, error) {
 		if err := c.checkParent(parent); err != nil {
 			return m, err
 		}
-		m.add(c)
+		if c.Generation == l.head.Generation {
+			m.add(c)
+		}
 		parent = c
 	}
 	return m, l.head.checkParent(parent)
@@ -101,7 +105,9 @@ func (l *Log) manifest(ctx context.Context) (manifest, error) {
 func (l *Log) checkPresent(ctx context.Context, files []lake.File) error {
 	missing := make(map[string]bool, len(files))
 	for _, file := range files {
-		missing[file.Path] = true
+		if !isElsewhere(file.Path) {
+			missing[file.Path] = true
+		}
 	}
 	for name, err := range l.store.List(ctx, "") {
 		if err != nil {

@@ -17,6 +17,7 @@ const (
 	stagingFolder    = "_karrow/staging/"
 	copiedFolder     = "_karrow/copied/"
 	publishedFolder  = "_karrow/published/"
+	prunedFolder     = "_karrow/pruned/"
 	deadLetterFolder = "_karrow/rejected/"
 	probeName        = "_karrow/probe"
 	manifestName     = "_karrow/manifest.json"
@@ -59,7 +60,7 @@ func TemporaryName() string { return stagingFolder + randomID() + ".tmp" }
 
 // writerOf gives the writer that may yet commit a file in the staging folder.
 func writerOf(name string) (writer string, ok bool) {
-	writer, _, _ = strings.Cut(strings.TrimPrefix(name, stagingFolder), "-")
+	writer, _, _ = strings.Cut(path.Base(name), "-")
 	return writer, writer != "" && strings.HasSuffix(name, stagedEnding)
 }
 

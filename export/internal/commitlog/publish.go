@@ -23,7 +23,7 @@ func (l *Log) publish(ctx context.Context) error {
 	if err := l.checkNeighbours(ctx); err != nil {
 		return err
 	}
-	if len(l.head.allFiles()) == 0 {
+	if len(l.head.allFiles())+len(l.head.Retried) == 0 {
 		l.published = true
 		return nil
 	}
@@ -31,7 +31,14 @@ func (l *Log) publish(ctx context.Context) error {
 		if err := l.once(ctx, copiedFolder, l.copyFiles); err != nil {
 			return err
 		}
-		return each(ctx, l.head.allFiles(), func(ctx context.Context, file lake.File) error { return l.store.Delete(ctx, file.Staged) })
+		var spent []string
+		for _, file := range l.head.allFiles() {
+			spent = append(spent, file.Staged)
+		}
+		for _, file := range l.head.Retried {
+			spent = append(spent, file.Path)
+		}
+		return each(ctx, spent, l.store.Delete)
 	})
 	if err != nil {
 		return fmt.Errorf("publishing commit %d: %w", l.head.Number, err)

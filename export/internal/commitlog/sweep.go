@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/karrow-go/karrow/internal/lake"
@@ -16,8 +17,12 @@ import (
 func (*Log) NewWriter() string { return randomID() }
 
 // StagedName implements [lake.Staging].
-func (*Log) StagedName(writer string, serial int) string {
-	return fmt.Sprintf("%s%s-%d%s", stagingFolder, writer, serial, stagedEnding)
+func (l *Log) StagedName(writer string, serial int, holdsDeadLetters bool) string {
+	folder := stagingFolder
+	if holdsDeadLetters && l.setup.RejectedTo != nil {
+		folder = l.stagingElsewhere()
+	}
+	return fmt.Sprintf("%s%s-%d%s", folder, writer, serial, stagedEnding)
 }
 
 // Stage implements [lake.Staging].
@@ -37,27 +42,56 @@ func (l *Log) Discard(ctx context.Context, files []lake.File) {
 // Recover publishes the head, and sweeps staged files up: at first all, and later
 // those that have lain since the last look.
 func (l *Log) Recover(ctx context.Context) (again time.Time, err error) {
-	if err := l.publish(ctx); err != nil || time.Now().Before(l.nextSweep) {
-		return l.nextSweep, err
+	for {
+		err := l.blamePruning(ctx, l.recoverOnce(ctx))
+		if !errors.Is(err, lake.ErrOvertaken) {
+			return l.nextSweep, err
+		}
+		if _, err := l.Refresh(ctx); err != nil {
+			return l.nextSweep, err
+		}
+	}
+}
+
+func (l *Log) recoverOnce(ctx context.Context) error {
+	if err := l.learnID(ctx); err != nil {
+		return err
+	}
+	if err := l.publish(ctx); err != nil {
+		return err
+	}
+	if err := l.prune(ctx); err != nil || time.Now().Before(l.nextSweep) {
+		return err
 	}
 	staged, err := l.listStaged(ctx)
 	if err != nil {
-		return l.nextSweep, err
+		return err
 	}
 	stale := slices.DeleteFunc(slices.Clone(staged), func(name string) bool {
 		_, suspect := slices.BinarySearch(l.suspects, name)
 		return !suspect && !l.nextSweep.IsZero()
 	})
-	l.suspects, l.nextSweep = staged, time.Now().Add(l.sweepInterval)
-	return l.nextSweep, l.sweep(ctx, stale)
+	if err := l.sweep(ctx, stale); err != nil {
+		return err
+	}
+	l.suspects, l.nextSweep = staged, time.Now().Add(l.setup.SweepInterval)
+	return nil
 }
 
 func (l *Log) listStaged(ctx context.Context) (names []string, err error) {
-	for name, err := range l.store.List(ctx, stagingFolder) {
-		if err != nil {
-			return nil, fmt.Errorf("listing staged files: %w", err)
+	folders := []string{stagingFolder}
+	if l.setup.RejectedTo != nil {
+		folders = append(folders, l.stagingElsewhere())
+	}
+	for _, folder := range folders {
+		for name, err := range l.store.List(ctx, folder) {
+			if err != nil {
+				return nil, fmt.Errorf("listing staged files: %w", err)
+			}
+			if !strings.Contains(name[len(folder):], "/") { // or it is of a job that sends its dead letters here
+				names = append(names, name)
+			}
 		}
-		names = append(names, name)
 	}
 	slices.Sort(names)
 	return names, nil
@@ -74,8 +108,9 @@ func (l *Log) sweep(ctx context.Context, names []string) error {
 		}
 	}
 	if len(writers) > 0 {
-		// Only the end of the window overtakes a revocation, and that ends all writers.
-		if _, err := l.commit(ctx, change{revoked: writers}); err != nil && !errors.Is(err, lake.ErrOvertaken) {
+		_, err := l.commit(ctx, change{Change: lake.Change{Generation: l.head.Generation}, revoked: writers})
+		allWritersEnded := errors.Is(err, lake.ErrOvertaken) && l.head.IsOver()
+		if err != nil && !allWritersEnded {
 			return err
 		}
 	}

@@ -168,3 +168,6 @@ func (c *Client) contactList() []string {
 	defer c.mu.Unlock()
 	return c.contacts
 }
+
+// RetryTimeout is how long brokers are waited for.
+func (c *Client) RetryTimeout() time.Duration { return c.config.RetryTimeout }

@@ -101,3 +101,12 @@ func listPartitions(partitions []offsetrange.TopicPartition) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Within leaves out of a bound what it says of partitions outside a selection.
+func Within(bound offsetrange.Bound, selection offsetrange.Selection) offsetrange.Bound {
+	b := specOf(bound)
+	b.ByTopic, b.ByPartition = maps.Clone(b.ByTopic), maps.Clone(b.ByPartition)
+	maps.DeleteFunc(b.ByTopic, func(topic string, _ Point) bool { return !slices.Contains(selection.TopicNames(), topic) })
+	maps.DeleteFunc(b.ByPartition, func(tp offsetrange.TopicPartition, _ Point) bool { return !selection.Contains(tp) })
+	return offsetrange.Bound(bounds.Seal(b))
+}

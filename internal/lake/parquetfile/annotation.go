@@ -17,19 +17,24 @@ type annotation struct {
 
 var (
 	stringAnnotation = annotation{converted: new(convertedUTF8), logical: logicalString}
+	jsonAnnotation   = annotation{converted: new(convertedJSON), logical: logicalJSON}
 	mapAnnotation    = annotation{converted: new(convertedMap), logical: logicalMap}
 	listAnnotation   = annotation{converted: new(convertedList), logical: logicalList}
 	dateAnnotation   = annotation{converted: new(convertedDate), logical: logicalDate}
 	nullAnnotation   = annotation{logical: logicalUnknown}
 )
 
-func (a annotation) write(t *thrift) {
+// write includes the field's ID, unless that is 0, as its place is between the two kinds of type.
+func (a annotation) write(t *thrift, fieldID int32) {
 	if a.converted != nil {
 		t.i32(elementConvertedType, *a.converted)
 	}
 	if a.decimal != nil {
 		t.i32(elementScale, a.decimal.GetScale())
 		t.i32(elementPrecision, a.decimal.GetPrecision())
+	}
+	if fieldID != 0 {
+		t.i32(elementFieldID, fieldID)
 	}
 	switch {
 	case a.details != nil:

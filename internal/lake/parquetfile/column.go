@@ -41,7 +41,7 @@ type column struct {
 	busyPages            int
 
 	dictionaryPage sealedPage
-	pages          []sealedPage
+	pages          []dataPage
 	sealed         amount
 	levelCount     int64
 	nulls          int64
@@ -64,6 +64,12 @@ func (c *column) addRepetitions(first, rest uint8, count int) {
 	c.repetitions.add(first, 1)
 	if count > 1 {
 		c.repetitions.add(rest, count-1)
+	}
+	if first > 0 {
+		c.continued++
+	}
+	if rest > 0 {
+		c.continued += count - 1
 	}
 }
 
@@ -92,11 +98,10 @@ func (c *column) addPage(p *page, size int64) {
 	if p.entries.size > 0 {
 		c.dictionaryPage = p.entries
 	}
-	for _, sealed := range []sealedPage{p.data, p.entries} {
+	for _, sealed := range []sealedPage{p.data.sealedPage, p.entries} {
 		c.sealed.add(amount{memory: int64(cap(sealed.bytes)), plain: sealed.plainBytes, stored: sealed.size})
 	}
-	c.bounds.cover(c.order, p.bounds)
-	c.bounds.cover(c.order, p.entryBounds)
+	c.bounds.cover(c.order, p.data.bounds)
 	c.doneBytes += size
 	c.dictionaryLeft = p.dictionaryLeft
 	if p.dictionaryClosed {
@@ -111,7 +116,7 @@ func (c *column) measure() amount {
 	if c.doneBytes > 0 {
 		total.stored = int64(float64(rest) * min(float64(c.sealed.stored)/float64(c.doneBytes), 1))
 	}
-	total.memory = int64(int(unsafe.Sizeof(*c)) + c.memory() + cap(c.pages)*int(unsafe.Sizeof(sealedPage{})))
+	total.memory = int64(int(unsafe.Sizeof(*c)) + c.memory() + cap(c.pages)*int(unsafe.Sizeof(dataPage{})))
 	total.add(c.sealed)
 	total.add(c.dictionaryLeft)
 	return total

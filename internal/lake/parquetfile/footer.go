@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -8,25 +9,73 @@ import (
 
 const magic = "PAR1"
 
-// describeGroup makes the footer's entry for a row group that starts at offset.
-// It asks for each chunk in turn, so that it need not hold them all.
-func (f *Format) describeGroup(t *thrift, rows, offset int64, chunk func(leaf int) *column) {
-	var total amount
+// finishedGroup is what a row group leaves for the end of the file. Its entry in the
+// footer cannot be made sooner, as it points to the page index.
+type finishedGroup struct {
+	rows, offset int64
+	total        amount
+	// chunks has, for each chunk, the sizes of its two indexes and its metadata, and then that metadata.
+	chunks, columnIndexes, offsetIndexes extent
+}
+
+func (g *finishedGroup) extents() [3]*extent {
+	return [3]*extent{&g.chunks, &g.columnIndexes, &g.offsetIndexes}
+}
+
+// describe asks for each chunk in turn, so that it need not hold them all.
+func (g *finishedGroup) describe(f *Format, shelf Shelf, chunk func(leaf int) *column) (err error) {
+	var chunks, columnIndexes, offsetIndexes, metadata thrift
+	for leaf := range f.leaves {
+		c, offset := chunk(leaf), g.offset+g.total.stored
+		columnIndexAt, offsetIndexAt := len(columnIndexes.bytes), len(offsetIndexes.bytes)
+		c.writeColumnIndex(&columnIndexes)
+		c.writeOffsetIndex(&offsetIndexes, offset)
+		metadata = thrift{bytes: metadata.bytes[:0]}
+		c.describe(&metadata, f.codec.id, offset)
+		for _, size := range []int{len(columnIndexes.bytes) - columnIndexAt, len(offsetIndexes.bytes) - offsetIndexAt, len(metadata.bytes)} {
+			chunks.intElement(int64(size))
+		}
+		chunks.bytes = append(chunks.bytes, metadata.bytes...)
+		g.total.add(c.sealed)
+	}
+	for i, made := range []thrift{chunks, columnIndexes, offsetIndexes} {
+		if err == nil {
+			*g.extents()[i], err = keep(shelf, made.bytes)
+		}
+	}
+	return err
+}
+
+// entry describes the group in the footer, given its chunks and where its indexes start.
+func (g *finishedGroup) entry(leaves int, chunks []byte, columnIndexAt, offsetIndexAt int64) []byte {
+	nextSize := func() int64 {
+		size, length := binary.Varint(chunks)
+		chunks = chunks[length:]
+		return size
+	}
+	var t thrift
 	t.structElement(func() {
-		t.list(rowGroupColumns, thriftStruct, len(f.leaves))
-		for leaf := range f.leaves {
-			c := chunk(leaf)
+		t.list(rowGroupColumns, thriftStruct, leaves)
+		for range leaves {
+			columnIndex, offsetIndex, metadata := nextSize(), nextSize(), nextSize()
 			t.structElement(func() {
 				t.i64(chunkFileOffset, 0) // required, but no longer used
-				t.nested(chunkMetaData, func() { c.describe(t, f.codec.id, offset+total.stored) })
+				t.nested(chunkMetaData, func() { t.bytes = append(t.bytes, chunks[:metadata]...) })
+				t.i64(chunkOffsetIndexOffset, offsetIndexAt)
+				t.i32(chunkOffsetIndexLength, int32(offsetIndex))
+				if columnIndex > 0 {
+					t.i64(chunkColumnIndexOffset, columnIndexAt)
+					t.i32(chunkColumnIndexLength, int32(columnIndex))
+				}
 			})
-			total.add(c.sealed)
+			chunks, columnIndexAt, offsetIndexAt = chunks[metadata:], columnIndexAt+columnIndex, offsetIndexAt+offsetIndex
 		}
-		t.i64(rowGroupTotalByteSize, total.plain)
-		t.i64(rowGroupNumRows, rows)
-		t.i64(rowGroupFileOffset, offset)
-		t.i64(rowGroupCompressedSize, total.stored)
+		t.i64(rowGroupTotalByteSize, g.total.plain)
+		t.i64(rowGroupNumRows, g.rows)
+		t.i64(rowGroupFileOffset, g.offset)
+		t.i64(rowGroupCompressedSize, g.total.stored)
 	})
+	return t.bytes
 }
 
 func (c *column) describe(t *thrift, codecID int32, offset int64) {
@@ -64,8 +113,8 @@ func (c *column) describe(t *thrift, codecID int32, offset int64) {
 	})
 }
 
-// footer is all that follows the last row group, but for the groups' entries, which go between its two parts.
-func (f *Format) footer(groupCount int, groupBytes, rows int64) (before, after []byte, err error) {
+// footer lacks the groups' entries, which go between its two parts.
+func (f *Format) footer(groupCount int, rows int64) (before, after []byte) {
 	t := thrift{bytes: make([]byte, 0, len(f.elements.bytes)+len(f.arrowSchema)+3*len(f.leaves)+128)}
 	var gap int
 	t.structElement(func() {
@@ -87,9 +136,36 @@ func (f *Format) footer(groupCount int, groupBytes, rows int64) (before, after [
 			t.structElement(func() { t.marker(columnOrderTypeDefined) })
 		}
 	})
-	size := int64(len(t.bytes)) + groupBytes
-	if size > math.MaxInt32 {
-		return nil, nil, errors.New("the Parquet file needs a footer of more than 2 GiB")
+	return t.bytes[:gap], t.bytes[gap:]
+}
+
+// writeEnd writes all that follows the last row group.
+func (w *Writer) writeEnd() {
+	columnIndexAt := w.written
+	for i := range w.finished {
+		w.place(&w.finished[i].columnIndexes)
 	}
-	return t.bytes[:gap], append(binary.LittleEndian.AppendUint32(t.bytes[gap:], uint32(size)), magic...), nil
+	offsetIndexAt := w.written
+	for i := range w.finished {
+		w.place(&w.finished[i].offsetIndexes)
+	}
+	footerAt := w.written
+	before, after := w.format.footer(len(w.finished), w.rows)
+	w.write(before)
+	for _, g := range w.finished {
+		chunks, err := g.chunks.recall(w.shelf)
+		if err != nil {
+			w.err = cmp.Or(w.err, err)
+			return
+		}
+		w.write(g.entry(len(w.format.leaves), chunks, columnIndexAt, offsetIndexAt))
+		chunks.free()
+		columnIndexAt, offsetIndexAt = columnIndexAt+g.columnIndexes.size, offsetIndexAt+g.offsetIndexes.size
+	}
+	w.write(after)
+	size := w.written - footerAt
+	if size > math.MaxInt32 {
+		w.err = cmp.Or(w.err, errors.New("the Parquet file needs a footer of more than 2 GiB"))
+	}
+	w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(size)), magic...))
 }

@@ -26,6 +26,7 @@ type Format struct {
 	elementCount int
 	// arrowSchema lets Arrow's readers restore time zones and metadata.
 	arrowSchema string
+	fieldIDs    fieldIDs
 }
 
 type shape int
@@ -71,12 +72,12 @@ func (p place) child(name string) place {
 
 // NewFormat refuses a schema that Parquet cannot hold.
 func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err error) {
-	f := &Format{schema: schema}
+	f := &Format{schema: schema, fieldIDs: fieldIDs{}}
 	f.codec, err = compression.codec()
 	if err != nil {
 		return nil, err
 	}
-	f.addGroup("schema", required, schema.NumFields(), annotation{})
+	f.addGroup("schema", 0, required, schema.NumFields(), annotation{})
 	var stored []arrow.Field
 	f.fields, stored, err = f.addFields(schema.Fields(), place{})
 	if err != nil {
@@ -94,7 +95,7 @@ func NewFormat(schema *arrow.Schema, compression Compression) (_ *Format, err er
 func (f *Format) addFields(fields []arrow.Field, parent place) (nodes []*node, stored []arrow.Field, err error) {
 	nodes = make([]*node, len(fields))
 	for i, field := range fields {
-		nodes[i], field.Type, err = f.add(field.Type, parent.child(field.Name))
+		nodes[i], field.Type, err = f.add(field, parent.child(field.Name))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -105,7 +106,7 @@ func (f *Format) addFields(fields []arrow.Field, parent place) (nodes []*node, s
 }
 
 // add lays a field out, and returns the type that it will be read back as.
-func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.DataType, err error) {
+func (f *Format) add(field arrow.Field, at place) (n *node, stored arrow.DataType, err error) {
 	if at.definition > math.MaxUint8-2 {
 		return nil, nil, fmt.Errorf("column %q is nested too deeply for Parquet", at.path[0])
 	}
@@ -114,30 +115,34 @@ func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.D
 		at.definition, presence = at.definition+1, optional
 	}
 	n = &node{firstLeaf: len(f.leaves), definition: at.definition, repetition: at.repetition, required: at.required}
-	switch t := dataType.(type) {
+	addGroup := func(children int, meaning annotation) {
+		f.addGroup(name, f.fieldIDs.take(field, at.path), presence, children, meaning)
+	}
+	switch t := field.Type.(type) {
 	case *arrow.DictionaryType:
 		n.shape, n.children = dictionaryShape, make([]*node, 1)
-		n.children[0], stored, err = f.add(t.ValueType, outer)
+		field.Type = t.ValueType
+		n.children[0], stored, err = f.add(field, outer)
 	case *arrow.MapType:
-		f.addGroup(name, presence, 1, mapAnnotation)
+		addGroup(1, mapAnnotation)
 		n.shape, n.children = listShape, make([]*node, 1)
 		n.children[0], stored, err = f.addEntries(t, f.addRepeated("key_value", 2, at))
 	case *arrow.ListType, *arrow.LargeListType, *arrow.FixedSizeListType:
-		f.addGroup(name, presence, 1, listAnnotation)
+		addGroup(1, listAnnotation)
 		n.shape, n.children = listShape, make([]*node, 1)
-		n.children[0], stored, err = f.add(t.(arrow.ListLikeType).Elem(), f.addRepeated("list", 1, at).child("element"))
+		n.children[0], stored, err = f.add(t.(arrow.ListLikeType).ElemField(), f.addRepeated("list", 1, at).child("element"))
 		if err == nil {
 			stored = arrow.ListOf(stored)
 		}
 	default:
 		if parent, ok := t.(*arrow.StructType); ok && parent.NumFields() > 0 {
-			f.addGroup(name, presence, parent.NumFields(), annotation{})
+			addGroup(parent.NumFields(), annotation{})
 			var fields []arrow.Field
 			n.shape = structShape
 			n.children, fields, err = f.addFields(parent.Fields(), at)
 			stored = arrow.StructOf(fields...)
 		} else {
-			stored, err = f.addLeaf(t, presence, at)
+			stored, err = f.addLeaf(field, presence, at)
 		}
 	}
 	if err != nil {
@@ -151,7 +156,7 @@ func (f *Format) add(dataType arrow.DataType, at place) (n *node, stored arrow.D
 }
 
 func (f *Format) addRepeated(name string, children int, parent place) place {
-	f.addGroup(name, repeated, children, annotation{})
+	f.addGroup(name, 0, repeated, children, annotation{})
 	at := parent.child(name)
 	at.definition, at.repetition = at.definition+1, at.repetition+1
 	return at
@@ -160,11 +165,11 @@ func (f *Format) addRepeated(name string, children int, parent place) place {
 func (f *Format) addEntries(t *arrow.MapType, at place) (*node, arrow.DataType, error) {
 	keyAt := at.child("key")
 	keyAt.required = true
-	key, keyType, err := f.add(t.KeyType(), keyAt)
+	key, keyType, err := f.add(t.KeyField(), keyAt)
 	if err != nil {
 		return nil, nil, err
 	}
-	item, itemType, err := f.add(t.ItemType(), at.child("value"))
+	item, itemType, err := f.add(t.ItemField(), at.child("value"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -174,10 +179,16 @@ func (f *Format) addEntries(t *arrow.MapType, at place) (*node, arrow.DataType, 
 	}, arrow.MapOf(keyType, itemType), nil
 }
 
-func (f *Format) addLeaf(dataType arrow.DataType, presence int32, at place) (arrow.DataType, error) {
-	kind, ok := leafTypeOf(dataType)
+// formatKey is ddl.FormatKey. This package knows nothing of decoders.
+const formatKey = "karrow.format"
+
+func (f *Format) addLeaf(field arrow.Field, presence int32, at place) (arrow.DataType, error) {
+	kind, ok := leafTypeOf(field.Type)
 	if !ok {
-		return nil, fmt.Errorf("column %q has the type %v, which cannot be written to Parquet", strings.Join(at.path, "."), dataType)
+		return nil, fmt.Errorf("column %q has the type %v, which cannot be written to Parquet", strings.Join(at.path, "."), field.Type)
+	}
+	if format, _ := field.Metadata.GetValue(formatKey); format == "json" && kind.order == textOrder {
+		kind.annotation = jsonAnnotation
 	}
 	if at.repetition > 0 {
 		kind.order = unordered // Readers do not prune by what is inside lists.
@@ -190,17 +201,17 @@ func (f *Format) addLeaf(dataType arrow.DataType, presence int32, at place) (arr
 		}
 		t.i32(elementRepetition, presence)
 		t.text(elementName, at.path[len(at.path)-1])
-		kind.annotation.write(t)
+		kind.annotation.write(t, f.fieldIDs.take(field, at.path))
 	})
 	return kind.stored, nil
 }
 
-func (f *Format) addGroup(name string, presence int32, children int, meaning annotation) {
+func (f *Format) addGroup(name string, id, presence int32, children int, meaning annotation) {
 	f.addElement(func(t *thrift) {
 		t.i32(elementRepetition, presence)
 		t.text(elementName, name)
 		t.i32(elementNumChildren, int32(children))
-		meaning.write(t)
+		meaning.write(t, id)
 	})
 }
 

@@ -15,6 +15,8 @@ var errPageTooLarge = errors.New("a row needs a page of more than 2 GiB")
 type content struct {
 	definitions, repetitions levels
 	values                   values
+	// continued counts the levels that start no row.
+	continued int
 }
 
 func (c *content) size() int {
@@ -42,8 +44,8 @@ type page struct {
 	done       chan struct{}
 
 	// The results.
-	data, entries       sealedPage
-	bounds, entryBounds bounds
+	data    dataPage
+	entries sealedPage
 	// dictionaryLeft is what the dictionary amounts to after this page.
 	dictionaryLeft   amount
 	dictionaryClosed bool
@@ -56,8 +58,16 @@ type sealedPage struct {
 	plainBytes int64
 }
 
+// dataPage has what the page index tells too.
+type dataPage struct {
+	sealedPage
+	rows, values, nulls int32
+	bounds              bounds
+}
+
 func (p *page) encode() {
-	count := p.definitions.count
+	count, present := p.definitions.count, p.values.count()
+	p.data = dataPage{rows: int32(count - p.continued), values: int32(present), nulls: int32(count - present), bounds: boundsOf(p.leaf.order, &p.values)}
 	body := newBuffer(p.size() + headerRoom + overrun)
 	defer body.free()
 	if count > 0 {
@@ -69,7 +79,7 @@ func (p *page) encode() {
 	if count == 0 {
 		return
 	}
-	p.data = p.seal(body, dataPageType, func(t *thrift) {
+	p.data.sealedPage = p.seal(body, dataPageType, func(t *thrift) {
 		t.nested(pageDataHeader, func() {
 			t.i32(dataPageNumValues, int32(count))
 			t.i32(dataPageEncoding, encoding)
@@ -83,7 +93,6 @@ func (p *page) writeValues(body *buffer) (encoding int32) {
 	if p.dictionary != nil && p.writeIndexes(body) {
 		return dictionaryEncoding
 	}
-	p.bounds = boundsOf(p.leaf.order, &p.values)
 	if p.leaf.physical == booleanType {
 		writePacked(body, p.values.data, 1)
 	} else {
@@ -119,7 +128,6 @@ func (p *page) sealEntries() {
 	var body buffer
 	defer body.free()
 	entries.writePlain(&body)
-	p.entryBounds = boundsOf(p.leaf.order, entries)
 	p.entries = p.seal(body, dictionaryPageType, func(t *thrift) {
 		t.nested(pageDictionaryHeader, func() {
 			t.i32(dictionaryPageNumValues, int32(entries.count()))

@@ -11,6 +11,8 @@ type Shelf interface {
 	Shelve(data []byte) (at int64, err error)
 	// Place adds shelved bytes to the file, as Write would.
 	Place(at, size int64)
+	// Recall reads shelved bytes back.
+	Recall(into []byte, at int64) error
 }
 
 // extent is bytes that wait for their turn in the file.
@@ -28,4 +30,13 @@ func keep(shelf Shelf, data []byte) (e extent, err error) {
 		e.shelvedAt, err = shelf.Shelve(data)
 	}
 	return e, err
+}
+
+// recall gives the bytes, which the caller frees.
+func (e extent) recall(shelf Shelf) (buffer, error) {
+	if shelf == nil {
+		return e.bytes, nil
+	}
+	data := newBuffer(int(e.size))[:e.size]
+	return data, shelf.Recall(data, e.shelvedAt)
 }

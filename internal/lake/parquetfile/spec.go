@@ -25,6 +25,7 @@ const (
 	elementConvertedType = 6
 	elementScale         = 7
 	elementPrecision     = 8
+	elementFieldID       = 9
 	elementLogicalType   = 10
 
 	rowGroupColumns        = 1
@@ -33,8 +34,24 @@ const (
 	rowGroupFileOffset     = 5
 	rowGroupCompressedSize = 6
 
-	chunkFileOffset = 2
-	chunkMetaData   = 3
+	chunkFileOffset        = 2
+	chunkMetaData          = 3
+	chunkOffsetIndexOffset = 4
+	chunkOffsetIndexLength = 5
+	chunkColumnIndexOffset = 6
+	chunkColumnIndexLength = 7
+
+	offsetIndexLocations = 1
+
+	locationOffset   = 1
+	locationSize     = 2
+	locationFirstRow = 3
+
+	columnIndexNullPages  = 1
+	columnIndexMinValues  = 2
+	columnIndexMaxValues  = 3
+	columnIndexOrder      = 4
+	columnIndexNullCounts = 5
 
 	columnType                 = 1
 	columnEncodings            = 2
@@ -75,6 +92,7 @@ const (
 	logicalTimestamp = 8
 	logicalInteger   = 10
 	logicalUnknown   = 11
+	logicalJSON      = 12
 
 	decimalScale     = 1
 	decimalPrecision = 2
@@ -109,6 +127,7 @@ const (
 	convertedTimestampMillis int32 = 9  // then micros
 	convertedUint8           int32 = 11 // then 16, 32 and 64 bits
 	convertedInt8            int32 = 15 // likewise
+	convertedJSON            int32 = 19
 )
 
 // FieldRepetitionType
@@ -137,3 +156,6 @@ const (
 	dataPageType       int32 = 0
 	dictionaryPageType int32 = 2
 )
+
+// BoundaryOrder
+const unorderedBoundaries int32 = 0

@@ -70,6 +70,14 @@ func (t *thrift) list(id, kind byte, length int) {
 	}
 }
 
+func (t *thrift) boolElement(value bool) {
+	if value {
+		t.bytes = append(t.bytes, thriftTrue)
+	} else {
+		t.bytes = append(t.bytes, thriftFalse)
+	}
+}
+
 func (t *thrift) intElement(value int64) { t.bytes = binary.AppendVarint(t.bytes, value) }
 
 func (t *thrift) textElement(value string) {

@@ -49,12 +49,12 @@ type Writer struct {
 	groupLimit int64
 	err        error
 
-	group   *rowGroup // nil unless one is open
-	written int64
-	rows    int64
-	// entries describe the finished row groups, for the footer.
-	entries                 []extent
-	entryBytes, entryMemory int64
+	group    *rowGroup // nil unless one is open
+	written  int64
+	rows     int64
+	finished []finishedGroup
+	// What those will add to the file, and what they hold until then.
+	endBytes, endMemory int64
 }
 
 // New starts a file on out, which the Writer never closes.
@@ -139,18 +139,18 @@ func (w *Writer) Rows() int64 {
 // Memory is what the open row group holds, which Flush frees, and what is kept for the footer.
 func (w *Writer) Memory() (rowGroup, footer int64) {
 	if w.group == nil {
-		return 0, w.entryMemory
+		return 0, w.endMemory
 	}
-	return w.group.total.memory + w.group.jobMemory, w.entryMemory
+	return w.group.total.memory + w.group.jobMemory, w.endMemory
 }
 
 // Size estimates the file's size if it were closed now. It errs on the high
 // side, until each column has filled a page.
 func (w *Writer) Size() int64 {
 	if w.group == nil {
-		return w.written + w.entryBytes
+		return w.written + w.endBytes
 	}
-	return w.written + w.entryBytes + w.group.total.stored
+	return w.written + w.endBytes + w.group.total.stored
 }
 
 // Reached reports whether the file has about the given size, or more. If it fails to find out, the next call tells the error.
@@ -176,8 +176,8 @@ func (w *Writer) Flush() error {
 		return err
 	}
 	w.start()
-	var entry thrift
-	w.format.describeGroup(&entry, g.rows, w.written, func(leaf int) *column {
+	done := finishedGroup{rows: g.rows, offset: w.written}
+	err := done.describe(w.format, w.shelf, func(leaf int) *column {
 		c := g.takeChunk(leaf)
 		w.place(&c.dictionaryPage.extent)
 		for i := range c.pages {
@@ -185,20 +185,14 @@ func (w *Writer) Flush() error {
 		}
 		return c
 	})
-	w.group, w.rows, w.err = nil, w.rows+g.rows, cmp.Or(w.err, g.err)
-	w.keepEntry(entry.bytes)
-	return w.err
-}
-
-func (w *Writer) keepEntry(entry []byte) {
-	if w.err != nil {
-		return
+	w.group, w.rows, w.err = nil, w.rows+g.rows, cmp.Or(w.err, g.err, err)
+	w.finished = append(w.finished, done)
+	w.endMemory += int64(unsafe.Sizeof(done))
+	for _, kept := range done.extents() {
+		w.endBytes += kept.size
+		w.endMemory += int64(cap(kept.bytes))
 	}
-	var kept extent
-	kept, w.err = keep(w.shelf, entry)
-	w.entries = append(w.entries, kept)
-	w.entryBytes += kept.size
-	w.entryMemory += int64(cap(kept.bytes) + int(unsafe.Sizeof(kept)))
+	return w.err
 }
 
 // Close writes the footer. It can be repeated.
@@ -209,18 +203,12 @@ func (w *Writer) Close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	var before, after []byte
-	before, after, w.err = w.format.footer(len(w.entries), w.entryBytes, w.rows)
 	w.start()
-	w.write(before)
-	for i := range w.entries {
-		w.place(&w.entries[i])
-	}
-	w.write(after)
+	w.writeEnd()
 	if w.err != nil {
 		return w.err
 	}
-	w.entries, w.entryBytes, w.entryMemory, w.err = nil, 0, 0, errClosed
+	w.finished, w.endBytes, w.endMemory, w.err = nil, 0, 0, errClosed
 	return nil
 }
 

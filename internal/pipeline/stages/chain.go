@@ -30,6 +30,9 @@ type result struct {
 	skipped  []*converter.BadRecordError
 	bad      int
 	filtered int64
+	// passedOver is as in [Step].
+	passedOver []string
+	teaches    bool
 	// left counts the rows at the input's end that there was no room for.
 	left int64
 }
@@ -173,6 +176,8 @@ func (c *Chain) runStages(ctx context.Context, mem memory.Allocator, step Step) 
 		step.Record = out.record
 		step.Skipped = append(step.Skipped, out.skipped...)
 		step.Bad += out.bad
+		step.PassedOver = append(step.PassedOver, out.passedOver...)
+		step.Teaches = step.Teaches || out.teaches
 		step.Filtered += out.filtered
 		if err != nil {
 			step.fail(err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/widening"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
@@ -24,7 +25,10 @@ type decode struct {
 	sizer         *sizer      // nil if batches stay whole
 	explode       *explode    // or nil
 	types         *typeChoice // or nil
+	rescue        *rescue     // or nil
 	confidential  bool
+	// widens says that learnt types may widen.
+	widens bool
 	// missing and misspelt are as in [pathCheck].
 	missing  []converter.MissingField
 	misspelt error
@@ -33,6 +37,7 @@ type decode struct {
 func newDecode(options request) (c *decode, err error) {
 	c = &decode{policy: options.OnBadRecord, types: newTypeChoice(options), confidential: IsConfidential(options.Options)}
 	key, value := options.decoders()
+	c.widens = options.OnTypeChange == converter.Widen && (learns(key) || learns(value))
 	if c.key, err = newColumnDecoder(columns.Key, key, options.Types.Key); err != nil {
 		return nil, err
 	}
@@ -42,6 +47,7 @@ func newDecode(options request) (c *decode, err error) {
 	c.value.ofChanges = options.CDC != ""
 	c.key.wrap(options.KeyWrappers, key)
 	c.value.wrap(options.ValueWrappers, options.Value)
+	c.rescue = c.newRescue(options)
 	available, err := c.available(options)
 	if err != nil {
 		return nil, err
@@ -59,7 +65,7 @@ func newDecode(options request) (c *decode, err error) {
 	}
 	c.input = kafkaSchema(c.inputsOf(options, c.outputs))
 	c.output = c.input
-	if c.mayReject(options) || c.policy == converter.Keep {
+	if c.mayReject(options) || options.faultColumn() != "" {
 		c.output = arrow.NewSchema(fieldsOf(c.outputs), nil)
 	}
 	if options.explode != nil {
@@ -82,7 +88,7 @@ func (c *decode) run(ctx context.Context, mem memory.Allocator, raw arrow.Record
 
 func (c *decode) attempt(ctx context.Context, mem memory.Allocator, raw arrow.Record, refused map[int]fault) (result, error) {
 	raw.Retain()
-	work := decodeBatch{mem: mem, sizer: c.sizer, fetched: raw, raw: raw, refused: refused, confidential: c.confidential}
+	work := decodeBatch{mem: mem, sizer: c.sizer, fetched: raw, raw: raw, refused: refused, rescue: c.rescue, confidential: c.confidential}
 	defer work.release()
 	for _, column := range []columnDecoder{c.key, c.value} {
 		if err := work.unwrap(ctx, column); err != nil {
@@ -124,6 +130,7 @@ func (c *decode) attempt(ctx context.Context, mem memory.Allocator, raw arrow.Re
 	}
 	out, err := c.assemble(&work)
 	out.left, out.filtered = left, work.emptyRecords()
+	out.teaches = c.widens && (widening.ShowsLarge(work.key) || widening.ShowsLarge(work.value))
 	work.dropUnwanted(&out)
 	return out, err
 }
@@ -152,8 +159,8 @@ func (c *decode) laidOut(work *decodeBatch) arrow.Record {
 // assemble lays the decoded columns out, and applies the policy for bad records.
 func (c *decode) assemble(work *decodeBatch) (result, error) {
 	whole := c.laidOut(work)
-	if len(work.faults) == 0 || c.policy == converter.Keep {
-		return result{record: whole, bad: len(work.faults)}, nil
+	if len(work.faults) == 0 || c.policy == converter.Keep || c.policy == converter.Rescue {
+		return result{record: whole, bad: work.badRows()}, nil
 	}
 	defer whole.Release()
 	if c.policy == converter.Skip {

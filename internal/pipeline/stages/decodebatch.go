@@ -24,13 +24,16 @@ type decodeBatch struct {
 	// starts is as in [payloads]. It is nil while each record is one row.
 	starts []int32
 	// refused has, by record, the faults that earlier attempts found in one of several payloads.
-	refused      map[int]fault
-	size         int         // of the larger decoded column
-	key, value   arrow.Array // decoded, or nil
-	headers      map[*header]arrow.Array
-	types        []string // each row's, if they are asked for
-	unwanted     []bool   // nil if no row is
-	faults       []fault
+	refused    map[int]fault
+	size       int         // of the larger decoded column
+	key, value arrow.Array // decoded, or nil
+	headers    map[*header]arrow.Array
+	types      []string // each row's, if they are asked for
+	unwanted   []bool   // nil if no row is
+	faults     []fault
+	// strays is the fields that were rescued, under a rescue that is not nil.
+	strays       []fault
+	rescue       *rescue
 	confidential bool
 	made         []arrow.Array
 }
@@ -70,6 +73,7 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 			return nil, fmt.Errorf("the %s's decoder rejected row %d of %d", s.column, reject.Row, w.rows())
 		}
 	}
+	rejects = w.takeStrays(s.column, rejects)
 	advise(s, columns.Named[*array.Binary](w.raw, s.column), rejects)
 	for _, reject := range rejects {
 		w.faults = append(w.faults, fault{s.column, reject})
@@ -82,6 +86,7 @@ func (w *decodeBatch) decode(ctx context.Context, s columnDecoder) (arrow.Array,
 
 func (w *decodeBatch) input(column string, decoder converter.Decoder) converter.Input {
 	input := converter.Input{Data: w.onlyWanted(columns.Named[*array.Binary](w.raw, column)), IsKey: column == columns.Key, Allocator: w.mem}
+	input.Rescue = w.rescue != nil
 	if topics := columns.Named[*array.String](w.raw, columns.Topic); topics != nil && topics.Len() > 0 {
 		input.Topic = strings.Clone(topics.Value(0)) // A decoder may keep it.
 	}
@@ -179,6 +184,8 @@ func (w *decodeBatch) column(c output) arrow.Array {
 		return w.tombstones()
 	case c.source == errorColumn:
 		return w.ofFaults(arrow.BinaryTypes.String, func(f fault) []byte { return []byte(w.verdict(f).Reason()) })
+	case c.source == rescuedColumn:
+		return w.rescued()
 	case c.source == rawKeyColumn:
 		return w.rawOfFaults(columns.Key)
 	case c.source == rawValueColumn:

@@ -35,10 +35,7 @@ type explode struct {
 }
 
 func newExplode(r request, input *arrow.Schema) *explode {
-	first := &explode{output: input, indexName: r.outputName(indexColumn), continues: r.splits()}
-	if r.OnBadRecord == converter.Keep {
-		first.errorName = r.outputName(errorColumn)
-	}
+	first := &explode{output: input, indexName: r.outputName(indexColumn), errorName: r.faultColumn(), continues: r.splits()}
 	e := first
 	for _, path := range listsAlong(input.Fields(), r.explode) {
 		if e.route != nil {
@@ -186,7 +183,7 @@ func (e *explode) run(_ context.Context, mem memory.Allocator, in arrow.Record) 
 		}
 		from, until := l.elements(row)
 		switch {
-		case faults != nil && faults.IsValid(row):
+		case faults != nil && faults.IsValid(row) && (from == until || !onlyFieldsRescued(faults, row)):
 			parents, elements = append(parents, int32(row)), append(elements, -1)
 			indexes.AppendNull()
 		case from == until:

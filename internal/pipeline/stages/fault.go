@@ -56,6 +56,7 @@ func (w *decodeBatch) describe(f fault, rows []converter.Row) *converter.BadReco
 	raw, _ := row.Batch()
 	bad.Key, bad.Value, bad.Headers = bytes.Clone(row.Key()), bytes.Clone(row.Value()), row.Headers()
 	bad.Timestamp, _ = row.Timestamp()
+	bad.TimestampType = row.TimestampType()
 	for i, header := range bad.Headers {
 		first, _ := columns.Named[*array.List](raw, columns.Headers).ValueOffsets(f.Row)
 		if key, altered := columns.RawHeaderKey(raw, int(first)+i); altered {

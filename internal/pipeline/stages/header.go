@@ -77,6 +77,11 @@ func (w *decodeBatch) decodeHeader(ctx context.Context, h *header) (arrow.Array,
 	}
 	w.own(decoded)
 	for _, reject := range rejects {
+		if w.rescue != nil {
+			reject.Path, reject.Text = h.field.Name, string(w.headerFinder(h)(reject.Row))
+			w.strays = append(w.strays, fault{headerColumn, reject})
+			continue
+		}
 		reject.Path = h.name
 		w.faults = append(w.faults, fault{headerColumn, reject})
 	}
@@ -88,23 +93,14 @@ func (w *decodeBatch) decodeHeader(ctx context.Context, h *header) (arrow.Array,
 
 // headerValues gives a parser each as the one field of an object.
 func (w *decodeBatch) headerValues(h *header) *array.Binary {
-	lists := columns.Named[*array.List](w.raw, columns.Headers)
-	pairs, _ := lists.ListValues().(*array.Struct)
-	keys, _ := pairs.Field(0).(*array.String)
+	valueOf := w.headerFinder(h)
 	builder := array.NewBinaryBuilder(w.mem, arrow.BinaryTypes.Binary)
 	defer builder.Release()
 	builder.Reserve(w.rows())
 	object := append(jsontext.AppendString([]byte("{"), h.name), ':')
 	start := len(object)
 	for row := range w.rows() {
-		var value []byte
-		from, until := lists.ValueOffsets(row)
-		for i := int(from); i < int(until); i++ {
-			if keys.Value(i) == h.name {
-				value = columns.BytesAt(pairs.Field(1), i)
-			}
-		}
-		switch {
+		switch value := valueOf(row); {
 		case value == nil:
 			builder.AppendNull()
 		case h.parser == nil:
@@ -117,4 +113,20 @@ func (w *decodeBatch) headerValues(h *header) *array.Binary {
 	values := builder.NewBinaryArray()
 	w.own(values)
 	return values
+}
+
+// headerFinder gives the value of a row's last header of that name, or nil.
+func (w *decodeBatch) headerFinder(h *header) func(row int) []byte {
+	lists := columns.Named[*array.List](w.raw, columns.Headers)
+	pairs, _ := lists.ListValues().(*array.Struct)
+	keys, _ := pairs.Field(0).(*array.String)
+	return func(row int) (value []byte) {
+		from, until := lists.ValueOffsets(row)
+		for i := int(from); i < int(until); i++ {
+			if keys.Value(i) == h.name {
+				value = columns.BytesAt(pairs.Field(1), i)
+			}
+		}
+		return value
+	}
 }

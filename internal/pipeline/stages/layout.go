@@ -139,6 +139,9 @@ func (c *decode) available(o request) ([]output, error) {
 			ours(rawKeyColumn, arrow.BinaryTypes.Binary).implied = true
 		}
 	}
+	if o.OnBadRecord == converter.Rescue {
+		ours(rescuedColumn, rescuedType).implied = true
+	}
 	if o.hasIndex() {
 		ours(indexColumn, arrow.PrimitiveTypes.Int32)
 	}
@@ -167,7 +170,7 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 	}
 	for _, column := range outputs {
 		switch column.source {
-		case "", tombstoneColumn, errorColumn, rawValueColumn:
+		case "", tombstoneColumn, errorColumn, rawValueColumn, rescuedColumn:
 			need(columns.Value)
 		case rawKeyColumn:
 			need(columns.Key)
@@ -193,7 +196,7 @@ func (c *decode) inputsOf(o request, outputs []output) []string {
 		need(columns.Topic, columns.Partition, columns.Offset) // a bad record is reported by its place
 		isListenedTo := o.OnSkip != nil || o.Decide != nil
 		if o.OnBadRecord == converter.Skip && isListenedTo && !c.confidential {
-			need(columns.Key, columns.Value, columns.Timestamp, columns.Headers)
+			need(columns.Key, columns.Value, columns.Timestamp, columns.TimestampType, columns.Headers)
 		}
 	}
 	return names

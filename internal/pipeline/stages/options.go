@@ -22,6 +22,7 @@ import (
 const (
 	tombstoneColumn  = columns.Tombstone
 	errorColumn      = columns.Error
+	rescuedColumn    = "rescued"
 	rawKeyColumn     = "raw_key"
 	rawValueColumn   = columns.RawValue
 	indexColumn      = "index"

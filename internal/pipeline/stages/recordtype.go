@@ -2,6 +2,7 @@ package stages
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 	"github.com/karrow-go/karrow/internal/pipeline/take"
@@ -28,7 +30,7 @@ func (r request) checkRecordTypes() error {
 	switch {
 	case !tellsTypes && (r.WithRecordType || len(r.RecordTypes) > 0):
 		return invalid.Errorf("record types need a decoder of values that can tell them: Avro, Protobuf or a registry")
-	case slices.ContainsFunc(r.RecordTypes, func(name string) bool { return strings.Trim(name, ". ") == "" }):
+	case slices.ContainsFunc(r.RecordTypes, func(name string) bool { return name != "." && strings.Trim(name, ". ") == "" }):
 		return invalid.Errorf("the name of a record type is empty")
 	}
 	return nil
@@ -51,8 +53,14 @@ func newTypeChoice(r request) *typeChoice {
 	return &typeChoice{typer: r.Value.(converter.RecordTyper), wanted: r.RecordTypes}
 }
 
-func (t *typeChoice) wants(fullName string) bool {
-	return slices.ContainsFunc(t.wanted, func(name string) bool { return strings.HasSuffix("."+fullName, "."+name) || name == "."+fullName })
+// UntoldElsewhere, in a context, says that another read sees to the records whose type cannot be told.
+type UntoldElsewhere struct{}
+
+func (t *typeChoice) wants(fullName string) bool { return WantsType(t.wanted, fullName) }
+
+// WantsType matches a type against [converter.Options.RecordTypes].
+func WantsType(wanted []string, fullName string) bool {
+	return slices.ContainsFunc(wanted, func(name string) bool { return strings.HasSuffix("."+fullName, "."+name) || name == "."+fullName })
 }
 
 // chooseTypes fills types and unwanted. A record whose type cannot be told is a bad one.
@@ -69,6 +77,10 @@ func (w *decodeBatch) chooseTypes(ctx context.Context, choice *typeChoice) error
 		return fmt.Errorf("the value's decoder gave record types that do not suit %d rows", w.rows())
 	}
 	w.types = names
+	if _, elsewhere := handoff.From[UntoldElsewhere](ctx); elsewhere {
+		// The other read may get a schema that we have not, and would then leave the record to us.
+		rejects = slices.DeleteFunc(rejects, func(r converter.Reject) bool { return !errors.Is(r.Err, converter.ErrUnknownSchema) })
+	}
 	for _, reject := range rejects {
 		w.faults = append(w.faults, fault{columns.Value, reject})
 	}
@@ -120,6 +132,11 @@ func (w *decodeBatch) onlyWanted(all *array.Binary) *array.Binary {
 func (w *decodeBatch) dropUnwanted(out *result) {
 	if w.unwanted == nil || out.record == nil {
 		return
+	}
+	for row, name := range w.types[:min(w.rows(), len(w.types))] { // There are none where only tombstones are unwanted.
+		if w.unwanted[row] && !slices.Contains(out.passedOver, name) {
+			out.passedOver = append(out.passedOver, name)
+		}
 	}
 	var skipped []fault
 	if len(out.skipped) > 0 {

@@ -43,12 +43,12 @@ func requestOf(o converter.Options) (request, error) {
 	if o.Where != "" {
 		r.condition, whereErr = parseCondition(o.Where)
 	}
-	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, changesErr, r.check(), r.checkRecordTypes())
+	return r, cmp.Or(dropErr, maskErr, explodeErr, whereErr, changesErr, r.check(), r.checkTypes(), r.checkRecordTypes())
 }
 
 func (r request) check() error {
 	switch {
-	case r.OnBadRecord < converter.Fail || r.OnBadRecord > converter.Skip:
+	case r.OnBadRecord < converter.Fail || r.OnBadRecord > converter.Rescue:
 		return invalid.Errorf("unknown bad-record policy %d", r.OnBadRecord)
 	case r.Decide != nil && r.OnBadRecord != converter.Skip:
 		return invalid.Errorf("a function that decides which bad records to skip needs the policy Skip")
@@ -113,13 +113,24 @@ func (r request) drops(column string) bool { return covers(r.drop, fieldpath.Pat
 
 // consults reports whether a stage reads a column, be it in the result or not.
 func (r request) consults(column string) bool {
-	tellsBadRows := r.explode != nil && r.OnBadRecord == converter.Keep && column == r.outputName(errorColumn)
+	tellsBadRows := r.explode != nil && column != "" && column == r.faultColumn()
 	return startsWith(r.tested(), column) || r.explode != nil && r.explode[0] == column || tellsBadRows
 }
 
 func (r request) splits() bool { return wrappingOf(r.ValueWrappers, r.Value).splits() }
 
 func (r request) hasIndex() bool { return r.explode != nil || r.splits() }
+
+// faultColumn is the one that is set in the rows of bad records, or empty if those have none.
+func (r request) faultColumn() string {
+	switch r.OnBadRecord {
+	case converter.Keep:
+		return r.outputName(errorColumn)
+	case converter.Rescue:
+		return r.outputName(rescuedColumn)
+	}
+	return ""
+}
 
 func (r request) outputName(ours string) string {
 	if r.Flatten {
@@ -156,6 +167,7 @@ func (r request) origin(path fieldpath.Path) (column string, within fieldpath.Pa
 		slices.ContainsFunc(kafkaFields, func(field arrow.Field) bool { return named(field.Name) }),
 		slices.ContainsFunc([]string{tombstoneColumn, errorColumn, rawKeyColumn, rawValueColumn}, named),
 		r.hasIndex() && named(indexColumn),
+		named(rescuedColumn) && r.OnBadRecord == converter.Rescue,
 		named(recordTypeColumn) && r.offersRecordType(),
 		slices.ContainsFunc(r.HeaderColumns, func(field arrow.Field) bool { return field.Name == path[0] }):
 		return "", nil

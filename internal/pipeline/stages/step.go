@@ -33,6 +33,10 @@ type Step struct {
 	Skipped []*converter.BadRecordError
 	// Bad counts the records that were skipped, kept as bad, or failed the batch.
 	Bad int
+	// PassedOver names the types of record that the options do not keep.
+	PassedOver []string
+	// Teaches says that a survey would learn from records which did fit.
+	Teaches bool
 	// Filtered counts the rows that the condition left out, and the records with nothing to explode.
 	Filtered int64
 	// Err is what comes after Until.

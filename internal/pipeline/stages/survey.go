@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/widening"
 	"github.com/karrow-go/karrow/internal/kafka/columns"
 )
 
@@ -83,7 +84,10 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 	}
 	var keys, values converter.Survey
 	surveying.Key, keys = observe(columns.Key, wrappingOf(o.KeyWrappers, o.Key), key, o.Types.Key)
-	knownValue := o.Types.Value
+	knownValue, err := o.hinted()
+	if err != nil {
+		return converter.Types{}, err
+	}
 	if knownValue == nil && o.Flatten {
 		knownValue = arrow.StructOf() // A stray record must not fix a type that has no fields.
 	}
@@ -100,6 +104,9 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 	}
 
 	types = o.Types
+	if o.OnTypeChange == converter.Widen {
+		ctx = widening.Allow(ctx)
+	}
 	if keys != nil {
 		if types.Key, err = keys.Type(ctx); err != nil {
 			return converter.Types{}, fmt.Errorf("the key's type: %w", err)
@@ -109,6 +116,7 @@ func surveyOnce(ctx context.Context, o request, read func(converter.Options) err
 		if types.Value, err = values.Type(ctx); err != nil {
 			return converter.Types{}, fmt.Errorf("the value's type: %w", err)
 		}
+		types.Value = unwidened(types.Value, o.Hint)
 		if t, ok := types.Value.(*arrow.StructType); ok && t.NumFields() == 0 {
 			types.Value = nil
 		}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/karrow-go/karrow/internal/base/isotime"
 )
 
 func textLiteral(at place, text string) operand {
@@ -54,36 +56,21 @@ func (b *binder) typedLiteral(node *named) operand {
 	return operand{}
 }
 
-// Go reads a fraction after any seconds.
-var (
-	clockLayouts = []string{"15:04:05", "15:04"}
-	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07"}
-)
-
 // timeLiteral reads a time of day, or else a moment: an instant if the text has an offset.
 func (b *binder) timeLiteral(at place, text string, beside kind) operand {
 	if beside == clockKind {
-		for _, layout := range clockLayouts {
+		for _, layout := range isotime.ClockLayouts {
 			if t, err := time.Parse(time.DateOnly+" "+layout, "1970-01-01 "+text); err == nil {
 				return timeConstant(at, clockKind, t)
 			}
 		}
 		b.fail(at, "'%s' is not a time of day such as '08:00' or '08:00:30.5'", brief(text))
 	}
-	if t, err := time.Parse(time.DateOnly, text); err == nil {
+	switch t, isInstant, ok := isotime.Parse(text); {
+	case isInstant:
+		return timeConstant(at, instantKind, t)
+	case ok:
 		return timeConstant(at, localKind, t)
-	}
-	spaced := strings.Replace(text, "T", " ", 1)
-	for _, clock := range clockLayouts {
-		layout := time.DateOnly + " " + clock
-		if t, err := time.Parse(layout, spaced); err == nil {
-			return timeConstant(at, localKind, t)
-		}
-		for _, zone := range zoneLayouts {
-			if t, err := time.Parse(layout+zone, spaced); err == nil {
-				return timeConstant(at, instantKind, t)
-			}
-		}
 	}
 	b.fail(at, "'%s' is not a date or a time such as '2026-12-24', '2026-12-24 08:00' or '2026-12-24T08:00:00+01:00'", brief(text))
 	return operand{}

@@ -48,7 +48,7 @@ func TestPlainReadersSeeAnExportAsOneTable(t *testing.T) {
 
 	script, err := filepath.Abs("testdata/read_export.py")
 	require.NoError(t, err)
-	cmd := pyenv.Command(t, script, lake, "answers.json")
+	cmd := pyenv.Command(t, script, lake, widenedLake(t, broker, source), "answers.json")
 	cmd.Dir, cmd.WaitDelay = t.TempDir(), 30*time.Second
 	cmd.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "PYSPARK_PYTHON="+cmd.Path)
 	output, err := cmd.CombinedOutput()
@@ -70,4 +70,25 @@ func TestPlainReadersSeeAnExportAsOneTable(t *testing.T) {
 			"empty name": [1], "name after z": [2], "x above 100": %s, "stamped 10:00": [4]
 		}`, topic, nanAbove), string(answers[reader]), reader)
 	}
+	assert.JSONEq(t, "[0, 1, 2, 4]", string(answers["polars"]))
+	const rows = `[["../größe 100%=x", 19.99, "18446744073709551615"], ["../größe 100%=x", 20, "1"], ["007", 1, "2"], ["007", 2.5, "3"]]`
+	assert.JSONEq(t, fmt.Sprintf(`{"duckdb": %s, "pyarrow": %[1]s, "polars": %[1]s, "spark": %[1]s,
+		"page index": true, "field IDs": true, "type of mixed": "JSON"}`, rows), string(answers["widened"]))
+}
+
+// widenedLake has folders by awkward text, and two commits, of which the second has wider numbers.
+func widenedLake(t *testing.T, broker *testbroker.Broker, source *batch.Source) string {
+	t.Helper()
+	topic, lake := broker.Topic(1), t.TempDir()
+	query := batch.Query{Topics: offsetrange.Topics(topic)}
+	query.Convert = converter.Options{Value: fromjson.Infer(fromjson.Options{}), Flatten: true}
+	for _, values := range [][]string{
+		{`{"shop":"../größe 100%=x","price":20,"big":1,"mixed":1}`, `{"shop":"007","price":1,"big":2,"mixed":[]}`},
+		{`{"shop":"../größe 100%=x","price":19.99,"big":18446744073709551615}`, `{"shop":"007","price":2.5,"big":3}`},
+	} {
+		broker.ProduceValues(topic, 0, values...)
+		_, err := export.Run(t.Context(), source, query, export.Dir(lake), export.Options{PartitionKeys: []string{"shop"}})
+		require.NoError(t, err)
+	}
+	return lake
 }

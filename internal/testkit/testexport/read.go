@@ -56,8 +56,10 @@ func Rows(t *testing.T, store export.Store) (rows []Row) {
 // DeadLetters reads every dead-letter file.
 func DeadLetters(t *testing.T, store export.Store) (letters []Row) {
 	t.Helper()
-	for _, name := range Names(t, store, "_karrow/rejected/") {
-		letters = append(letters, parse(t, Text(t, store, name))...)
+	for _, name := range Names(t, store, "") {
+		if path.Ext(name) == ".jsonl" {
+			letters = append(letters, parse(t, Text(t, store, name))...)
+		}
 	}
 	return letters
 }

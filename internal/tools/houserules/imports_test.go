@@ -19,7 +19,7 @@ const (
 // layers is the order of docs/architecture.md. A sub-package that is not named is in its parent's layer.
 var layers = []string{
 	"internal/base", "offsetrange", "tracing", "cluster", "internal/kafka", "cluster/properties", "consumerpool", "converter",
-	"internal/pipeline/take", "internal/pipeline/where", "internal/pipeline/stages",
+	"internal/pipeline/drift", "internal/pipeline/take", "internal/pipeline/where", "internal/pipeline/stages",
 	"reader", "internal/pipeline", "group", "internal/follow", "batch", "internal/lake", "export",
 	"metrics", "internal/cli", "cmd", "examples", "internal/testkit", "internal/tools",
 }
@@ -99,7 +99,10 @@ func TestTheProductIsPureGo(t *testing.T) {
 
 func TestTheCommandUsesOnlyThePublicAPI(t *testing.T) {
 	// These read and write files, and know nothing of Kafka.
-	allowed := []string{module + "internal/lake/parquetfile", module + "internal/base/durable", module + "internal/base/fieldpath", module + "internal/base/interrupt", module + "internal/base/jsontext", module + "internal/base/textfile"}
+	allowed := []string{module + "internal/lake/parquetfile"}
+	for _, name := range []string{"durable", "fieldpath", "interrupt", "isotime", "jsontext", "shellword", "textfile"} {
+		allowed = append(allowed, module+"internal/base/"+name)
+	}
 	dependencies := list(t, "Deps")
 	for _, helper := range allowed {
 		for _, dependency := range dependencies[strings.TrimPrefix(helper, module)] {

@@ -1,0 +1,41 @@
+package converter
+
+import (
+	"fmt"
+
+	"github.com/karrow-go/karrow/internal/base/widening"
+)
+
+// TypeChange is what to do when numbers outgrow the type that a checkpoint or an export's
+// destination has stored. The zero value is Widen for the exports that this release or a
+// later one began, and KeepTypes otherwise.
+type TypeChange int
+
+const (
+	// Widen gives the column a type that holds the old values and the new ones without loss.
+	Widen TypeChange = iota + 1
+	// KeepTypes makes such a record a bad one.
+	KeepTypes
+)
+
+// ErrTooNarrow is among the causes of a bad record whose number a wider column would hold.
+var ErrTooNarrow = widening.ErrTooNarrow
+
+// TypeChangeError refuses a schema or a hint that gives a stored field another type.
+type TypeChangeError struct {
+	Path string
+	// The types are in DDL.
+	Stored, Wanted string
+	// Widens says that [Widen] would allow the change.
+	Widens bool
+	// Common is a type of number that would hold both, or empty.
+	Common string
+}
+
+func (e *TypeChangeError) Error() string {
+	text := fmt.Sprintf("%s is %s instead of the stored %s", e.Path, e.Wanted, e.Stored)
+	if e.Common != "" && !e.Widens {
+		text += "; " + e.Common + " would hold both"
+	}
+	return text
+}

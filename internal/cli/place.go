@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/export/s3"
+)
+
+const topicWord, recordTypeWord = "{topic}", "{record_type}"
+
+var (
+	placeholder = regexp.MustCompile(`\{[^{}/]*\}`)
+	// nearMiss is a slip that would put all records in one folder of that name.
+	nearMiss = regexp.MustCompile(`(?i)^\{\s*(topics?|(record)?[-_ ]?type)\s*\}$`)
+)
+
+// Place is a destination as it is typed, which may hold {topic} and {record_type}.
+type Place struct {
+	Name string
+	Open func(ctx context.Context, name string) (export.Store, error)
+}
+
+func (p Place) has(word string) bool { return strings.Contains(p.Name, word) }
+func (p Place) isRouted() bool       { return p.has(topicWord) || p.has(recordTypeWord) }
+
+func (p Place) nameOf(route export.Route) string { return route.Expand(p.Name) }
+
+// check does not connect.
+func (p Place) check(ctx context.Context, flag string) error {
+	for _, word := range placeholder.FindAllString(p.Name, -1) {
+		if word != topicWord && word != recordTypeWord && nearMiss.MatchString(word) {
+			return Usagef("%s: %s stands for nothing; did you mean %s or %s?", flag, word, topicWord, recordTypeWord)
+		}
+	}
+	if strings.TrimSpace(p.Name) == "" {
+		return Usagef("%s is empty", flag)
+	}
+	if _, err := p.Open(ctx, p.nameOf(export.Route{Topic: "topic"})); err != nil {
+		return Usagef("%s: %w", flag, err)
+	}
+	return nil
+}
+
+// OpenStore takes a directory or s3://BUCKET/PREFIX.
+func OpenStore(ctx context.Context, name string) (export.Store, error) {
+	switch {
+	case strings.HasPrefix(name, "s3://"):
+		return s3.Open(ctx, name)
+	case strings.Contains(name, "://"), strings.HasPrefix(name, "s3:"): // or it would become a directory
+		return nil, Usagef("%q is neither a directory nor s3://BUCKET/PREFIX", name)
+	}
+	return export.Dir(name), nil
+}
+
+// exportStores is the places that an export's flags name.
+type exportStores struct {
+	to                       Place
+	continueFrom, rejectedTo *string
+}
+
+func (s exportStores) check(ctx context.Context) error {
+	if err := s.to.check(ctx, "--to"); err != nil {
+		return err
+	}
+	for flag, place := range map[string]*Place{"--continue-from": s.predecessor(), "--rejected-to": s.rejects()} {
+		if place == nil {
+			continue
+		}
+		for _, word := range []string{topicWord, recordTypeWord} {
+			if place.has(word) && !s.to.has(word) {
+				return Usagef("%s may hold %s only if the destination does", flag, word)
+			}
+		}
+		if err := place.check(ctx, flag); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s exportStores) predecessor() *Place {
+	if s.continueFrom == nil {
+		return nil
+	}
+	return &Place{*s.continueFrom, s.to.Open}
+}
+
+func (s exportStores) rejects() *Place {
+	if s.rejectedTo == nil {
+		return nil
+	}
+	return &Place{*s.rejectedTo, OpenStore}
+}
+
+// open gives a route's destination, and puts its other stores in the options.
+func (s exportStores) open(ctx context.Context, route export.Route, options *export.Options) (store export.Store, err error) {
+	for target, place := range map[*export.Store]*Place{&store: &s.to, &options.ContinueFrom: s.predecessor(), &options.RejectedTo: s.rejects()} {
+		if place != nil && err == nil {
+			*target, err = place.Open(ctx, place.nameOf(route))
+		}
+	}
+	return store, err
+}

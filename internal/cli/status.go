@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/cli/destination"
+	"github.com/karrow-go/karrow/internal/cli/format"
+)
+
+// statusMemory is enough for a small fetch from each of many partitions.
+const statusMemory = 64 << 20
+
+var errLagging = errors.New("beyond --max-lag")
+
+// StatusCommand is karrow status.
+type StatusCommand struct {
+	Connection connectionFlags `embed:"" group:"Connection:"`
+	To         *string         `xor:"job" group:"Job:" placeholder:"DEST" help:"An export's destination. It may hold {topic} and {record_type}."`
+	Checkpoint *string         `xor:"job" group:"Job:" placeholder:"DIR" help:"A stream's checkpoint, or Spark's."`
+	Group      *string         `xor:"job" group:"Job:" short:"G" placeholder:"ID" help:"A consumer group, of any client."`
+	Format     format.Name     `enum:"table,jsonl" default:"table" group:"Output:" help:"table, or jsonl for a line of JSON for each partition."`
+	MaxLag     *maxLag         `group:"Output:" placeholder:"OFFSETS|AGE" help:"Exit 6 if a partition is further behind than this, such as 10000 or 5m."`
+}
+
+// Help is the rest of --help.
+func (*StatusCommand) Help() string {
+	return `It changes nothing and takes no lock. The lag in time is the age of the first record that waits.
+
+	karrow status -b localhost:9092 --to lake/orders
+	karrow status -b localhost:9092 --checkpoint orders-job --format jsonl --max-lag 100000`
+}
+
+// jobStatus is one job's. Only an export has a status, and only one of several a name.
+type jobStatus struct {
+	name   string
+	mark   batch.Bookmark
+	export *export.Status
+	lags   []batch.Lag
+}
+
+// Run tells of an export in a directory or S3, a checkpoint or a group.
+func (c *StatusCommand) Run(ctx context.Context, proc *Process) error {
+	if c.To == nil {
+		return c.RunOf(ctx, proc, nil)
+	}
+	return c.RunOf(ctx, proc, &Place{Name: *c.To, Open: OpenStore})
+}
+
+// RunOf is Run for a program that embeds the command, and has destinations of its own.
+func (c *StatusCommand) RunOf(ctx context.Context, proc *Process, to *Place) error {
+	if to == nil && c.Checkpoint == nil && c.Group == nil {
+		return Usagef("no job is given: use --to DEST, --checkpoint DIR or -G ID")
+	}
+	settings, err := c.Connection.job(proc, c.Group, true)
+	if err != nil {
+		return err
+	}
+	source, err := settings.Open(statusMemory)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	jobs, err := c.find(ctx, source, to)
+	if err != nil {
+		return err
+	}
+	for i := range jobs {
+		jobs[i].lags, err = source.Lag(ctx, jobs[i].mark)
+		if err != nil {
+			return err
+		}
+	}
+	describe := statusText
+	if c.Format == format.JSONL {
+		describe = statusJSON
+	}
+	text, err := describe(jobs)
+	if err != nil {
+		return err
+	}
+	if _, err := destination.Stdout(proc.Stdout).Write(text); err != nil && !errors.Is(err, destination.ErrReaderGone) {
+		return err
+	}
+	return c.MaxLag.check(jobs)
+}
+
+func (c *StatusCommand) find(ctx context.Context, source *batch.Source, to *Place) (_ []jobStatus, err error) {
+	var job jobStatus
+	switch {
+	case to != nil:
+		return findExports(ctx, source, *to)
+	case c.Group != nil:
+		job.mark, err = source.GroupBookmark(ctx, *c.Group)
+	case *c.Checkpoint == "":
+		err = Usagef("--checkpoint is empty")
+	default:
+		job.mark, err = batch.CheckpointDirBookmark(*c.Checkpoint)
+	}
+	return []jobStatus{job}, err
+}
+
+// findExports looks for a destination of each of the cluster's topics, and of the record types that those name.
+func findExports(ctx context.Context, source *batch.Source, to Place) (jobs []jobStatus, err error) {
+	if err := to.check(ctx, "--to"); err != nil {
+		return nil, err
+	}
+	topics := []string{""}
+	if to.has(topicWord) {
+		topics, err = source.Topics(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var routes []export.Route
+	for _, topic := range topics {
+		routes = append(routes, export.Route{Topic: topic})
+	}
+	for i := 0; i < len(routes); i++ {
+		name := to.nameOf(routes[i])
+		store, err := to.Open(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		status, err := export.Inspect(ctx, store)
+		if errors.Is(err, export.ErrNoJob) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		job := jobStatus{mark: status.Bookmark, export: &status}
+		if to.isRouted() {
+			job.name = name
+		}
+		jobs = append(jobs, job)
+		if to.has(recordTypeWord) && routes[i].RecordType == "" {
+			for _, recordType := range status.RecordTypes {
+				routes = append(routes, export.Route{Topic: routes[i].Topic, RecordType: recordType})
+			}
+		}
+	}
+	if len(jobs) == 0 {
+		return nil, Usagef("%s holds no export", to.Name)
+	}
+	return jobs, nil
+}
+
+// maxLag is the value of --max-lag: offsets, or else an age.
+type maxLag struct {
+	offsets *int64
+	age     time.Duration
+}
+
+// UnmarshalText reads 10000 or 5m.
+func (m *maxLag) UnmarshalText(text []byte) (err error) {
+	if offsets, err := strconv.ParseInt(string(text), 10, 64); err == nil && offsets >= 0 {
+		m.offsets = &offsets
+		return nil
+	}
+	m.age, err = time.ParseDuration(string(text))
+	if err != nil || m.age < 0 {
+		return fmt.Errorf("%q is neither a number of offsets, such as 10000, nor an age, such as 5m or 24h", text)
+	}
+	return nil
+}
+
+func (m *maxLag) check(jobs []jobStatus) error {
+	if m == nil {
+		return nil
+	}
+	isBeyond := func(lag batch.Lag) bool {
+		if m.offsets != nil {
+			return lag.Offsets > *m.offsets
+		}
+		_, isLossKnown := lag.Lost()
+		return lag.Age > m.age || len(lag.Gaps) > 0 && (lag.Age == 0 || !isLossKnown) // What is gone has no age to show.
+	}
+	for _, job := range jobs {
+		if at := slices.IndexFunc(job.lags, isBeyond); at >= 0 {
+			lag := job.lags[at]
+			return fmt.Errorf("%v is %s and %v behind, which is %w", lag.TopicPartition, counted(lag.Offsets, "offset"), lag.Age.Round(time.Second), errLagging)
+		}
+	}
+	return nil
+}
