@@ -69,8 +69,7 @@ func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
 	case s.resumed:
 		return clusterID, nil
 	case len(s.options.Resume) > 0:
-		s.resumed = true
-		return clusterID, s.save(ctx, checkpoint{Positions: maps.Clone(s.options.Resume)})
+		return clusterID, s.resume(ctx)
 	}
 	positions, expired, err := s.source.startPositions(ctx, s.query)
 	if err != nil {
@@ -78,6 +77,16 @@ func (s *Stream) restore(ctx context.Context) (clusterID string, err error) {
 	}
 	s.expired = expired
 	return clusterID, s.save(ctx, checkpoint{Positions: positions, ClusterID: clusterID})
+}
+
+func (s *Stream) resume(ctx context.Context) error {
+	positions, expired, err := s.source.addedStarts(ctx, s.query, s.options.Resume)
+	if err != nil {
+		return err
+	}
+	maps.Copy(positions, s.options.Resume)
+	s.resumed, s.expired = true, expired
+	return s.save(ctx, checkpoint{Positions: positions})
 }
 
 // adoptCluster gives the ID to a checkpoint that lacks one. Call it only once the

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/pipeline"
@@ -15,20 +14,27 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-// newPartitionPatience is how long a coordinator may take to hear of a partition that exists.
-const newPartitionPatience = 10 * time.Second
-
 type partitionSet = map[offsetrange.TopicPartition]bool
 
-// groupKeeper keeps a stream's positions in its group's offsets. An owned partition
-// is first arriving, then with a [State] being restored, and then followed.
+// ledger is where a group's positions are: in its offsets, or in a [PositionStore].
+type ledger interface {
+	// begin settles where the job starts. It gives the positions of partitions that seem to be gone.
+	begin(context.Context) (suspects offsetrange.Positions, _ error)
+	// committed leaves out the partitions that have no position.
+	committed(context.Context, []offsetrange.TopicPartition) (offsetrange.Positions, error)
+	// adopt gives each of the partitions its position, and first stores one if there is none.
+	adopt(context.Context, []offsetrange.TopicPartition) (offsetrange.Positions, error)
+	commit(context.Context, offsetrange.Positions) error
+}
+
+// groupKeeper keeps a stream's positions in a group. An owned partition is first
+// arriving, then with a [State] being restored, and then followed.
 type groupKeeper struct {
 	*Stream
+	ledger   ledger
+	begun    bool
 	pacer    pacer
 	restorer restorer
-	// firsts is where partitions start that the group has not committed, unless
-	// they are newer than the group. It is nil until the first claim.
-	firsts   offsetrange.Positions
 	arriving partitionSet
 	// followed outlasts the stream's position in a partition that is deleted.
 	followed partitionSet
@@ -40,15 +46,23 @@ type groupKeeper struct {
 
 func newGroupKeeper(s *Stream) *groupKeeper {
 	s.state.Positions = offsetrange.Positions{}
-	return &groupKeeper{Stream: s, restorer: newRestorer(s), arriving: partitionSet{}, followed: partitionSet{}, departed: offsetrange.Positions{}}
+	k := &groupKeeper{Stream: s, restorer: newRestorer(s), arriving: partitionSet{}, followed: partitionSet{}, departed: offsetrange.Positions{}}
+	k.ledger = &groupOffsets{Stream: s}
+	if s.options.Positions != nil {
+		k.ledger = storedPositions{s}
+	}
+	return k
 }
 
 func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (claim follow.Claim, err error) {
-	if k.firsts == nil {
+	if !k.begun {
 		k.pacer = newPacer(k.follower.Member().MaxPollInterval(), k.options.MinOffsets)
-		if err := k.findFirsts(ctx); err != nil {
+		suspects, err := k.ledger.begin(ctx)
+		if err != nil {
 			return claim, err
 		}
+		maps.Copy(k.departed, suspects)
+		k.begun = true
 	}
 	for _, tp := range assignment.Arrived {
 		k.arriving[tp] = true
@@ -73,56 +87,20 @@ func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (
 	return claim, nil
 }
 
-// findFirsts covers the partitions of other members too, as any may come to us.
-func (k *groupKeeper) findFirsts(ctx context.Context) error {
-	partitions, err := k.source.session.Client.Select(ctx, k.query.Topics)
-	if err != nil {
-		return err
-	}
-	committed, err := k.follower.Member().Committed(ctx, partitions)
-	k.resumed, k.firsts = len(committed) > 0, offsetrange.Positions{}
-	if err != nil || len(committed) == len(partitions) {
-		return err
-	}
-	k.firsts, k.expired, err = k.source.startPositions(ctx, k.query)
-	for tp := range committed {
-		delete(k.firsts, tp)
-	}
-	k.expired = slices.DeleteFunc(k.expired, func(e ExpiredStart) bool {
-		_, moot := committed[e.TopicPartition]
-		return moot
-	})
-	return err
-}
-
 // adopt finds out where the arriving partitions start.
 func (k *groupKeeper) adopt(ctx context.Context) error {
 	if len(k.arriving) == 0 {
 		return nil
 	}
-	starts, err := k.follower.Member().Committed(ctx, slices.Collect(maps.Keys(k.arriving)))
-	if err != nil {
-		return err
-	}
-	// A start is committed at once, or the next owner would have its own idea of "latest".
-	firsts := offsetrange.Positions{}
-	for tp := range k.arriving {
-		if start, found := starts[tp]; !found {
-			firsts[tp] = k.firsts[tp]
-		} else if start == (offsetrange.Position{}) { // a new partition, which other clients would not know for one
-			firsts[tp] = start
-		}
-	}
-	if err := k.commitExisting(ctx, firsts); isLost(err) {
+	starts, err := k.ledger.adopt(ctx, slices.Collect(maps.Keys(k.arriving)))
+	if isLost(err) {
 		return nil // the next poll tells
 	} else if err != nil {
 		return err
 	}
-	maps.Copy(starts, firsts)
 	for tp, start := range starts {
 		k.restorer.restoreTo(tp, start)
 		delete(k.arriving, tp)
-		delete(k.firsts, tp)
 	}
 	return nil
 }
@@ -182,15 +160,23 @@ func (k *groupKeeper) awaitTyped(ctx context.Context) error {
 	}
 }
 
-// abandon has the state of a micro-batch's partitions restored.
+// abandon has a micro-batch's partitions arrive again, if the application may have changed their state or positions.
 func (k *groupKeeper) abandon(plan Plan) {
 	k.pacer.abandoned(time.Now())
-	if k.options.State == nil {
-		return
+	var touched []offsetrange.TopicPartition
+	if k.options.State != nil || k.options.Positions != nil {
+		for _, r := range plan.Ranges {
+			touched = append(touched, r.TopicPartition)
+		}
 	}
-	for _, r := range plan.Ranges {
-		_ = k.Release([]offsetrange.TopicPartition{r.TopicPartition}, nil) // It never fails.
-		k.arriving[r.TopicPartition] = true
+	for tp, end := range plan.End {
+		if k.options.Positions != nil && end != k.state.Positions[tp] {
+			touched = append(touched, tp)
+		}
+	}
+	_ = k.Release(touched, nil) // It never fails.
+	for _, tp := range touched {
+		k.arriving[tp] = true
 	}
 }
 
@@ -204,36 +190,17 @@ func (k *groupKeeper) commit(ctx context.Context, positions offsetrange.Position
 		}
 	}
 	doneAt := time.Now() // A slow coordinator is not the consumer's fault.
-	err := k.commitExisting(ctx, moved)
+	err := k.ledger.commit(ctx, moved)
 	if err == nil {
 		k.pacer.committed(doneAt)
-	} else if isLost(err) {
-		k.pacer.evicted(doneAt)
-		k.current.Abandon()
 	}
+	if !isLost(err) {
+		return err
+	}
+	k.pacer.evicted(doneAt)
+	if k.options.Positions != nil { // The application has stored it.
+		return nil
+	}
+	k.current.Abandon()
 	return err
-}
-
-// commitExisting commits the positions of the partitions that still exist. A
-// coordinator refuses alike those that are gone, which the next look-up reports as
-// data loss, and those that are too new for it, which are tried again.
-func (k *groupKeeper) commitExisting(ctx context.Context, positions offsetrange.Positions) error {
-	positions = maps.Clone(positions)
-	for deadline := time.Now().Add(newPartitionPatience); ; {
-		late := time.Now().After(deadline)
-		err := k.follower.Member().Commit(ctx, positions) // which pauses between its own tries
-		if late || !errors.Is(err, cluster.UnknownTopicOrPartition) {
-			return err
-		}
-		logs, err := k.source.session.Client.Logs(ctx, positions.Partitions())
-		if err != nil {
-			return err
-		}
-		for tp := range positions {
-			if _, exists := logs[tp]; !exists {
-				delete(positions, tp)
-				k.follower.LookAgain()
-			}
-		}
-	}
 }

@@ -30,6 +30,8 @@ type MicroBatch struct {
 	*Rows
 
 	stream *Stream
+	starts offsetrange.Positions
+	clock  eventClock
 }
 
 var errSettled = errors.New("the micro-batch has already been committed or abandoned")
@@ -40,6 +42,7 @@ var errSettled = errors.New("the micro-batch has already been committed or aband
 //
 // A [group.LostError] says that the partitions may be another member's, who
 // repeats the micro-batch. It has then been abandoned, and the stream can go on.
+// With a [PositionStore] there is no such error: what the store holds is committed.
 func (b *MicroBatch) Commit(ctx context.Context) error {
 	switch {
 	case b.stream.current != b:
@@ -58,7 +61,7 @@ func (b *MicroBatch) Commit(ctx context.Context) error {
 // the same ID and ranges. After Commit it does nothing, so it can be deferred.
 //
 // In a group its offsets are planned afresh, and the [State] of its partitions
-// is dropped and restored.
+// is dropped and restored. A [PositionStore] is asked where they start.
 func (b *MicroBatch) Abandon() {
 	b.Close()
 	if b.stream.current == b {

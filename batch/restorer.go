@@ -142,7 +142,7 @@ func (s *restorer) keepWarm(ctx context.Context, warmUps []offsetrange.TopicPart
 	if len(warmUps) == 0 || time.Since(s.refreshedAt) < warmUpRefresh {
 		return nil
 	}
-	committed, err := s.stream.follower.Member().Committed(ctx, warmUps)
+	committed, err := s.stream.group.ledger.committed(ctx, warmUps)
 	if err != nil {
 		return err
 	}
@@ -206,9 +206,7 @@ func (s *restorer) restoreSlice(ctx context.Context) error {
 		return s.openState(ctx, tp, r)
 	}
 	if !r.behind() {
-		err := fmt.Errorf("the state of %v starts at offset %d, which is past the group's committed offset, %d", tp, r.applied.Offset, r.committed.Offset)
-		s.startOver(tp, r)
-		return err
+		return s.overshot(ctx, tp, r)
 	}
 	if planning.Conflict(r.applied.TopicID, r.committed.TopicID) {
 		gap := offsetrange.Gap{TopicPartition: tp, From: r.applied.Offset, Until: offsetrange.Latest, Cause: offsetrange.TopicReplaced}
@@ -221,6 +219,21 @@ func (s *restorer) restoreSlice(ctx context.Context) error {
 		return fmt.Errorf("restoring the state of %v: %w", tp, err)
 	}
 	return nil
+}
+
+// overshot asks for the position again, as a stalled member may have stored one more micro-batch.
+func (s *restorer) overshot(ctx context.Context, tp offsetrange.TopicPartition, r *replica) error {
+	committed, err := s.stream.group.ledger.committed(ctx, []offsetrange.TopicPartition{tp})
+	if err != nil {
+		return err
+	}
+	if position, found := committed[tp]; found && position.Offset >= r.applied.Offset {
+		r.committed = position
+		return nil
+	}
+	err = fmt.Errorf("the state of %v starts at offset %d, which is past the group's committed offset, %d", tp, r.applied.Offset, r.committed.Offset)
+	s.startOver(tp, r)
+	return err
 }
 
 func (s *restorer) openState(ctx context.Context, tp offsetrange.TopicPartition, r *replica) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -43,13 +44,36 @@ func (s *Source) startPositions(ctx context.Context, q Query) (offsetrange.Posit
 	return positions, resolved.ExpiredStarts, err
 }
 
+// addedStarts resolves the query's start for the topics that it names and that have no
+// position. Those that a pattern has come to match are new, and start at offset 0.
+func (s *Source) addedStarts(ctx context.Context, q Query, positions offsetrange.Positions) (offsetrange.Positions, []ExpiredStart, error) {
+	known := topicsOf(positions)
+	names := slices.DeleteFunc(q.Topics.TopicNames(), func(name string) bool { return known[name] })
+	assigned := slices.DeleteFunc(q.Topics.Assigned(), func(tp offsetrange.TopicPartition) bool { return known[tp.Topic] })
+	switch {
+	case len(assigned) > 0:
+		q.Topics = offsetrange.Partitions(assigned...)
+	case len(names) > 0:
+		q.Topics = offsetrange.Topics(names...)
+	default:
+		return offsetrange.Positions{}, nil, nil
+	}
+	q.From = planning.Without(q.From, known)
+	return s.startPositions(ctx, q)
+}
+
+func topicsOf(positions offsetrange.Positions) map[string]bool {
+	topics := map[string]bool{}
+	for tp := range positions {
+		topics[tp.Topic] = true
+	}
+	return topics
+}
+
 // checkNewNames refuses a misspelt topic or partition. One that has a position
 // did exist, and its absence is data loss instead.
 func checkNewNames(ctx context.Context, client *kclient.Client, selection offsetrange.Selection, positions offsetrange.Positions) error {
-	known := map[string]bool{}
-	for tp := range positions {
-		known[tp.Topic] = true
-	}
+	known := topicsOf(positions)
 	names := slices.DeleteFunc(selection.TopicNames(), func(name string) bool { return known[name] })
 	assigned := slices.DeleteFunc(selection.Assigned(), func(tp offsetrange.TopicPartition) bool {
 		_, stored := positions[tp]

@@ -28,7 +28,7 @@ var (
 )
 
 // Stream hands out micro-batches one at a time. It belongs to one goroutine,
-// except for CaughtUp and Lag.
+// except for Stop, Pause, Unpause, CaughtUp and Lag.
 type Stream struct {
 	source   *Source
 	query    Query
@@ -43,6 +43,12 @@ type Stream struct {
 	closed   bool
 	caughtUp chan struct{}
 	catchUp  func() // closes it, once
+	clock    eventClock
+	// running ends at Stop.
+	running context.Context
+	stop    context.CancelFunc
+	// waitUntil is when this call of Next gives up, or zero.
+	waitUntil time.Time
 }
 
 // Stream opens a stream where its checkpoint or its group says. The first time, it
@@ -55,6 +61,7 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 	}
 	stream := &Stream{source: s, query: q, options: options, caughtUp: make(chan struct{})}
 	stream.catchUp = sync.OnceFunc(func() { close(stream.caughtUp) })
+	stream.running, stream.stop = context.WithCancel(context.Background())
 	if options.Group == nil {
 		keeper := &checkpointKeeper{}
 		stream.follower = follow.New(s.pool, options.following(q), keeper)
@@ -73,17 +80,22 @@ func (s *Source) Stream(ctx context.Context, q Query, options StreamOptions) (*S
 }
 
 // Next waits for the next micro-batch. The last one must have been committed, or
-// abandoned, in which case it comes again. With AvailableNow it returns [io.EOF]
-// at the end. The context also governs the reading of the micro-batch.
+// abandoned, in which case it comes again. At the end, with AvailableNow or after
+// Stop, it returns [io.EOF]. The context also governs the reading of the micro-batch.
 //
 // An error leaves the stream as it was, so Next can be called again.
-func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
+func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) { return s.next(ctx, time.Time{}) }
+
+func (s *Stream) next(ctx context.Context, waitUntil time.Time) (*MicroBatch, error) {
 	switch {
 	case s.closed:
 		return nil, ErrStreamClosed
 	case s.current != nil:
 		return nil, ErrNotCommitted
+	case s.running.Err() != nil:
+		return nil, io.EOF
 	}
+	s.waitUntil = waitUntil
 	ctx = s.source.session.Begin(ctx)
 	replayed := s.state.Pending != nil
 	var shelf pipeline.Shelf
@@ -98,7 +110,11 @@ func (s *Stream) Next(ctx context.Context) (*MicroBatch, error) {
 		return nil, err
 	}
 	s.follower.Fired()
-	s.current = &MicroBatch{ID: s.state.NextID, Ranges: plan.Ranges, Replayed: replayed, Lag: s.follower.Lag(plan.End), Rows: rows, stream: s}
+	s.observe(plan.Ranges)
+	s.current = &MicroBatch{
+		ID: s.state.NextID, Ranges: plan.Ranges, Replayed: replayed, Lag: s.follower.Lag(plan.End), Rows: rows,
+		stream: s, starts: s.Positions(), clock: s.clock,
+	}
 	return s.current, nil
 }
 
@@ -138,7 +154,7 @@ func (s *Stream) All(ctx context.Context) iter.Seq2[*MicroBatch, error] {
 
 // planNext waits for the trigger, and records the micro-batch's ranges.
 func (s *Stream) planNext(ctx context.Context, shelf *pipeline.Shelf) error {
-	work, err := s.take(ctx)
+	work, err := s.takeUnlessStopped(ctx)
 	if err != nil {
 		return err
 	}
@@ -162,13 +178,7 @@ func (s *Stream) take(ctx context.Context) (follow.Work, error) {
 
 // await returns [io.EOF] if no more work will come.
 func (s *Stream) await(ctx context.Context) error {
-	finished, err := s.follower.Await(ctx, func(ctx context.Context) (time.Time, error) {
-		s.publish()
-		if s.group == nil {
-			return time.Time{}, nil
-		}
-		return s.group.restorer.idle(ctx)
-	})
+	finished, err := s.follower.Await(ctx, s.idle)
 	s.publish()
 	if finished {
 		return io.EOF
@@ -209,6 +219,7 @@ func (s *Stream) commit(ctx context.Context) error {
 	if err := s.save(ctx, next); err != nil {
 		return err
 	}
+	s.clock = s.clock.after(s.current.run.Newest)
 	s.follower.Advance(positions, len(s.current.run.Gaps) > 0)
 	if s.current.Replayed { // which knows nothing of the partitions that have come since
 		s.follower.LookAgain()
@@ -255,7 +266,7 @@ func (s *Stream) typedOptions() reader.Options {
 func (s *Stream) Positions() offsetrange.Positions { return maps.Clone(s.state.Positions) }
 
 // Resumed reports whether the stream found positions when it was opened: in its
-// checkpoint, in Resume, or among its group's offsets.
+// checkpoint, in Resume, in its PositionStore or among its group's offsets.
 func (s *Stream) Resumed() bool { return s.resumed }
 
 // ExpiredStarts lists the partitions that had no stored position, and where retention

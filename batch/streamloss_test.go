@@ -126,7 +126,7 @@ func TestShrunkenLogDeselectedAndLatePartitionsFollowFailOnDataLoss(t *testing.T
 	}{
 		{whole(topic), 25, gapIn(topic, 10, 25, offsetrange.PastLogEnd), testrows.Set{}},
 		{whole(broker.Topic(1)), 3, gapIn(topic, 3, offsetrange.Latest, offsetrange.Deselected), testrows.Set{}},
-		{whole(topic, late), 8, gapIn(late, 0, 4, offsetrange.RecordsDeleted), testrows.Set{
+		{batch.Query{Topics: offsetrange.Pattern(topic + "|" + late)}, 8, gapIn(late, 0, 4, offsetrange.RecordsDeleted), testrows.Set{
 			tp(topic, 0): written[tp(topic, 0)][8:], tp(late, 0): lateRecords[tp(late, 0)][4:],
 		}},
 	} {

@@ -31,6 +31,7 @@ type backlog struct {
 	// stopAtGoal ignores whatever came later.
 	stopAtGoal bool
 	lastServed offsetrange.TopicPartition
+	paused     partitionSet
 }
 
 func newBacklog(stopAtGoal bool) backlog {
@@ -81,7 +82,31 @@ func (b *backlog) waiting(tp offsetrange.TopicPartition) offsetrange.Range {
 	if b.stopAtGoal {
 		r.Until = min(r.Until, b.goal[tp].Offset)
 	}
+	if b.paused[tp] {
+		r.Until = r.From
+	}
 	return r
+}
+
+// holdsBack reports whether a paused partition is short of the goal.
+func (b *backlog) holdsBack() bool {
+	for tp := range b.paused {
+		if start, followed := b.starts[tp]; followed && start.Offset < b.goal[tp].Offset {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *backlog) unpaused() offsetrange.Positions {
+	if len(b.paused) == 0 {
+		return b.starts
+	}
+	starts := maps.Clone(b.starts)
+	for tp := range b.paused {
+		delete(starts, tp)
+	}
+	return starts
 }
 
 func (b *backlog) size() (total int64) {

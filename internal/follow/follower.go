@@ -30,10 +30,14 @@ type Options struct {
 	Group *group.Config
 }
 
-// Follower belongs to one goroutine.
+// Follower belongs to one goroutine, except for its Pauses.
 type Follower struct {
 	// Meter learns the ends from the follower. Its driver says what has been committed.
-	Meter session.LagMeter
+	Meter  session.LagMeter
+	Pauses Pauses
+
+	// pausesHold ends when the backlog's pauses are out of date.
+	pausesHold context.Context
 
 	keeper  Keeper
 	brokers brokers
@@ -77,6 +81,7 @@ func (f *Follower) Await(ctx context.Context, idle Idle) (finished bool, err err
 		if err := f.Poll(ctx); err != nil {
 			return false, err
 		}
+		f.notePauses()
 		action, until := f.trigger.decide(f.brokers.now(), f.backlog.size(), len(f.backlog.gaps) > 0)
 		switch action {
 		case handOut:
@@ -86,7 +91,7 @@ func (f *Follower) Await(ctx context.Context, idle Idle) (finished bool, err err
 		case awaitData, pause:
 			err = f.wait(ctx, idle, action, until)
 		case finish:
-			if f.atRest() {
+			if f.atRest() && !f.backlog.holdsBack() {
 				return true, nil
 			}
 			err = f.wait(ctx, idle, pause, until.Add(f.trigger.DiscoveryInterval))
@@ -144,11 +149,12 @@ func (f *Follower) wait(ctx context.Context, idle Idle, action action, until tim
 	}
 	ctx, cancel := f.untilDue(ctx)
 	defer cancel()
+	defer context.AfterFunc(f.pausesHold, cancel)()
 	if action == pause {
 		f.brokers.sleep(ctx, deadline)
 		return nil
 	}
-	ends, err := f.brokers.await(ctx, f.backlog.starts, deadline)
+	ends, err := f.brokers.await(ctx, f.backlog.unpaused(), deadline)
 	switch {
 	case session.DoubtsLog(err):
 		// If the look-up finds nothing amiss, the complaint may well come again.
@@ -199,6 +205,12 @@ func (f *Follower) Advance(positions offsetrange.Positions, metLoss bool) {
 
 // LookAgain has the ends looked up before any more work is handed out.
 func (f *Follower) LookAgain() { f.trigger.ends = endsInDoubt }
+
+// LookedAt is when all the ends were last looked up.
+func (f *Follower) LookedAt() time.Time { return f.trigger.lookedAt }
+
+// NotYet is the owned partitions that the keeper holds back. It is borrowed.
+func (f *Follower) NotYet() []offsetrange.TopicPartition { return f.notYet }
 
 // Starts is where the next work starts. It is borrowed until the next call of the follower.
 func (f *Follower) Starts() offsetrange.Positions { return f.backlog.starts }

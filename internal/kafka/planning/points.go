@@ -33,6 +33,15 @@ func LastRecords(bound offsetrange.Bound) (count int64, ok bool) {
 	return 0, false
 }
 
+// Without takes what a bound lists for some topics out of it.
+func Without(bound offsetrange.Bound, topics map[string]bool) offsetrange.Bound {
+	b := specOf(bound)
+	b.ByTopic, b.ByPartition = maps.Clone(b.ByTopic), maps.Clone(b.ByPartition)
+	maps.DeleteFunc(b.ByTopic, func(topic string, _ Point) bool { return topics[topic] })
+	maps.DeleteFunc(b.ByPartition, func(tp offsetrange.TopicPartition, _ Point) bool { return topics[tp.Topic] })
+	return offsetrange.Bound(bounds.Seal(b))
+}
+
 // Has reports whether the bound gives any partition the placeholder [offsetrange.Earliest] or [offsetrange.Latest].
 func Has(bound offsetrange.Bound, placeholder int64) bool {
 	b := specOf(bound)
