@@ -8,7 +8,6 @@ package testbroker
 
 import (
 	"context"
-	"math"
 	"net"
 	"os"
 	"strings"
@@ -21,9 +20,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/kafka/fakefetch"
 	"github.com/karrow-go/karrow/internal/testkit/realkafka"
 	"github.com/karrow-go/karrow/internal/testkit/tcpproxy"
 )
@@ -131,30 +130,8 @@ func Fake(t testing.TB, opts ...kfake.Opt) *FakeBroker {
 	t.Cleanup(fake.Close)
 	b := connect(t, fake.ListenAddrs(), false)
 	b.compact = fake.Compact
-	fake.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		if b.aborted.Load() {
-			limitByPartition(request.(*kmsg.FetchRequest))
-		}
-		return nil, nil, false
-	})
+	fake.ControlKey(fakefetch.Key, fakefetch.KeepAborted(&b.aborted))
 	return &FakeBroker{b, fake}
-}
-
-// limitByPartition shares a fetch's size limit out among its partitions. When
-// the overall limit cuts a response short, kfake leaves out the aborted
-// transactions, so that any client would deliver their records.
-func limitByPartition(fetch *kmsg.FetchRequest) {
-	var count int32
-	for _, topic := range fetch.Topics {
-		count += int32(len(topic.Partitions))
-	}
-	for _, topic := range fetch.Topics {
-		for i := range topic.Partitions {
-			p := &topic.Partitions[i]
-			p.PartitionMaxBytes = min(p.PartitionMaxBytes, fetch.MaxBytes/count)
-		}
-	}
-	fetch.MaxBytes = math.MaxInt32
 }
 
 func connect(t testing.TB, addrs []string, shared bool) *Broker {

@@ -21,7 +21,7 @@ var layers = []string{
 	"internal/base", "offsetrange", "tracing", "cluster", "internal/kafka", "cluster/properties", "consumerpool", "converter",
 	"internal/pipeline/drift", "internal/pipeline/take", "internal/pipeline/where", "internal/pipeline/stages",
 	"reader", "internal/pipeline", "group", "internal/follow", "batch", "internal/lake", "export",
-	"metrics", "internal/cli", "cmd", "examples", "internal/testkit", "internal/tools",
+	"metrics", "karrowtest", "internal/cli", "cmd", "examples", "internal/testkit", "internal/tools",
 }
 
 func layerOf(name string) int {
@@ -64,8 +64,8 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 	for heavy, allowed := range map[string][]string{
 		"github.com/aws/":                    {"export/s3", "cluster/mskiam", "converter/registry/glue"},
 		"github.com/prometheus/":             {"metrics"},
-		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry", "converter/registry/glue"},
-		"github.com/twmb/franz-go/pkg/kfake": nil,
+		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry", "converter/registry/glue", "karrowtest"},
+		"github.com/twmb/franz-go/pkg/kfake": {"karrowtest"},
 		module + "internal/lake/parquetfile": {"export", "export/s3"},
 	} {
 		isHeavy := func(dependency string) bool { return strings.HasPrefix(dependency, heavy) }
