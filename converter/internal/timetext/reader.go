@@ -87,6 +87,10 @@ func New(field arrow.Field) (*Reader, error) {
 		r.format, r.countDigits = format, digits
 		return r, nil
 	}
+	if format == "iso" { // as without a format, but no number is a count
+		r.format, r.countDigits = "", -1
+		return r, nil
+	}
 	if strings.HasPrefix(format, "epoch") {
 		return nil, fmt.Errorf("unknown format %q: use epoch_days, epoch_seconds, epoch_millis, epoch_micros or epoch_nanos", r.format)
 	}
