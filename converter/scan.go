@@ -17,7 +17,8 @@ import (
 
 // Scan copies a batch's rows into structs, which the caller owns with all that they hold.
 // A field names its column in a karrow or json tag, or else by its own name in any letter
-// case. docs/structs.md lists the types. If T is a pointer, it is nil for a tombstone.
+// case. docs/structs.md lists the types. A tombstone's fields are null, and if T is a
+// pointer it is nil.
 //
 // A value that was decoded to a struct is seen as [Options.Flatten] shows it, with kafka_
 // before our columns, unless T has a struct field for the column value.
@@ -30,13 +31,17 @@ func Scan[T any](record arrow.Record) ([]T, error) {
 		return nil, invalid.Errorf("Scan needs a struct, not %v; Column takes other types", t)
 	}
 	fields, arrays, rows := record.Schema().Fields(), record.Columns(), rowsOf(record)
+	wantsNil := reflect.TypeFor[T]().Kind() == reflect.Pointer
 	var isAbsent func(row int) bool
 	value, hasStruct := rows.value.(*array.Struct)
-	if rows.tombstone != nil {
+	if rows.tombstone != nil && wantsNil {
 		isAbsent = rows.tombstone.Value
 	} else if hasStruct && !columns.IsFlat(record.Schema()) && !takesWhole(t, value) {
 		fields, arrays = flatten(value, fields, arrays)
-		isAbsent = value.IsNull
+		isAbsent = func(row int) bool { // Another's decoder may leave anything in a null struct's fields.
+			isValid := func(field arrow.Array) bool { return field.DataType().ID() != arrow.NULL && field.IsValid(row) }
+			return value.IsNull(row) && (wantsNil || slices.ContainsFunc(arrays[:value.NumField()], isValid))
+		}
 	}
 	table := structOf(fields, arrays, int(record.NumRows()))
 	defer table.Release()

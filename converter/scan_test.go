@@ -169,6 +169,20 @@ func TestScanTellsTheValuesFieldsFromKafkasColumns(t *testing.T) {
 	assert.ErrorContains(t, err, "kafka_partition")
 }
 
+func TestScanShowsATombstonesKey(t *testing.T) {
+	type change struct {
+		Key  string  `karrow:"kafka_key"`
+		Name *string `json:"name"`
+	}
+	for _, flatten := range []bool{false, true} {
+		got, err := converter.Scan[change](batchFor[change](t, flatten, karrowtest.Record{Key: []byte("k")}))
+		require.NoError(t, err)
+		assert.Equal(t, []change{{Key: "k"}}, got)
+	}
+	_, err := converter.Scan[change](batchOf(t, "name STRING, kafka_key INT", `{}`))
+	assert.ErrorContains(t, err, "field kafka_key is int32")
+}
+
 func TestScanDecimalsAndTimes(t *testing.T) {
 	type row struct {
 		Exact big.Rat       `json:"exact"`
@@ -226,7 +240,7 @@ func TestAMismatchNamesTheField(t *testing.T) {
 		"field Scores[] of row 1: it is null":       errorOf(converter.Scan[struct{ Scores []int }](record)),
 		"field value.id of row 1: a float64 would":  errorOf(converter.Column[float64](record, "value.id")),
 		"field value.user.name of row 0: ParseAddr": errorOf(converter.Column[*netip.Addr](record, "value.user.name")),
-		"row 0 has no value":                        errorOf(converter.Scan[audit](batchFor[audit](t, false, karrowtest.Record{}))),
+		"field at of row 0: it is null":             errorOf(converter.Scan[audit](batchFor[audit](t, false, karrowtest.Record{}))),
 	} {
 		assert.ErrorContains(t, err, want)
 	}

@@ -48,7 +48,7 @@ func (f *fault) explain() error {
 	return fmt.Errorf("field %s of row %d: %w", f.path, f.row, f.err)
 }
 
-var errNull = errors.New("it is null; make its Go type a pointer, or tag it omitzero")
+var errNull = errors.New("it is null; make its Go type a pointer, or tag it omitzero, or for tombstones scan into a pointer")
 
 // Copy gives a value for each row of a column, which errors call path. Rows for which
 // isAbsent is true count as null, as do the column's own.
