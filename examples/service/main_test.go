@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/karrowtest"
 )
 
 func TestServiceIsCompleteWhenReadyAndStaysLive(t *testing.T) {
-	broker := testbroker.New(t)
-	topic := broker.Topic(3) // One partition stays empty.
+	kafka, topic := karrowtest.New(t), "orders"
+	kafka.CreateTopic(topic, 3) // One partition stays empty.
 	produce := func(partition int32, key string) {
-		broker.Produce(topic, partition, testbroker.Record{Key: []byte(key), Timestamp: time.Now().UnixMilli()})
+		kafka.Produce(topic, karrowtest.Record{Partition: partition, Key: []byte(key)})
 	}
 	produce(0, "apple")
 	produce(0, "apple")
@@ -30,7 +30,7 @@ func TestServiceIsCompleteWhenReadyAndStaysLive(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	ended := make(chan error, 1)
-	go func() { ended <- serve(ctx, listener, broker.Config(), topic) }()
+	go func() { ended <- serve(ctx, listener, kafka.Config(), topic) }()
 	get := func(t require.TestingT, path string, status int) string {
 		response, err := http.Get("http://" + listener.Addr().String() + path)
 		require.NoError(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/group"
-	"github.com/karrow-go/karrow/internal/testkit/testbroker"
+	"github.com/karrow-go/karrow/karrowtest"
 )
 
 // lines is a log that a test can wait on.
@@ -38,12 +38,13 @@ func (l lines) await(t *testing.T, prefix string) string {
 }
 
 func TestNewCopiesTakeOverWithTheirCountsReady(t *testing.T) {
-	broker, member := testbroker.New(t), group.Config{ID: testbroker.Name(), HeartbeatInterval: 20 * time.Millisecond}
+	kafka, member := karrowtest.New(t), group.Config{ID: "counts", HeartbeatInterval: 20 * time.Millisecond}
 	member.WarmUps.AcceptableLag = 1
-	topic := broker.Topic(3)
+	topic := "orders"
+	kafka.CreateTopic(topic, 3)
 	for partition := range int32(3) {
 		for _, key := range []string{"apple", "pear", "apple"} {
-			broker.Produce(topic, partition, testbroker.Record{Key: []byte(key)})
+			kafka.Produce(topic, karrowtest.Record{Partition: partition, Key: []byte(key)})
 		}
 	}
 	var copies sync.WaitGroup
@@ -51,7 +52,7 @@ func TestNewCopiesTakeOverWithTheirCountsReady(t *testing.T) {
 	start := func() lines {
 		told := make(lines, 100)
 		copies.Go(func() {
-			assert.ErrorIs(t, serve(t.Context(), broker.Config(), topic, member, log.New(told, "", 0)), context.Canceled)
+			assert.ErrorIs(t, serve(t.Context(), kafka.Config(), topic, member, log.New(told, "", 0)), context.Canceled)
 		})
 		return told
 	}
