@@ -18,6 +18,8 @@ import (
 type digest struct {
 	partitions map[int32]hash.Hash
 	row        []byte
+	// unordered sums the hashes of values that know no partition.
+	unordered uint64
 }
 
 func newDigest() *digest { return &digest{partitions: map[int32]hash.Hash{}} }
@@ -58,6 +60,7 @@ func appendCell(row []byte, column arrow.Array, i int) []byte {
 
 func (d *digest) sum() string {
 	total := sha256.New()
+	total.Write(binary.BigEndian.AppendUint64(nil, d.unordered))
 	for _, partition := range slices.Sorted(maps.Keys(d.partitions)) {
 		total.Write(d.partitions[partition].Sum(nil))
 	}

@@ -19,6 +19,15 @@ var (
 )
 
 func readWithFranz(ctx context.Context, j job, m *meter, tuning ...kgo.Opt) error {
+	rows := newRowBuilder(j.Topic, m)
+	take := func(r *kgo.Record) {
+		rows.add(r.Key, r.Value, r.Partition, r.Offset, r.Timestamp, int32(r.Attrs.TimestampType()))
+	}
+	return consumeWithFranz(ctx, j, m, take, rows.flush, tuning...)
+}
+
+// consumeWithFranz lends each record to take, and calls finish before it closes the client.
+func consumeWithFranz(ctx context.Context, j job, m *meter, take func(*kgo.Record), finish func(), tuning ...kgo.Opt) error {
 	client, err := kgo.NewClient(append(tuning,
 		kgo.SeedBrokers(j.Brokers...),
 		kgo.Dialer(m.dial),
@@ -44,7 +53,6 @@ func readWithFranz(ctx context.Context, j job, m *meter, tuning ...kgo.Opt) erro
 	var remaining int64
 	ends.Each(func(end kadm.ListedOffset) { remaining += end.Offset })
 
-	rows := newRowBuilder(j.Topic, m)
 	for remaining > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
@@ -52,13 +60,13 @@ func readWithFranz(ctx context.Context, j job, m *meter, tuning ...kgo.Opt) erro
 		}
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			for _, r := range p.Records {
-				rows.add(r.Key, r.Value, r.Partition, r.Offset, r.Timestamp, int32(r.Attrs.TimestampType()))
+				take(r)
 				r.Recycle()
 			}
 			remaining -= int64(len(p.Records))
 		})
 	}
-	rows.flush()
+	finish()
 	return nil
 }
 

@@ -33,7 +33,7 @@ type suite struct {
 
 var suites = []suite{
 	jsonSuite, avroSuite, protobufSuite, writerSuite, coresSuite,
-	untunedSuite, learningSuite, versionsSuite, whereSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
+	untunedSuite, learningSuite, versionsSuite, whereSuite, structsSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
 	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
 	exportSuite, foldersSuite, exportCrashSuite,
 }
