@@ -2,6 +2,7 @@ package batch_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
@@ -113,4 +114,35 @@ func TestATracersPanicFailsTheRead(t *testing.T) {
 		}
 		assert.ErrorContains(t, err, "panic: in the tracer", kind)
 	}
+}
+
+type panicking struct{ *observer }
+
+func (panicking) Handle(context.Context, slog.Record) error { panic("in the handler") }
+
+func TestALogHandlersPanicFailsTheRead(t *testing.T) {
+	b := testbroker.New(t)
+	topic, _ := fill(b, 1)
+	config := b.Config()
+	config.Logger = slog.New(panicking{newObserver()})
+	rows := start(t, openSource(t, config), whole(topic))
+	valuesOf(rows)
+	assert.ErrorContains(t, rows.Err(), "panic: in the handler")
+}
+
+func TestADecodersWarningGoesToTheSourcesLogger(t *testing.T) {
+	b := testbroker.New(t)
+	topic := b.Topic(1)
+	b.ProduceValues(topic, 0, `{"digest":"0123456789abcdef0123456789abcdef"}`)
+	seen, config, query := newObserver(), b.Config(), whole(topic)
+	config.Logger = slog.New(seen)
+	var err error
+	query.Convert.Value, err = fromjson.For[struct {
+		Digest []byte `json:"digest"`
+	}]()
+	require.NoError(t, err)
+	rows := start(t, openSource(t, config), query)
+	valuesOf(rows)
+	require.NoError(t, rows.Err())
+	assert.Contains(t, fmt.Sprint(seen.messages), "looks like hex")
 }

@@ -75,6 +75,7 @@ type Config struct {
 
 	// Logger receives karrow's log, with the context of the call that a record is
 	// about. Decoders without a logger of their own use it too. The default is silence.
+	// A panic in its handler fails the next read that takes a step.
 	Logger *slog.Logger
 	// Tracer is told of plans, fetches, decoding and commits. It may be nil.
 	Tracer tracing.Tracer

@@ -1,12 +1,15 @@
 package export
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
+	"github.com/karrow-go/karrow/tracing"
 )
 
 // outcome is what has become of a commit in the background.
@@ -52,8 +55,27 @@ func (w *writer) commit() error {
 	w.start, w.gaps, w.files, w.waitingSince = positions, nil, nil, time.Time{}
 	w.retried, w.passedOver, w.redoing = nil, nil, false
 	w.committing, w.filteredInCommit, w.filtered = result, w.filtered, 0
-	go func() { result <- w.commitInBackground(change, files, positions) }()
+	go func() { result <- w.commitTraced(change, files, positions) }()
 	return nil
+}
+
+// commitTraced also keeps a panic in a user's store from ending the process.
+func (w *writer) commitTraced(change lake.Change, files *lake.FileSet, positions offsetrange.Positions) outcome {
+	result := outcome{change: change, fate: lake.Unknown}
+	var offsets int64
+	for _, advance := range change.Ranges {
+		if advance.From != nil && advance.Until != nil {
+			offsets += max(advance.Until.Offset-advance.From.Offset, 0)
+		}
+	}
+	err := guard.Call(func() error {
+		return w.session.Trace(w.storeCtx, tracing.Span{Kind: tracing.Commit}, func(context.Context) tracing.Outcome {
+			result = w.commitInBackground(change, files, positions)
+			return tracing.Outcome{Offsets: offsets, Err: result.err}
+		})
+	})
+	result.err = err
+	return result
 }
 
 // commitInBackground waits until the files, if any, are staged, and takes the change through the seam.
@@ -73,7 +95,7 @@ func (w *writer) commitInBackground(change lake.Change, files *lake.FileSet, pos
 	case fate == lake.Void && files != nil:
 		files.Discard(w.storeCtx)
 	case fate == lake.Committed:
-		w.session.Logger.Debug("export committed", "files", len(change.Files))
+		w.session.Logger.DebugContext(w.storeCtx, "export committed", "files", len(change.Files))
 		w.lag.Reach(positions)
 		if w.onCommit != nil {
 			w.onCommit(positions)
@@ -97,7 +119,7 @@ func (w *writer) settle(wait bool) error {
 		w.fault = result.err
 		if result.fate != lake.Void && w.storeCtx.Err() != nil {
 			w.progress.Committed.Unpublished = true
-			w.session.Logger.Warn("the export was stopped before it had published its last commit; the next run will", "error", result.err)
+			w.session.Logger.WarnContext(w.storeCtx, "the export was stopped before it had published its last commit; the next run will", "error", result.err)
 		}
 	}
 	return w.fault

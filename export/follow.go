@@ -157,6 +157,6 @@ func (f *following) tellGroup(member follow.Member, positions offsetrange.Positi
 	ctx, cancel := context.WithTimeout(f.storeCtx, offsetsPatience)
 	defer cancel()
 	if err := member.Commit(ctx, positions); err != nil {
-		f.session.Logger.Warn("the group's offsets are behind the export", "error", err)
+		f.session.Logger.WarnContext(f.storeCtx, "the group's offsets are behind the export", "error", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/logging"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
@@ -65,7 +66,7 @@ func withPatience(ctx context.Context, source *batch.Source) context.Context {
 func newRun(ctx context.Context, source *batch.Source, q batch.Query, store Store, options Options) *run {
 	r := &run{source: source, session: session.Of(source.Pool()), query: q, options: options.withDefaults(), lag: &session.LagMeter{}}
 	if q.Until.IsZero() {
-		r.query.Convert = stages.Growing(q.Convert, r.session.Logger)
+		r.query.Convert = stages.Growing(q.Convert, logging.Within(ctx, r.session.Logger))
 	}
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
@@ -191,7 +192,7 @@ func (r *run) untilWritten(ctx context.Context, write func(context.Context) erro
 func (r *run) overtaken(err error) bool {
 	overtaken := errors.Is(err, lake.ErrOvertaken)
 	if overtaken {
-		r.session.Logger.Info("export goes on from the destination's log", "reason", err)
+		r.session.Logger.InfoContext(r.storeCtx, "export goes on from the destination's log", "reason", err)
 	}
 	return overtaken
 }
@@ -267,6 +268,6 @@ func (r *run) notice(text string) {
 	case r.options.OnNotice != nil:
 		r.options.OnNotice(text)
 	default:
-		r.session.Logger.Warn(text)
+		r.session.Logger.WarnContext(r.storeCtx, text)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/recycle"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 	"github.com/karrow-go/karrow/internal/pipeline/take"
@@ -242,7 +243,8 @@ func (s *FileSet) stage(list *[]File, file *spilled, folder string, rows int64) 
 	}
 	name := s.name(list == &s.deadLetters)
 	*list = append(*list, File{Path: folder, Staged: name, Rows: rows, Bytes: file.size})
-	s.uploads.Go(func() error { return s.staging.Stage(s.uploading, name, content) })
+	stage := func() error { return s.staging.Stage(s.uploading, name, content) }
+	s.uploads.Go(func() error { return guard.Call(stage) })
 	return nil
 }
 

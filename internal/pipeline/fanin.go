@@ -104,7 +104,7 @@ func startFanIn(ctx context.Context, pool *consumerpool.Pool, ranges []offsetran
 func (f *fanIn) replay(shelf *Shelf) (whole bool) {
 	defer shelf.Release()
 	for len(shelf.batches) > 0 {
-		if err := f.replayOldest(shelf); err != nil {
+		if err := guard.Call(func() error { return f.replayOldest(shelf) }); err != nil {
 			f.cancel(err)
 			return false
 		}

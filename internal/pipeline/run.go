@@ -104,6 +104,9 @@ func StartWatched(ctx context.Context, pool *consumerpool.Pool, ranges []offsetr
 // Next takes a step, which may have no batch. After the last, it closes the run and returns false.
 func (r *Run) Next() bool {
 	r.Step.Release()
+	if r.steps != nil && r.Err == nil {
+		r.Err = r.session.Client.TakeLogPanic()
+	}
 	if r.steps == nil || r.Err != nil {
 		r.Close()
 		return false

@@ -53,7 +53,7 @@ func (w *Warnings) nearMiss(parent *node, field, name string) {
 func (w *Warnings) hex(n *node) {
 	const message = "a BINARY field is read as base64, but looks like hex, which needs FORMAT 'hex' after the type"
 	if w.isNew(message, n, "") {
-		w.logger.Warn(message, "field", n.path)
+		w.log().WarnContext(w.ctx, message, "field", n.path)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/invalid"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -257,7 +258,7 @@ func each[T any](ctx context.Context, items []T, work func(context.Context, T) e
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			return work(ctx, item)
+			return guard.Call(func() error { return work(ctx, item) })
 		})
 	}
 	return tasks.Wait()

@@ -38,6 +38,7 @@ type Client struct {
 	correlation atomic.Int32
 	counters    counters
 	answered    atomic.Bool // the cluster has been reached at least once
+	log         guard.Log
 
 	mu      sync.Mutex
 	brokers map[string]*broker
@@ -70,6 +71,7 @@ func Open(config cluster.Config) (*Client, error) {
 		contacts:  slices.Clone(config.Brokers),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.config.Logger = c.log.Logger(config.Logger)
 	return c, nil
 }
 
@@ -147,6 +149,9 @@ func (c *Client) Close() {
 
 // Logger is the configured logger, or a silent one.
 func (c *Client) Logger() *slog.Logger { return c.config.Logger }
+
+// TakeLogPanic gives a panic in the log handler once, for a read to fail with.
+func (c *Client) TakeLogPanic() error { return c.log.Take() }
 
 // Tracer is the configured tracer, or nil.
 func (c *Client) Tracer() tracing.Tracer { return c.config.Tracer }
