@@ -23,7 +23,7 @@ TAGS_OF_MODULE = $$(test $$module != $(DUCKDB) || echo duckdb_arrow)
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
 
 # Those of PKGS whose tests can use a real broker or peer.
-BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*internal\/testkit\/(testbroker|pyenv|seaweed)/ {print $$1}')
+BROKER_PKGS = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(PKGS) | awk '/ .*(internal\/testkit\/(testbroker|pyenv|seaweed)|karrowtest)/ {print $$1}')
 
 GOLANGCI_VERSION := 2.12.2
 GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(GOLANGCI_VERSION)
@@ -59,6 +59,7 @@ api:
 # Tests that run only on kfake are skipped here, as `test` has run them.
 interop:
 	KARROW_TEST_REAL_ONLY=1 go run ./internal/tools/withkafka $(GOTEST) -count=1 $(BROKER_PKGS)
+	$(if $(filter ./...,$(PKGS)),go run ./internal/tools/withkafka go -C examples/aggregate test -count=1 -run Killed .)
 
 bench:
 	cd bench && go run . $(ARGS)
@@ -69,6 +70,8 @@ bench-test:
 contrib:
 	cd contrib/arrowv18 && $(GOTEST) ./...
 	cd contrib/beam && $(GOTEST) ./...
+	cd contrib/otel && $(GOTEST) ./...
+	cd examples/aggregate && $(GOTEST) ./...
 
 # DuckDB needs a C++ compiler and a large download.
 contrib-duckdb:

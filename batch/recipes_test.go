@@ -30,17 +30,17 @@ func ownTransactionRecipe(ctx context.Context, source *batch.Source, query batch
 		if err := json.Unmarshal(stored, &options.Resume); err != nil {
 			return err
 		}
-		query.From = offsetrange.AtEarliest() // For a pattern that has matched nothing so far.
+		if len(options.Resume) == 0 { // A pattern has matched nothing so far.
+			query.From = offsetrange.AtEarliest()
+		}
 	}
 	stream, err := source.Stream(ctx, query, options)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	if stored == nil {
-		if err := store(stream.Positions()); err != nil {
-			return err
-		}
+	if err := store(stream.Positions()); err != nil {
+		return err
 	}
 
 	for mb, err := range stream.All(ctx) {

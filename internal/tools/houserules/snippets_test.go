@@ -23,7 +23,8 @@ import (
 
 // A snippet may use karrow's packages and these without importing them.
 var snippetImports = []string{
-	"context", "crypto/sha256", "crypto/tls", "encoding/json", "errors", "fmt", "io", "log", "log/slog", "net/http", "os", "strings", "time",
+	"context", "crypto/sha256", "crypto/tls", "encoding/json", "errors", "fmt", "io", "log", "log/slog", "math/big", "net/http", "os", "strings",
+	"testing", "testing/synctest", "time",
 	"github.com/apache/arrow/go/v17/arrow", "github.com/apache/arrow/go/v17/arrow/array", "github.com/apache/arrow/go/v17/arrow/memory",
 	"github.com/prometheus/client_golang/prometheus", "github.com/prometheus/client_golang/prometheus/promhttp",
 }
