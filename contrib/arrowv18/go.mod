@@ -1,6 +1,6 @@
 module github.com/karrow-go/karrow/contrib/arrowv18
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/apache/arrow-go/v18 v18.5.2

@@ -1,6 +1,6 @@
 module github.com/karrow-go/karrow/contrib/otel
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/karrow-go/karrow v0.0.0
