@@ -13,26 +13,64 @@ import (
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testrows"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-func TestBrokersBeforeKafka21AreRefusedByName(t *testing.T) {
+func TestBrokersBeforeKafka011AreRefusedByName(t *testing.T) {
 	t.Parallel()
-	for name, versions := range map[string]*kversion.Versions{
-		"2.0": kversion.V2_0_0(), "1.0": kversion.V1_0_0(), "0.11": kversion.V0_11_0(), "0.10": kversion.V0_10_0(),
+	source := openSource(t, testbroker.Fake(t, kfake.MaxVersions(kversion.V0_10_2())).Config())
+	_, readErr := source.Read(t.Context(), whole("orders"))
+	_, streamErr := source.Stream(t.Context(), whole("orders"), batch.StreamOptions{})
+	for _, err := range []error{readErr, streamErr} {
+		assert.ErrorIs(t, err, cluster.UnsupportedVersion)
+		assert.ErrorContains(t, err, "Kafka 0.11 or later")
+	}
+}
+
+func TestOlderBrokersAreReadAndTheCostIsToldOnce(t *testing.T) {
+	t.Parallel()
+	without := func(key kmsg.Key, version int16) *kversion.Versions {
+		versions := kversion.Stable()
+		versions.SetMaxKeyVersion(int16(key), version)
+		return versions
+	}
+	for name, c := range map[string]struct {
+		versions *kversion.Versions
+		cost     string
+	}{
+		"0.11":                    {kversion.V0_11_0(), "without leader epochs"},
+		"1.0":                     {kversion.V1_0_0(), "without topic IDs"},
+		"2.0":                     {kversion.V2_0_0(), "without leader epochs"},
+		"2.8":                     {kversion.V2_8_0(), "without fetches by topic ID"},
+		"no OffsetForLeaderEpoch": {without(kmsg.OffsetForLeaderEpoch, -1), "without leader epochs"},
+		"ListOffsets 1":           {without(kmsg.ListOffsets, 1), "without stable offsets"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			source := openSource(t, testbroker.Fake(t, kfake.MaxVersions(versions)).Config())
-			_, readErr := source.Read(t.Context(), whole("orders"))
-			_, streamErr := source.Stream(t.Context(), whole("orders"), batch.StreamOptions{})
-			for _, err := range []error{readErr, streamErr} {
-				assert.ErrorIs(t, err, cluster.UnsupportedVersion)
-				assert.ErrorContains(t, err, "Kafka 2.1 or later")
+			f := testbroker.Fake(t, kfake.NumBrokers(2), kfake.MaxVersions(c.versions))
+			topic := f.Topic(1)
+			config, notices := noticing(f.Config())
+			source := openSource(t, config)
+			written := testrows.Set{tp(topic, 0): f.Fill(topic, 0, 20, 10)}
+			requireRead(t, source, whole(topic), written)
+
+			// Each member goes on from the one before, under another leader.
+			options := batch.StreamOptions{Group: &group.Config{ID: "g"}, AvailableNow: true}
+			for range 3 {
+				stream, err := source.Stream(t.Context(), whole(topic), options)
+				require.NoError(t, err)
+				testrows.RequireSet(t, written, readNext(t, stream))
+				stream.Close()
+				require.NoError(t, f.Cluster.MoveTopicPartition(topic, 0, 1-f.Cluster.LeaderFor(topic, 0)))
+				written[tp(topic, 0)] = f.Fill(topic, 0, 20, 10)
 			}
+
+			require.Len(t, notices.all(), 1)
+			assert.Contains(t, notices.all()[0], c.cost)
 		})
 	}
 }

@@ -12,9 +12,13 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"regexp"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/segmentio/kafka-go/sasl"
 
@@ -52,8 +56,8 @@ type Config struct {
 
 	// TLS turns on encryption. Host names are verified unless it says otherwise.
 	TLS *tls.Config
-	// SASL authenticates each connection, with PLAIN or SCRAM from kafka-go, a
-	// mechanism from package oauthbearer or mskiam, or your own. A connection is
+	// SASL authenticates each connection, with PLAIN from kafka-go, a mechanism from
+	// package scram, oauthbearer or mskiam, or your own. A connection is
 	// replaced shortly before its session ends (connections.max.reauth.ms).
 	SASL sasl.Mechanism
 	// Dial opens sockets, for proxies and tunnels. The default is plain TCP.
@@ -93,27 +97,35 @@ func (c Config) String() string {
 // GoString keeps secrets out of %#v too.
 func (c Config) GoString() string { return "cluster.Config" + c.String() }
 
-var illegalInID = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+// NoticeKey is an attribute of the warnings about a state of the cluster that karrow rides
+// out, and that no result shows. Its value names the kind, such as "throttled".
+const NoticeKey = "notice"
 
-// ValidateClientID allows ASCII letters, digits, '.', '_' and '-'.
-func ValidateClientID(id string) error { return validateID("client ID", id) }
+// ValidateClientID allows any text in UTF-8 without control characters, of up to 32,767 bytes.
+func ValidateClientID(id string) error {
+	if id == "" || len(id) > math.MaxInt16 {
+		return invalid.Errorf("client ID must have 1 to %d bytes, not %d", math.MaxInt16, len(id))
+	}
+	if !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
+		return invalid.Errorf("client ID %q has a control character, or is not UTF-8", id)
+	}
+	return nil
+}
+
+var illegalInInstanceID = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
 // ValidateGroupInstanceID applies Kafka's rules for group.instance.id, which
 // are those for topic names.
 func ValidateGroupInstanceID(id string) error {
+	const maxLength = 249
 	if id == "." || id == ".." {
 		return invalid.Errorf("group instance ID %q is not allowed", id)
 	}
-	return validateID("group instance ID", id)
-}
-
-func validateID(what, id string) error {
-	const maxLength = 249
 	if id == "" || len(id) > maxLength {
-		return invalid.Errorf("%s must have 1 to %d characters, not %d", what, maxLength, len(id))
+		return invalid.Errorf("group instance ID must have 1 to %d characters, not %d", maxLength, len(id))
 	}
-	if illegal := illegalInID.FindString(id); illegal != "" {
-		return invalid.Errorf("%s %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", what, id, illegal)
+	if illegal := illegalInInstanceID.FindString(id); illegal != "" {
+		return invalid.Errorf("group instance ID %q contains %q; only ASCII letters, digits, '.', '_' and '-' are allowed", id, illegal)
 	}
 	return nil
 }

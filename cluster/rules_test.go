@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,16 +17,21 @@ import (
 
 func TestClientAndGroupInstanceIDsFollowKafkasRules(t *testing.T) {
 	t.Parallel()
-	for _, validate := range []func(string) error{cluster.ValidateClientID, cluster.ValidateGroupInstanceID} {
-		for _, id := range []string{"a", "Reader_7.eu-west", "...", strings.Repeat("x", 249)} {
+	plain := []string{"a", "Reader_7.eu-west", "...", strings.Repeat("x", 249)}
+	free := []string{"a b", "a/b", "a:b", "me@host,team=data", "é", strings.Repeat("x", 250)}
+	unfit := []string{"", "a\n", "\x1b[2J", "\xff", strings.Repeat("x", 1<<15)}
+	check := func(validate func(string) error, allowed, refused []string) {
+		for _, id := range allowed {
 			assert.NoError(t, validate(id), id)
 		}
-		for _, id := range []string{"", "a b", "a/b", "a:b", "é", "a\n", "\x1b[2J", strings.Repeat("x", 250)} {
+		for _, id := range refused {
 			err := validate(id)
 			require.ErrorIs(t, err, offsetrange.ErrInvalid, "%q", id)
 			assert.NotRegexp(t, "[\n\x1b]", err.Error())
 		}
 	}
+	check(cluster.ValidateClientID, slices.Concat(plain, free), unfit)
+	check(cluster.ValidateGroupInstanceID, plain, slices.Concat(free, unfit))
 	assert.ErrorIs(t, cluster.ValidateGroupInstanceID("."), offsetrange.ErrInvalid)
 	assert.ErrorIs(t, cluster.ValidateGroupInstanceID(".."), offsetrange.ErrInvalid)
 }

@@ -9,8 +9,9 @@ type Stats struct {
 	Total    Traffic
 	// Brokers is keyed by host:port, and Topics by name. A topic that is found deleted is dropped.
 	Brokers, Topics map[string]Traffic
-	// Fetches is keyed by host:port.
+	// Fetches and Throttles are keyed by host:port.
 	Fetches     map[string]FetchStats
+	Throttles   map[string]ThrottleStats
 	Connections ConnectionStats
 }
 
@@ -21,6 +22,14 @@ type FetchStats struct {
 	Durations Durations
 	// Failures counts requests that failed as a whole.
 	Failures int64
+}
+
+// ThrottleStats says how a broker has held the client to its quota.
+type ThrottleStats struct {
+	// Count is the responses that asked for a pause.
+	Count int64
+	// Time is the pauses' length. Those that overlap count once.
+	Time time.Duration
 }
 
 // Traffic counts what was fetched, including what was prefetched and never read.

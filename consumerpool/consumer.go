@@ -66,9 +66,12 @@ func (c *consumer) Wait(ctx context.Context, patience, timeout time.Duration) bo
 	if patience <= 0 {
 		return c.hasResult()
 	}
-	ready, err := c.awaitData(ctx, min(patience, timeout))
-	if !ready && err == nil && patience >= timeout {
-		err = c.timeOut(timeout)
+	var ready bool
+	var err error
+	if patience < timeout {
+		ready, err = c.awaitData(ctx, patience)
+	} else {
+		ready, err = true, c.requireData(ctx, timeout)
 	}
 	c.lastUsed = time.Now()
 	c.pool.signal()
@@ -103,12 +106,8 @@ func (c *consumer) Poll(ctx context.Context, timeout time.Duration, sink session
 		c.polling, c.lastUsed = false, time.Now()
 		p.signal() // what c holds can be evicted again
 	}()
-	ready, err := c.awaitData(ctx, timeout)
-	if err != nil {
+	if err := c.requireData(ctx, timeout); err != nil {
 		return err
-	}
-	if !ready {
-		return c.timeOut(timeout)
 	}
 
 	p.mu.Unlock()
@@ -156,6 +155,21 @@ func (c *consumer) renew(ctx context.Context, claim *session.Claim) error {
 		claim.Release() // for a reader that has its records
 	}
 	return nil
+}
+
+// requireData fails the consumer if no data comes. If only a quota keeps it away,
+// the timeout counts from the end of the pause.
+func (c *consumer) requireData(ctx context.Context, timeout time.Duration) error {
+	for left := timeout; left > 0; {
+		if ready, err := c.awaitData(ctx, left); ready || err != nil {
+			return err
+		}
+		if c.lastFailure != nil || c.caughtUp {
+			break
+		}
+		left = time.Until(c.pool.client.ThrottledUntil(c.leader.Addr).Add(timeout))
+	}
+	return c.timeOut(timeout)
 }
 
 // awaitData gives neither data nor an error if the time ran out.

@@ -147,6 +147,7 @@ func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool
 	}
 	if !result.Answered {
 		if !anyData { // throttled, rather than crowded out of a full response
+			c.lastFailure = nil
 			c.pause(now)
 		}
 		return
@@ -172,7 +173,7 @@ func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool
 func (c *consumer) fail(err error, now time.Time) {
 	c.pause(now)
 	switch {
-	case cluster.Retriable(err):
+	case kclient.Passing(err):
 		c.lastFailure, c.leader = err, kclient.Leader{}
 		ctx := c.pool.ctx
 		if c.read != nil {

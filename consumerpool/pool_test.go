@@ -186,7 +186,7 @@ func TestOnePartitionsErrorDoesNotReachTheOthers(t *testing.T) {
 	pool := openPool(t, f.Config(), oneBatchAtATime)
 	f.Cluster.Fault(
 		kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Partitions: []int32{0}, Err: kerr.KafkaStorageError, Count: -1},
-		kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Partitions: []int32{1}, Err: kerr.UnknownServerError, Count: -1},
+		kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Partitions: []int32{1}, Err: kerr.InvalidRequest, Count: -1},
 	)
 	retrying := open(t, pool, span(topic, 0, 0, 50), reader.Options{PollTimeout: 500 * time.Millisecond})
 	failing := open(t, pool, span(topic, 1, 0, 50), reader.Options{})
@@ -197,7 +197,7 @@ func TestOnePartitionsErrorDoesNotReachTheOthers(t *testing.T) {
 	requireRead(t, pool, span(topic, 2, 0, 50), written[2])
 	others.Wait()
 
-	assert.ErrorIs(t, failing.Err(), cluster.UnknownServerError)
+	assert.ErrorIs(t, failing.Err(), cluster.ErrorCode(kerr.InvalidRequest.Code))
 	var timeout *consumerpool.TimeoutError
 	assert.ErrorAs(t, retrying.Err(), &timeout)
 	assert.ErrorIs(t, retrying.Err(), cluster.ErrorCode(kerr.KafkaStorageError.Code), "a timeout names what was being retried")

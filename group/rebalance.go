@@ -98,7 +98,10 @@ func (m *Member) join(ctx context.Context) (kclient.Joined, error) {
 	if err != nil || m.phase != joining {
 		return joined, errors.Join(err, m.err)
 	}
-	if m.self.InstanceID != "" && joined.Member.Generation > m.joinedGeneration+1 {
+	// In a group that has migrated to KIP-848 there are no rounds to miss, and generations jump.
+	countsRounds := !joined.Migrated && !m.migrated
+	m.migrated = joined.Migrated
+	if m.self.InstanceID != "" && countsRounds && joined.Member.Generation > m.joinedGeneration+1 {
 		// Our old subscription stood in for us, and may have claimed too little.
 		claimed := m.claimed
 		m.losePartitions(errMissedGeneration)
@@ -145,8 +148,10 @@ func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]
 		assignments, refused = newRound(members, topics, m.config.WarmUps).assign(refine, m.logger)
 	}
 	encoded := make(map[string][]byte, len(assignments))
-	for id, g := range assignments {
-		encoded[id] = g.encode()
+	for _, member := range joined.Members {
+		if g, assigned := assignments[member.MemberID]; assigned {
+			encoded[member.MemberID] = g.trimmedFor(member).encode()
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -167,7 +172,7 @@ func (m *Member) roundFailed(err error) (retryAtOnce bool) {
 	case r == loseGeneration, r == loseIdentity:
 		m.lose(err, r)
 		return true
-	case cluster.Retriable(err) && (m.stats.Rebalances > 0 || m.joinedGeneration != noGeneration):
+	case kclient.Passing(err) && (m.stats.Rebalances > 0 || m.joinedGeneration != noGeneration):
 		// Only a member that never got in gives up, so that Join does not hang.
 		return false
 	case code == cluster.InvalidSessionTimeout:
@@ -225,7 +230,7 @@ func (m *Member) selectedCounts(ctx context.Context) (partitionCounts, error) {
 func (m *Member) selectedMetadata(ctx context.Context) (kclient.Metadata, error) {
 	metadata, err := m.client.Metadata(ctx, m.selection.TopicNames())
 	for name, topic := range metadata.Topics {
-		if cluster.Retriable(topic.Err) && !topic.Internal && m.wants(partition{Topic: name}) {
+		if kclient.Passing(topic.Err) && !topic.Internal && m.wants(partition{Topic: name}) {
 			err = topic.Err
 		}
 	}
@@ -241,7 +246,7 @@ func (m *Member) countsOf(ctx context.Context, names []string) (partitionCounts,
 	for _, name := range names {
 		topic := metadata.Topics[name]
 		topics[name] = int32(len(topic.Leaders))
-		if cluster.Retriable(topic.Err) {
+		if kclient.Passing(topic.Err) {
 			err = topic.Err // a passing fault must not take a topic from its owners
 		}
 	}

@@ -38,6 +38,8 @@ type memberState struct {
 	lost     set
 	progress map[partition]progress
 
+	// migrated says that the last join found a group of KIP-848, in which the coordinator assigns.
+	migrated     bool
 	rejoinWanted bool
 	// pollExpired says that the application stopped polling, so there is nobody to join for.
 	pollExpired bool

@@ -135,7 +135,30 @@ type memberAssignment struct {
 	topicsChecksum uint32
 }
 
+// trimmedFor leaves out what the member has no use for.
+func (g memberAssignment) trimmedFor(member kmsg.JoinGroupResponseMember) memberAssignment {
+	if isOurs := bytes.Contains(member.ProtocolMetadata, magic); !isOurs {
+		return memberAssignment{active: g.active}
+	}
+	if member.InstanceID == nil { // only a static member is given an old assignment
+		g.topicsChecksum = 0
+	}
+	return g
+}
+
+// noteTopic begins a name that no topic can have.
+const noteTopic = "karrow:"
+
+// encode uses user data only for warm-ups, because a coordinator refuses to migrate a group that has
+// any to KIP-848. What else there is to say goes into the name of a topic without partitions.
 func (g memberAssignment) encode() []byte {
+	if len(g.warmUps) == 0 && g.flags&(flagProbe|flagAwait) == 0 {
+		topics := byTopic(g.active)
+		if g.flags != 0 || g.topicsChecksum != 0 {
+			topics = append(topics, kmsg.ConsumerMemberAssignmentTopic{Topic: fmt.Sprintf("%s%02x%08x", noteTopic, g.flags, g.topicsChecksum)})
+		}
+		return (&kmsg.ConsumerMemberAssignment{Topics: topics}).AppendTo(nil)
+	}
 	data := kbin.AppendInt16(slices.Clone(magic), assignmentVersion)
 	data = kbin.AppendArrayLen(kbin.AppendUint32(append(data, byte(g.flags)), g.topicsChecksum), len(g.warmUps))
 	for _, tp := range sorted(g.warmUps) {
@@ -155,6 +178,7 @@ func decodeAssignment(encoded []byte) (memberAssignment, error) {
 	plain := memberAssignment{active: set{}}
 	for _, topic := range message.Topics {
 		plain.active.addTopic(topic.Topic, topic.Partitions)
+		_, _ = fmt.Sscanf(topic.Topic, noteTopic+"%02x%08x", &plain.flags, &plain.topicsChecksum) // few are notes
 	}
 	data := kbin.Reader{Src: message.UserData}
 	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < assignmentVersion {

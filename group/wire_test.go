@@ -98,3 +98,14 @@ func FuzzUserData(f *testing.F) {
 	f.Add(sampleGrant.encode())
 	f.Fuzz(checkOddMember)
 }
+
+func TestAssignmentWithoutWarmUpsHasNoUserData(t *testing.T) {
+	g := memberAssignment{active: setOf(a0), flags: flagRejoin | flagStandBy, topicsChecksum: 0xabcdef01}
+	var given kmsg.ConsumerMemberAssignment
+	require.NoError(t, given.ReadFrom(g.encode()))
+	assert.Empty(t, given.UserData)
+	assert.Equal(t, []kmsg.ConsumerMemberAssignmentTopic{{Topic: "a", Partitions: []int32{0}}, {Topic: "karrow:05abcdef01"}}, given.Topics)
+	decoded, err := decodeAssignment(g.encode())
+	require.NoError(t, err)
+	assert.Equal(t, g, decoded)
+}

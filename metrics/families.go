@@ -62,6 +62,12 @@ func (s *scrape) traffic() {
 		failures.add(f.Failures, broker)
 		durations.addDurations(f.Durations, broker)
 	}
+	throttles := s.counter("throttles_total", "Responses that asked for a pause, as the client was over its quota.", "broker")
+	throttled := s.counter("throttled_seconds_total", "Time that a broker's quota made fetches pause.", "broker")
+	for broker, t := range s.Cluster.Throttles {
+		throttles.add(t.Count, broker)
+		throttled.addFloat(t.Time.Seconds(), broker)
+	}
 }
 
 func (s *scrape) connections() {

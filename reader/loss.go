@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/internal/base/offsetset"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -55,7 +55,7 @@ func (r *Reader) recover(complaint error) error {
 		r.doubtedSince = time.Now()
 	}
 	rest, gaps, err := r.fit()
-	if cluster.Retriable(err) { // no proof either way, until a leader answers
+	if kclient.Passing(err) { // no proof either way, until a leader answers
 		complaint = err
 	} else if err != nil {
 		return err

@@ -96,7 +96,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`security.protocol="PLAINTEXT"`:                     "security.protocol: remove the quotes",
 		"request.timeout.ms=0":                              "positive",
 		"isolation.level=serializable":                      `"serializable"`,
-		"client.id=my app":                                  `client.id: client ID "my app"`,
+		`client.id=my\tapp`:                                 `client.id: client ID "my\tapp"`,
 		"a=1\nb=\\u12":                                      "Line 2",
 		"a\x00=\x001\x00":                                   "NUL",
 		strings.Repeat("#", 1<<20+1):                        "at most",

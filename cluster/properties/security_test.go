@@ -262,7 +262,6 @@ func TestSecurityMistakesAreNamed(t *testing.T) {
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a", "needs a user name and a password"},
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=\"s3cret\"", "sasl.password: remove the quotes"},
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=s3cret\xe9", "save the file as UTF-8"},
-		{saslSSL + "sasl.mechanism=SCRAM-SHA-256\nsasl.username=a\nsasl.password=s3cret\x07", "SCRAM does not allow"},
 		{plainJAAS + `username="a" password="s3cret";`, `and "required"`},
 		{plainJAAS + "required\nusername=\"a\" password=\"s3cret\";", `must end in \`},
 		{plainJAAS + `required username="a" password="a\"s3cret";`, `write a value's " as \\"`},

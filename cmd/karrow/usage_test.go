@@ -64,8 +64,8 @@ func TestClosedPort(t *testing.T) {
 }
 
 func TestBrokerThatIsTooOld(t *testing.T) {
-	broker := testbroker.Fake(t, kfake.MaxVersions(kversion.V2_0_0()))
-	karrow(t, "read", "-b", broker.Addrs()[0], "-t", "orders").fails(t, exitUnreachable, "Kafka 2.1 or later")
+	broker := testbroker.Fake(t, kfake.MaxVersions(kversion.V0_10_2()))
+	karrow(t, "read", "-b", broker.Addrs()[0], "-t", "orders").fails(t, exitUnreachable, "Kafka 0.11 or later")
 }
 
 func TestEndingThatNamesNoFormat(t *testing.T) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -126,7 +125,10 @@ func (f *columnFlags) applyTypes(convert *converter.Options) (err error) {
 
 // registryClient returns nil if none is needed. It does not connect yet.
 func (f *columnFlags) registryClient(j *Job, warnings *slog.Logger) (*registry.Client, error) {
-	kind, logger := registryKinds[f.RegistryKind], cmp.Or(j.Cluster.Logger, warnings)
+	kind, logger := registryKinds[f.RegistryKind], warnings
+	if isVerbose := j.Cluster.Logger.Enabled(context.Background(), slog.LevelDebug); isVerbose {
+		logger = j.Cluster.Logger
+	}
 	if f.Key.name != "registry" && f.Value.name != "registry" {
 		if f.Registry != "" {
 			return nil, Usagef("--registry needs --value registry or --key registry")

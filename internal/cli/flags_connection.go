@@ -47,6 +47,7 @@ func (f *connectionFlags) job(proc *Process, groupID *string, streaming bool) (J
 	if len(merged.Cluster.Brokers) == 0 {
 		return Job{}, Usagef("no broker is given: use -b HOST:PORT, or bootstrap.servers in -F or -X")
 	}
+	merged.Cluster.Logger = slog.New(noticeHandler{warningHandler{proc}})
 	if f.Verbose {
 		merged.Cluster.Logger = slog.New(slog.NewTextHandler(proc.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/karrow-go/karrow/batch"
+	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -27,6 +28,21 @@ func (h warningHandler) Handle(_ context.Context, record slog.Record) error {
 		text += fmt.Sprintf(" %s=%q", attr.Key, attr.Value)
 	}
 	h.proc.Warnf("%s", text)
+	return nil
+}
+
+// noticeHandler shows only the notices of a source's log. The command has its own words for the other warnings.
+type noticeHandler struct{ warningHandler }
+
+func (h noticeHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
+func (h noticeHandler) WithGroup(string) slog.Handler      { return h }
+
+func (h noticeHandler) Handle(_ context.Context, record slog.Record) error {
+	for attr := range record.Attrs {
+		if attr.Key == cluster.NoticeKey {
+			h.proc.Warnf("%s", record.Message)
+		}
+	}
 	return nil
 }
 

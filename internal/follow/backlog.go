@@ -2,6 +2,7 @@ package follow
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/karrow-go/karrow/internal/kafka/planning"
@@ -22,6 +23,8 @@ type backlog struct {
 	// starts is the keeper's positions, moved past gaps, and with new partitions added.
 	starts offsetrange.Positions
 	ends   offsetrange.Positions
+	// away is the partitions whose leaders the last look-up could not ask. They have no work to give.
+	away partitionSet
 	// gaps were found while looking the ends up. The next work reports them.
 	gaps []offsetrange.Gap
 	// lossSuspected says that the next look-up may find more.
@@ -38,23 +41,51 @@ func newBacklog(stopAtGoal bool) backlog {
 	return backlog{starts: offsetrange.Positions{}, ends: offsetrange.Positions{}, stopAtGoal: stopAtGoal}
 }
 
-// learn takes the outcome of a look-up: each partition's range from its start to its end.
-func (b *backlog) learn(ranges []offsetrange.Range, gaps []offsetrange.Gap) {
-	followed := b.starts
-	b.starts, b.ends = make(offsetrange.Positions, len(ranges)), make(offsetrange.Positions, len(ranges))
-	for _, r := range ranges {
+// unknownGoal is that of a partition that was away. Its first known end takes its place.
+var unknownGoal = offsetrange.Position{Offset: math.MaxInt64}
+
+// learn takes the outcome of a look-up.
+func (b *backlog) learn(found outlook) {
+	followed, knownEnds := b.starts, b.ends
+	b.starts, b.ends = make(offsetrange.Positions, len(found.ranges)), make(offsetrange.Positions, len(found.ranges))
+	for _, r := range found.ranges {
 		b.starts[r.TopicPartition], b.ends[r.TopicPartition] = r.Start(), r.End()
+		if b.goal[r.TopicPartition] == unknownGoal {
+			b.goal[r.TopicPartition] = r.End()
+		}
 	}
-	b.gaps = append(b.gaps, gaps...)
+	b.gaps = append(b.gaps, found.gaps...)
 	b.lossSuspected = false
 	if b.goal == nil {
 		b.goal = maps.Clone(b.ends)
+		for _, tp := range found.away.Partitions {
+			b.goal[tp] = unknownGoal
+		}
+	}
+	b.away = partitionSet{}
+	for _, tp := range found.away.Partitions {
+		b.away[tp] = true
+		if start, ok := followed[tp]; ok {
+			b.starts[tp] = start
+		}
+		// It must not pass for caught up, so it lags by at least one offset.
+		b.ends[tp] = offsetrange.Position{Offset: max(knownEnds[tp].Offset, followed[tp].Offset+1)}
 	}
 	for tp := range followed {
-		if b.ends[tp].Offset < b.goal[tp].Offset { // the log has shrunk, or gone
+		if b.ends[tp].Offset < b.goal[tp].Offset && !b.away[tp] { // the log has shrunk, or gone
 			b.goal[tp] = b.ends[tp]
 		}
 	}
+}
+
+// missesSome reports whether a partition that is away is short of the goal.
+func (b *backlog) missesSome() bool {
+	for tp := range b.away {
+		if b.starts[tp].Offset < b.goal[tp].Offset {
+			return true
+		}
+	}
+	return false
 }
 
 // forget drops partitions. Whoever follows them next finds their gaps again, unless they are gone.
@@ -62,6 +93,7 @@ func (b *backlog) forget(partitions []offsetrange.TopicPartition) {
 	for _, tp := range partitions {
 		delete(b.starts, tp)
 		delete(b.ends, tp)
+		delete(b.away, tp)
 		b.gaps = slices.DeleteFunc(b.gaps, func(gap offsetrange.Gap) bool {
 			return gap.TopicPartition == tp && gap.Cause != offsetrange.PartitionDeleted
 		})
@@ -78,6 +110,9 @@ func (b *backlog) caughtUp() bool {
 }
 
 func (b *backlog) waiting(tp offsetrange.TopicPartition) offsetrange.Range {
+	if b.away[tp] {
+		return offsetrange.Between(tp, b.starts[tp], b.starts[tp])
+	}
 	r := offsetrange.Between(tp, b.starts[tp], b.ends[tp])
 	if b.stopAtGoal {
 		r.Until = min(r.Until, b.goal[tp].Offset)
@@ -98,14 +133,13 @@ func (b *backlog) holdsBack() bool {
 	return false
 }
 
-func (b *backlog) unpaused() offsetrange.Positions {
-	if len(b.paused) == 0 {
+// watched is the starts of the partitions whose new records would be work.
+func (b *backlog) watched() offsetrange.Positions {
+	if len(b.paused)+len(b.away) == 0 {
 		return b.starts
 	}
 	starts := maps.Clone(b.starts)
-	for tp := range b.paused {
-		delete(starts, tp)
-	}
+	maps.DeleteFunc(starts, func(tp offsetrange.TopicPartition, _ offsetrange.Position) bool { return b.paused[tp] || b.away[tp] })
 	return starts
 }
 

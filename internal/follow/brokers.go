@@ -1,12 +1,15 @@
 package follow
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/karrow-go/karrow/consumerpool"
 	"github.com/karrow-go/karrow/group"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -17,7 +20,7 @@ type brokers interface {
 	join(context.Context, group.Config) (Member, offsetrange.Positions, error)
 	// lookUp gives each partition's range from its start to its end, and the loss that is
 	// tolerated. In a group it covers the owned partitions, and otherwise all.
-	lookUp(ctx context.Context, owned []offsetrange.TopicPartition, starts offsetrange.Positions) ([]offsetrange.Range, []offsetrange.Gap, error)
+	lookUp(ctx context.Context, owned []offsetrange.TopicPartition, starts offsetrange.Positions) (outlook, error)
 	// await gives the ends of the partitions that have records after their starts, as soon as one has.
 	await(ctx context.Context, starts offsetrange.Positions, until time.Time) (offsetrange.Positions, error)
 	sleep(ctx context.Context, until time.Time)
@@ -29,6 +32,9 @@ type liveBrokers struct {
 	pool *consumerpool.Pool
 	*session.Session
 	Options
+	// awaySince has the partitions that the last look-up had to do without.
+	awaySince map[offsetrange.TopicPartition]time.Time
+	toldAway  bool
 }
 
 func (b *liveBrokers) join(ctx context.Context, config group.Config) (Member, offsetrange.Positions, error) {
@@ -36,26 +42,57 @@ func (b *liveBrokers) join(ctx context.Context, config group.Config) (Member, of
 	if err != nil {
 		return nil, nil, err
 	}
-	_, logs, err := b.Client.SelectLogs(ctx, b.Topics)
-	ends := make(offsetrange.Positions, len(logs))
+	partitions, err := b.Client.Select(ctx, b.Topics)
+	if err != nil {
+		return member, nil, err
+	}
+	logs, away, err := b.Client.LogsAtHand(ctx, partitions)
+	ends := make(offsetrange.Positions, len(partitions))
 	for tp, log := range logs {
 		ends[tp] = offsetrange.Position{Offset: log.End}
+	}
+	for _, tp := range away.Partitions {
+		ends[tp] = unknownGoal
 	}
 	return member, ends, err
 }
 
-func (b *liveBrokers) lookUp(
-	ctx context.Context, owned []offsetrange.TopicPartition, starts offsetrange.Positions,
-) (ranges []offsetrange.Range, gaps []offsetrange.Gap, err error) {
+func (b *liveBrokers) lookUp(ctx context.Context, owned []offsetrange.TopicPartition, starts offsetrange.Positions) (found outlook, err error) {
 	if b.Group == nil {
-		ranges, gaps, err = Discover(ctx, b.Client, b.Topics, starts)
+		found, err = discover(ctx, b.Client, b.Topics, starts, locateAtHand)
 	} else {
-		ranges, gaps, err = locate(ctx, b.Client, owned, starts)
+		found, err = locateAtHand(ctx, b.Client, owned, starts)
+	}
+	if err == nil {
+		err = b.timeAbsences(ctx, found.away)
 	}
 	if err != nil {
-		return nil, nil, err
+		return outlook{}, err
 	}
-	return ranges, gaps, b.Tolerate(ctx, gaps, b.AllowDataLoss)
+	return found, b.Tolerate(ctx, found.gaps, b.AllowDataLoss)
+}
+
+// longAbsence is more than the election of a leader takes.
+const longAbsence = 3 * time.Second
+
+// timeAbsences fails once a partition has been away for as long as a look-up may take, and then starts again.
+func (b *liveBrokers) timeAbsences(ctx context.Context, away kclient.Away) error {
+	now, before := time.Now(), b.awaySince
+	b.awaySince = make(map[offsetrange.TopicPartition]time.Time, len(away.Partitions))
+	b.toldAway = b.toldAway && len(away.Partitions) > 0
+	for _, tp := range away.Partitions {
+		b.awaySince[tp] = cmp.Or(before[tp], now)
+		absence := now.Sub(b.awaySince[tp])
+		if absence >= b.Client.RetryTimeout() {
+			b.awaySince = nil
+			return fmt.Errorf("no leader of %v has answered for %v: %w", tp, b.Client.RetryTimeout(), away.Cause)
+		}
+		if absence >= longAbsence && !b.toldAway {
+			b.toldAway = true
+			b.Client.Notice(ctx, "no-leader", fmt.Sprintf("no leader of %v answers, so the other partitions go on without it: %v", tp, away.Cause))
+		}
+	}
+	return nil
 }
 
 func (b *liveBrokers) await(ctx context.Context, starts offsetrange.Positions, until time.Time) (offsetrange.Positions, error) {

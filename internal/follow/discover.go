@@ -5,21 +5,40 @@ import (
 	"slices"
 
 	"github.com/karrow-go/karrow/internal/kafka/kclient"
+	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
 )
+
+// outlook is the outcome of a look-up.
+type outlook struct {
+	// ranges go from where each partition stands to its end.
+	ranges []offsetrange.Range
+	gaps   []offsetrange.Gap
+	// away has no ranges.
+	away kclient.Away
+}
+
+// locator gives each of the partitions that exists its range from where it stands to its end.
+type locator func(context.Context, *kclient.Client, []offsetrange.TopicPartition, offsetrange.Positions) (outlook, error)
 
 // Discover finds the selection's partitions as they are now, and gives each its
 // range from where it stands to its end. A new one starts at offset 0, so that
 // what retention took before we saw it is a gap too.
 func Discover(
 	ctx context.Context, client *kclient.Client, selection offsetrange.Selection, positions offsetrange.Positions,
-) (ranges []offsetrange.Range, gaps []offsetrange.Gap, err error) {
+) ([]offsetrange.Range, []offsetrange.Gap, error) {
+	found, err := discover(ctx, client, selection, positions, locateAll)
+	return found.ranges, found.gaps, err
+}
+
+func discover(ctx context.Context, client *kclient.Client, selection offsetrange.Selection, positions offsetrange.Positions, locate locator) (outlook, error) {
 	metadata, err := client.Metadata(ctx, selection.TopicNames())
 	if err != nil {
-		return nil, nil, err
+		return outlook{}, err
 	}
 	partitions := metadata.Partitions(selection)
+	var gaps []offsetrange.Gap
 	for _, tp := range positions.Partitions() {
 		if selection.Contains(tp) {
 			partitions = append(partitions, tp)
@@ -28,31 +47,47 @@ func Discover(
 		}
 	}
 	slices.SortFunc(partitions, offsetrange.TopicPartition.Compare)
-	ranges, lost, err := locate(ctx, client, slices.Compact(partitions), positions)
-	return ranges, append(gaps, lost...), err
+	found, err := locate(ctx, client, slices.Compact(partitions), positions)
+	found.gaps = append(gaps, found.gaps...)
+	return found, err
 }
 
-// locate gives each of the partitions that exists its range from where it stands to its end.
-func locate(
-	ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions,
-) (ranges []offsetrange.Range, gaps []offsetrange.Gap, err error) {
+func locateAll(ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions) (outlook, error) {
 	logs, err := client.Logs(ctx, partitions)
 	if err != nil {
-		return nil, nil, err
+		return outlook{}, err
 	}
+	return fit(ctx, client, partitions, positions, logs)
+}
+
+// locateAtHand does not wait for the partitions without a leader, if there are others.
+func locateAtHand(ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions) (outlook, error) {
+	logs, away, err := client.LogsAtHand(ctx, partitions)
+	if err != nil {
+		return outlook{}, err
+	}
+	found, err := fit(ctx, client, without(partitions, away.Partitions), positions, logs)
+	found.away = away
+	return found, err
+}
+
+func fit(
+	ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions,
+	logs map[offsetrange.TopicPartition]planning.Log,
+) (outlook, error) {
+	var ranges []offsetrange.Range
 	for _, tp := range partitions {
 		_, known := positions[tp]
 		if _, exists := logs[tp]; known || exists {
 			ranges = append(ranges, offsetrange.Between(tp, positions[tp], offsetrange.Position{Offset: offsetrange.Latest}))
 		}
 	}
-	if ranges, gaps, err = client.Fit(ctx, ranges, logs); err != nil {
-		return nil, nil, err
-	}
-	return slices.DeleteFunc(ranges, func(r offsetrange.Range) bool {
+	ranges, gaps, err := client.Fit(ctx, ranges, logs)
+	ranges = slices.DeleteFunc(ranges, func(r offsetrange.Range) bool {
 		_, exists := logs[r.TopicPartition]
 		return !exists
-	}), gaps, nil
+	})
+	return outlook{ranges: ranges, gaps: gaps}, err
 }
 
 // Orphans gives the loss, of the given causes, in partitions that no member of a group
@@ -63,10 +98,10 @@ func Orphans(
 	if len(positions) == 0 {
 		return nil, nil
 	}
-	_, gaps, err := locate(ctx, s.Client, positions.Partitions(), positions)
+	found, err := locateAtHand(ctx, s.Client, positions.Partitions(), positions)
 	if err != nil {
 		return nil, err
 	}
-	gaps = slices.DeleteFunc(gaps, func(gap offsetrange.Gap) bool { return !slices.Contains(causes, gap.Cause) })
+	gaps := slices.DeleteFunc(found.gaps, func(gap offsetrange.Gap) bool { return !slices.Contains(causes, gap.Cause) })
 	return gaps, s.Tolerate(ctx, gaps, allowed)
 }

@@ -91,6 +91,11 @@ func (f *Follower) Await(ctx context.Context, idle Idle) (finished bool, err err
 		case awaitData, pause:
 			err = f.wait(ctx, idle, action, until)
 		case finish:
+			if f.backlog.missesSome() {
+				err = f.wait(ctx, idle, pause, until.Add(awayInterval))
+				f.LookAgain()
+				continue
+			}
 			if f.atRest() && !f.backlog.holdsBack() {
 				return true, nil
 			}
@@ -127,11 +132,12 @@ func (f *Follower) Poll(ctx context.Context) error {
 }
 
 func (f *Follower) lookUp(ctx context.Context) error {
-	ranges, gaps, err := f.brokers.lookUp(ctx, without(f.assignment.Owned, f.notYet), f.backlog.starts)
+	found, err := f.brokers.lookUp(ctx, without(f.assignment.Owned, f.notYet), f.backlog.starts)
 	if err != nil {
 		return err
 	}
-	f.backlog.learn(ranges, gaps)
+	f.backlog.learn(found)
+	f.trigger.someAway = len(f.backlog.away) > 0
 	f.trigger.looked(f.brokers.now())
 	f.Meter.SetEnds(f.backlog.ends)
 	return nil
@@ -154,7 +160,7 @@ func (f *Follower) wait(ctx context.Context, idle Idle, action action, until tim
 		f.brokers.sleep(ctx, deadline)
 		return nil
 	}
-	ends, err := f.brokers.await(ctx, f.backlog.unpaused(), deadline)
+	ends, err := f.brokers.await(ctx, f.backlog.watched(), deadline)
 	switch {
 	case session.DoubtsLog(err):
 		// If the look-up finds nothing amiss, the complaint may well come again.

@@ -135,7 +135,7 @@ func (s *script) join(_ context.Context, config group.Config) (Member, offsetran
 	return s, ends, nil
 }
 
-func (s *script) lookUp(_ context.Context, owned partitions, starts offsetrange.Positions) (ranges []offsetrange.Range, gaps []offsetrange.Gap, _ error) {
+func (s *script) lookUp(_ context.Context, owned partitions, starts offsetrange.Positions) (found outlook, _ error) {
 	s.note("look up")
 	for partition, end := range s.logEnds {
 		r := offsetrange.Range{TopicPartition: tp(partition), From: starts[tp(partition)].Offset, Until: end}
@@ -143,12 +143,12 @@ func (s *script) lookUp(_ context.Context, owned partitions, starts offsetrange.
 			continue
 		}
 		if start := s.logStarts[partition]; r.From < start {
-			gaps = append(gaps, offsetrange.Gap{TopicPartition: r.TopicPartition, From: r.From, Until: start})
+			found.gaps = append(found.gaps, offsetrange.Gap{TopicPartition: r.TopicPartition, From: r.From, Until: start})
 			r.From = start
 		}
-		ranges = append(ranges, r)
+		found.ranges = append(found.ranges, r)
 	}
-	return ranges, gaps, nil
+	return found, nil
 }
 
 func (s *script) await(_ context.Context, starts offsetrange.Positions, until time.Time) (offsetrange.Positions, error) {

@@ -12,6 +12,8 @@ const (
 	// belowMinimumPause paces look-ups while too little is waiting. A long poll
 	// cannot wait for a number of offsets.
 	belowMinimumPause = 100 * time.Millisecond
+	// awayInterval paces look-ups while a partition has no leader.
+	awayInterval = time.Second
 )
 
 // Trigger says when ranges are handed out. batch.StreamOptions describes the fields.
@@ -53,16 +55,21 @@ type trigger struct {
 	// cutShort says that offsets were left out of the last hand-out to keep it short.
 	// They were due, so they wait for neither Interval nor MinOffsets.
 	cutShort bool
+	someAway bool
 }
 
 func (t *trigger) decide(now time.Time, backlog int64, hasGaps bool) (action, time.Time) {
+	discoveryInterval := t.DiscoveryInterval
+	if t.someAway {
+		discoveryInterval = min(discoveryInterval, awayInterval)
+	}
 	var (
 		tick         = t.tickedAt.Add(t.Interval)
 		age          = now.Sub(t.lookedAt)
 		overdue      = t.cutShort && backlog > 0
 		awaitsTick   = now.Before(tick) && !overdue
 		newTick      = t.Interval > 0 && t.lookedAt.Before(tick)
-		discoveryDue = t.ends == endsStale && age >= t.DiscoveryInterval
+		discoveryDue = t.ends == endsStale && age >= discoveryInterval
 		enough       = backlog > 0 && (backlog >= t.MinOffsets || now.Sub(t.firedAt) >= t.MaxDelay)
 		fillsLimit   = t.MaxOffsets > 0 && backlog >= t.MaxOffsets && age < backlogFreshness
 	)
@@ -84,8 +91,8 @@ func (t *trigger) decide(now time.Time, backlog int64, hasGaps bool) (action, ti
 	case t.Interval > 0 && !t.Wakes:
 		t.tickedAt = now
 		return pause, now.Add(t.Interval)
-	case backlog == 0 && age < t.DiscoveryInterval:
-		return awaitData, t.lookedAt.Add(t.DiscoveryInterval)
+	case backlog == 0 && age < discoveryInterval:
+		return awaitData, t.lookedAt.Add(discoveryInterval)
 	case backlog == 0, t.ends == endsStale, age >= belowMinimumPause:
 		return lookUp, now
 	}

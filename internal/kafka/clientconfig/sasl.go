@@ -9,8 +9,8 @@ import (
 
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/segmentio/kafka-go/sasl/plain"
-	"github.com/segmentio/kafka-go/sasl/scram"
 
+	"github.com/karrow-go/karrow/cluster/scram"
 	"github.com/karrow-go/karrow/internal/base/iamhook"
 )
 
@@ -76,19 +76,13 @@ func (s *settings) password(name string, options *settings) sasl.Mechanism {
 		s.failf(mechanismName, "%s needs a user name and a password: set %s, or sasl.username and sasl.password", name, jaasName)
 		return nil
 	}
-	if name == "PLAIN" {
-		return discreet{&plain.Mechanism{Username: user, Password: password}}
+	switch name {
+	case "SCRAM-SHA-256":
+		return scram.SHA256(user, password)
+	case "SCRAM-SHA-512":
+		return scram.SHA512(user, password)
 	}
-	algorithm := scram.SHA256
-	if name == scram.SHA512.Name() {
-		algorithm = scram.SHA512
-	}
-	mechanism, err := scram.Mechanism(algorithm, user, password)
-	if err != nil { // which quotes the password
-		s.failf(mechanismName, "the user name or the password has a character that SCRAM does not allow")
-		return nil
-	}
-	return discreet{mechanism}
+	return discreet{&plain.Mechanism{Username: user, Password: password}}
 }
 
 // discreet prints as its name, and not as its password.

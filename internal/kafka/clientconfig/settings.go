@@ -85,11 +85,18 @@ func (s *settings) get(name string) string {
 	return s.resolve(name, s.checked(name))
 }
 
+var (
+	// freeTextNames may have an = of their own, as in "team=data,env=prod".
+	freeTextNames = []string{"client.id"}
+	otherSetting  = regexp.MustCompile(`(?i)(\b(sasl|ssl|security|bootstrap|schema|basic|bearer)\.[\w.]+|password|secret)\s*=`)
+)
+
 // quotable is get for a value that errors may quote. One with an = has run into
 // the next setting, which may be a secret.
 func (s *settings) quotable(name string) string {
 	value := s.get(name)
-	if strings.Contains(value, "=") {
+	isFreeText := slices.Contains(freeTextNames, name) && !otherSetting.MatchString(value)
+	if strings.Contains(value, "=") && !isFreeText {
 		s.failf(name, `the value runs into another setting; give each a line of its own, which does not end in \`)
 	}
 	return value

@@ -21,25 +21,6 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
-type versionRange struct{ min, max int16 }
-
-// spoken is the versions that we can use of each request. The minimums are
-// Kafka 2.1's, the first with leader epochs in them.
-var spoken = map[kmsg.Key]versionRange{
-	kmsg.Fetch:                {9, 13},
-	kmsg.ListOffsets:          {4, 7},
-	kmsg.Metadata:             {7, 12},
-	kmsg.OffsetForLeaderEpoch: {2, 4},
-
-	kmsg.FindCoordinator: {1, 3},
-	kmsg.JoinGroup:       {2, 9},
-	kmsg.SyncGroup:       {1, 5},
-	kmsg.Heartbeat:       {1, 4},
-	kmsg.LeaveGroup:      {1, 5},
-	kmsg.OffsetCommit:    {6, 8},
-	kmsg.OffsetFetch:     {5, 7},
-}
-
 // broker is the connections to one address.
 type broker struct {
 	client    *Client
@@ -47,9 +28,12 @@ type broker struct {
 	endpoint  net.Addr
 	transport *kafka.Transport
 	// versions is forgotten when a connection fails: the broker may come back upgraded.
-	versions                 atomic.Pointer[map[kmsg.Key]versionRange]
-	reached                  atomic.Bool  // it has answered a request
-	refusedSince, quietUntil atomic.Int64 // nanoseconds since the client started
+	versions     atomic.Pointer[offer]
+	reached      atomic.Bool  // it has answered a request
+	refusedSince atomic.Int64 // nanoseconds since the client started
+	// remoteWait is what its tiered storage has turned out to need, beyond [firstRemoteWait].
+	remoteWait atomic.Int64
+	quota      quota
 	sharing
 }
 
@@ -71,35 +55,11 @@ func newBroker(c *Client, addr string) *broker {
 	return b
 }
 
-// negotiate picks the newest version of a request that both sides speak.
-func (b *broker) negotiate(ctx context.Context, key kmsg.Key) (int16, error) {
-	offered := b.versions.Load()
-	if offered == nil {
-		request, response := kmsg.NewPtrApiVersionsRequest(), kmsg.NewPtrApiVersionsResponse()
-		if err := b.lookUp(ctx, request, 0, readInto(response)); err != nil {
-			return 0, err
-		}
-		if err := cluster.ErrorOf(response.ErrorCode); err != nil {
-			return 0, fmt.Errorf("broker %s: %w", b.addr, err)
-		}
-		offered = &map[kmsg.Key]versionRange{}
-		for _, api := range response.ApiKeys {
-			(*offered)[kmsg.Key(api.ApiKey)] = versionRange{api.MinVersion, api.MaxVersion}
-		}
-		b.versions.Store(offered)
-	}
-	theirs, ours := (*offered)[key], spoken[key]
-	version := min(theirs.max, ours.max)
-	if version < max(theirs.min, ours.min) {
-		return 0, fmt.Errorf("broker %s offers %s versions %d to %d, but karrow needs one of %d to %d (Kafka 2.1 or later): %w",
-			b.addr, key.Name(), theirs.min, theirs.max, ours.min, ours.max, cluster.UnsupportedVersion)
-	}
-	return version, nil
-}
-
 // call sends a request that the broker may hold for wait, and decodes the response.
 func call[Response kmsg.Response](ctx context.Context, b *broker, request kmsg.Request, wait time.Duration) (Response, error) {
-	version, err := b.negotiate(ctx, kmsg.Key(request.Key()))
+	key := kmsg.Key(request.Key())
+	b.awaitQuota(ctx, key)
+	version, err := b.negotiate(ctx, key)
 	request.SetVersion(version)
 	response := request.ResponseKind()
 	read := readInto(response)
@@ -107,11 +67,14 @@ func call[Response kmsg.Response](ctx context.Context, b *broker, request kmsg.R
 		read = b.readMetadata(metadata)
 	}
 	if err == nil {
-		err = b.exchangerFor(kmsg.Key(request.Key()))(ctx, request, wait, read)
-	}
-	if throttled, ok := response.(kmsg.ThrottleResponse); ok && err == nil {
-		millis, _ := throttled.Throttle()
-		b.throttle(ctx, millis)
+		err = b.exchangerFor(key)(ctx, request, wait, func(f *frame) error {
+			err := read(f)
+			if throttling, ok := response.(kmsg.ThrottleResponse); ok && err == nil {
+				millis, answeredEarly := throttling.Throttle()
+				b.throttled(ctx, f.socket, key, millis, answeredEarly)
+			}
+			return err
+		})
 	}
 	typed, _ := response.(Response)
 	return typed, err
@@ -122,9 +85,6 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	defer context.AfterFunc(c.ctx, cancel)()
-	if quiet := time.Duration(b.quietUntil.Load()) - time.Since(c.started); quiet > 0 {
-		interrupt.Sleep(ctx, quiet)
-	}
 	b.exchanges.Add(1)
 	defer b.exchanges.Add(-1)
 	var e *exchange
@@ -136,7 +96,7 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 		if errors.Is(err, errAlmostFree) {
 			pauses++
 			interrupt.Sleep(ctx, reusePause)
-		} else if !errors.Is(err, errSessionEnding) { // That discards a connection, and a new one always serves.
+		} else if !errors.Is(err, errSessionEnding) && !errors.Is(err, errMuted) { // Those discard a connection, and a new one always serves.
 			break
 		}
 	}
@@ -147,6 +107,9 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	case err == nil:
 		b.reached.Store(true)
 		b.refusedSince.Store(0)
+		if !goesToAnyBroker(kmsg.Key(request.Key())) {
+			c.followedAdvertisement.Store(true)
+		}
 		return nil
 	case parent.Err() != nil:
 		return parent.Err()
@@ -170,13 +133,8 @@ func (b *broker) exchange(parent context.Context, request kmsg.Request, wait tim
 	return connectError(b.addr, cluster.ConnectionLost, err)
 }
 
-// throttle holds back further requests, as a broker asks of a client over its quota (KIP-219).
-func (b *broker) throttle(ctx context.Context, millis int32) {
-	if millis > 0 {
-		pause := time.Duration(millis) * time.Millisecond
-		b.quietUntil.Store(int64(time.Since(b.client.started) + pause))
-		b.client.config.Logger.DebugContext(ctx, "throttled", "broker", b.addr, "pause", pause)
-	}
+func goesToAnyBroker(key kmsg.Key) bool {
+	return key == kmsg.ApiVersions || key == kmsg.Metadata || key == kmsg.FindCoordinator
 }
 
 // exchange is one request and its response. As a [protocol.RawExchanger] it is
@@ -233,6 +191,9 @@ func (e *exchange) RawExchange(stream io.ReadWriter) (protocol.Message, error) {
 }
 
 func (e *exchange) speak(conn net.Conn) error {
+	if e.socket.isMutedFor(kmsg.Key(e.request.Key())) {
+		return errMuted
+	}
 	if err := e.admit(conn); err != nil {
 		return err
 	}

@@ -39,6 +39,9 @@ type Client struct {
 	counters    counters
 	answered    atomic.Bool // the cluster has been reached at least once
 	log         guard.Log
+	// followedAdvertisement says that an address which the cluster gave has worked.
+	followedAdvertisement atomic.Bool
+	noticed               sync.Map // by kind
 
 	mu      sync.Mutex
 	brokers map[string]*broker
@@ -152,6 +155,18 @@ func (c *Client) Logger() *slog.Logger { return c.config.Logger }
 
 // TakeLogPanic gives a panic in the log handler once, for a read to fail with.
 func (c *Client) TakeLogPanic() error { return c.log.Take() }
+
+// noticeOnce tells of each kind of thing only once in the client's life.
+func (c *Client) noticeOnce(ctx context.Context, kind, text string) {
+	if _, told := c.noticed.LoadOrStore(kind, true); !told {
+		c.Notice(ctx, kind, text)
+	}
+}
+
+// Notice warns of a state of the cluster that karrow rides out, and that nothing else would show.
+func (c *Client) Notice(ctx context.Context, kind, text string) {
+	c.config.Logger.WarnContext(ctx, text, cluster.NoticeKey, kind)
+}
 
 // Tracer is the configured tracer, or nil.
 func (c *Client) Tracer() tracing.Tracer { return c.config.Tracer }

@@ -22,7 +22,7 @@ func TestMistakesInTheSettingsAreRefusedBeforeConnecting(t *testing.T) {
 		"localhost:http":  {Brokers: []string{"localhost:http"}},
 		"localhost:99999": {Brokers: []string{"localhost:99999"}},
 		"a:1,b:2":         {Brokers: []string{"a:1,b:2"}},
-		"client ID":       {Brokers: brokers, ClientID: "my client"},
+		"client ID":       {Brokers: brokers, ClientID: "my\napp"},
 		"isolation":       {Brokers: brokers, Isolation: 7},
 		"negative":        {Brokers: brokers, RequestTimeout: -1},
 	} {

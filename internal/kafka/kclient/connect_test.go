@@ -150,10 +150,10 @@ func TestCancellationAndCloseEndARequestAndFreeItsSocket(t *testing.T) {
 
 func TestBrokerTooOldIsSaidToBeSo(t *testing.T) {
 	t.Parallel()
-	f := testbroker.Fake(t, kfake.MaxVersions(kversion.V1_1_0()))
+	f := testbroker.Fake(t, kfake.MaxVersions(kversion.V0_10_2()))
 	err := ping(t, open(t, f.Config()))
 	assert.ErrorIs(t, err, cluster.UnsupportedVersion)
-	assert.ErrorContains(t, err, "Kafka 2.1")
+	assert.ErrorContains(t, err, "Kafka 0.11")
 }
 
 // kafka-go's Transport polls for metadata in the background unless it is kept

@@ -37,6 +37,7 @@ type socket struct {
 	signedIn   bool
 	identified bool // as leading to our cluster
 	retireAt   time.Time
+	mutedUntil time.Time
 }
 
 // socketAddr leads back to a socket from the connection that kafka-go lends,

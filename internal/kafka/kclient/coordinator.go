@@ -73,7 +73,7 @@ func (c *Coordinator) Find(ctx context.Context) (*string, error) {
 			return &addr, nil
 		}
 		failure = err
-		if !cluster.Retriable(err) {
+		if !Passing(err) {
 			break
 		}
 	}
@@ -112,6 +112,8 @@ type JoinRequest struct {
 type Joined struct {
 	Member GroupMember
 	Leader bool
+	// Migrated says that the group has no leader, as it has moved on to KIP-848.
+	Migrated bool
 	// KeepAssignment tells a static leader that has restarted not to assign anew (KIP-814).
 	KeepAssignment bool
 	// Members is all of them, and is given only to the leader.
@@ -137,7 +139,8 @@ func (c *Coordinator) Join(ctx context.Context, join JoinRequest) (Joined, error
 			}
 			joined = Joined{
 				Member: GroupMember{response.MemberID, join.Member.InstanceID, response.Generation},
-				Leader: response.LeaderID == response.MemberID, KeepAssignment: response.SkipAssignment, Members: response.Members,
+				Leader: response.LeaderID == response.MemberID, Migrated: response.LeaderID == "",
+				KeepAssignment: response.SkipAssignment, Members: response.Members,
 			}
 			return cluster.ErrorOf(response.ErrorCode)
 		})

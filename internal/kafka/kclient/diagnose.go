@@ -100,17 +100,18 @@ func holds[E error](err error) bool {
 
 // explainDial tells a wrong advertised.listeners, which is final, from a broker
 // that is down. One of the advertised brokers answered at a bootstrap address,
-// so if it is still up there, and no advertised address works, they are wrong.
+// so if it is still up there, and no advertised address works or ever did, they are wrong.
 func (b *broker) explainDial(ctx context.Context, err error) error {
 	c := b.client
 	if slices.Contains(c.config.Brokers, b.addr) || b.reached.Load() {
 		return connectError(b.addr, cluster.DialFailed, err)
 	}
 	c.mu.Lock()
-	others := slices.DeleteFunc(slices.Clone(c.members), func(addr string) bool { return addr == b.addr })
-	proven := slices.ContainsFunc(others, func(addr string) bool { return c.brokers[addr] != nil && c.brokers[addr].reached.Load() })
+	advertised := c.members
+	proven := slices.ContainsFunc(advertised, func(addr string) bool { return c.brokers[addr] != nil && c.brokers[addr].reached.Load() })
 	c.mu.Unlock()
-	if !proven && !c.anyListens(ctx, others) && c.anyListens(ctx, c.config.Brokers) {
+	proven = proven || c.followedAdvertisement.Load()
+	if !proven && !c.anyListens(ctx, advertised) && c.anyListens(ctx, c.config.Brokers) {
 		return connectError(b.addr, cluster.AdvertisedUnreachable, err)
 	}
 	return connectError(b.addr, cluster.DialFailed, fmt.Errorf("%w; the address is from this broker's advertised.listeners", err))

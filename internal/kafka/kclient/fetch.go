@@ -19,7 +19,7 @@ import (
 type Fetch struct {
 	// Addr is the leader of all the partitions.
 	Addr string
-	// MaxWait is how long the broker may wait for a first record.
+	// MaxWait is how long the broker may wait for a first record to be written.
 	MaxWait time.Duration
 	// MaxBytes limits the response. Only the first batch of the first partition
 	// that has any is exempt from this and from the partition's limit.
@@ -35,6 +35,8 @@ type Fetch struct {
 
 	// Latency is how long the response took to begin.
 	Latency time.Duration
+	// Throttled says that the client is over its quota.
+	Throttled bool
 }
 
 // PartitionFetch is one partition of a [Fetch].
@@ -88,6 +90,7 @@ func (f *Fetch) targets() []target {
 }
 
 func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch) error {
+	b.awaitQuota(ctx, kmsg.Fetch)
 	version, err := b.negotiate(ctx, kmsg.Fetch)
 	if err != nil {
 		return err
@@ -103,8 +106,19 @@ func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch)
 	if len(request.Topics) == 0 {
 		return nil
 	}
+	wait := f.MaxWait
+	if wait == 0 {
+		wait = firstRemoteWait + time.Duration(b.remoteWait.Load())
+		request.MaxWaitMillis, request.MinBytes = int32(wait.Milliseconds()), 0
+	}
 	response := fetchResponse{Fetch: f, version: request.Version, isolation: isolation, sent: time.Now()}
-	err = send(ctx, request, f.MaxWait, response.read)
+	err = send(ctx, request, wait, func(frame *frame) error {
+		err := response.read(frame)
+		if err == nil {
+			b.throttled(ctx, frame.socket, kmsg.Fetch, response.throttleMillis, request.Version >= fetchWithEarlyAnswer)
+		}
+		return err
+	})
 	if err == nil && response.code != 0 {
 		err = fmt.Errorf("broker %s: %w", f.Addr, response.code)
 	}
@@ -115,9 +129,38 @@ func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch)
 		}
 		return err
 	}
-	b.throttle(ctx, response.throttleMillis)
+	f.Throttled = response.throttleMillis > 0
+	if f.MaxWait == 0 && f.withheld() {
+		b.remoteWait.Store(int64(max(min(2*wait, c.config.RequestTimeout)-firstRemoteWait, 0)))
+	}
 	c.counters.countFetch(f, time.Since(response.sent))
 	return nil
+}
+
+// firstRemoteWait is Java's fetch.max.wait.ms. Kafka 3.6 and 3.7 give up on tiered storage after
+// a fetch's maximum wait. With no minimum of bytes, that wait holds up nothing else.
+const firstRemoteWait = 500 * time.Millisecond
+
+// withheld reports whether the first partition, which no size limit applies to, has records and got none.
+func (f *Fetch) withheld() bool {
+	p := &f.Partitions[0]
+	return p.Answered && p.Err == nil && p.Batches == nil && p.Declined == 0 && p.From.Offset < p.End && !f.Throttled
+}
+
+// fetchAlone fetches one partition, outside the pool. Neither a quota nor slow tiered storage passes for an answer.
+func (c *Client) fetchAlone(ctx context.Context, b *broker, f *Fetch) error {
+	for wanted := f.Partitions[0]; ; f.Partitions[0] = wanted {
+		if err := c.fetch(ctx, b, b.peek, f); err != nil {
+			return err
+		}
+		turnedAway := f.Throttled && !f.Partitions[0].Answered
+		waitWasTooShort := f.MaxWait > 0 && f.withheld()
+		if waitWasTooShort {
+			f.MaxWait = 0
+		} else if !turnedAway {
+			return nil
+		}
+	}
 }
 
 // checkEpochs makes sure that a new leader's log still leads up to each position.
@@ -154,9 +197,8 @@ func (f *Fetch) checkEpochs(ctx context.Context, b *broker) error {
 }
 
 func (f *Fetch) request(version int16, isolation cluster.Isolation) *kmsg.FetchRequest {
-	const lastByName = 12
 	if slices.ContainsFunc(f.Partitions, func(p PartitionFetch) bool { return p.From.TopicID.IsZero() }) {
-		version = min(version, lastByName)
+		version = min(version, fetchWithTopicIDs-1)
 	}
 	request := kmsg.NewPtrFetchRequest()
 	request.Version, request.ReplicaID, request.IsolationLevel = version, -1, isolationLevel(isolation)

@@ -244,7 +244,7 @@ func cutWithoutEpoch(ctx context.Context, b *broker, t target, position offsetra
 	f := &Fetch{Addr: b.addr, MaxBytes: 1, MaxBatchBytes: maxResponseBytes, Uncommitted: true, Partitions: []PartitionFetch{
 		{TopicPartition: t.TopicPartition, From: position, LeaderEpoch: t.epoch, Checked: true, MaxBytes: 1},
 	}}
-	if err := b.client.fetch(ctx, b, b.peek, f); err != nil {
+	if err := b.client.fetchAlone(ctx, b, f); err != nil {
 		return 0, err
 	}
 	next := &f.Partitions[0]
@@ -290,6 +290,17 @@ func epochEnds(ctx context.Context, b *broker, targets []target, epoch func(targ
 	if len(targets) == 0 {
 		return ends, nil
 	}
+	offered, err := b.offer(ctx)
+	if err != nil {
+		return ends, err
+	}
+	ends = replies[epochEnd]{}
+	if !offered.hasEpochs() { // though the broker that gave the metadata has
+		for _, t := range targets {
+			ends.add(t.Topic, t.Partition, 0, epochEnd{offset: -1})
+		}
+		return ends, nil
+	}
 	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	request.ReplicaID = -1
 	slices.SortFunc(targets, func(a, b target) int { return a.Compare(b.TopicPartition) })
@@ -300,9 +311,8 @@ func epochEnds(ctx context.Context, b *broker, targets []target, epoch func(targ
 	})
 	response, err := call[*kmsg.OffsetForLeaderEpochResponse](ctx, b, request, 0)
 	if err != nil {
-		return ends, err
+		return nil, err
 	}
-	ends = replies[epochEnd]{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			ends.add(topic.Topic, p.Partition, p.ErrorCode, epochEnd{offsetrange.EpochOf(p.LeaderEpoch), p.EndOffset})

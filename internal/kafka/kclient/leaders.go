@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -30,33 +31,57 @@ type question[Answer any] = func(context.Context, *broker, []target) (byPartitio
 // again after failures. Partitions that do not exist get no answer. Metadata that
 // the caller has just received serves the first try.
 func askLeaders[Answer any](ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer]) (byPartition[Answer], error) {
+	answers, _, err := askSomeLeaders(ctx, c, fresh, partitions, ask, math.MaxInt64)
+	return answers, err
+}
+
+// Away is partitions that exist, and whose leaders could not be asked.
+type Away struct {
+	Partitions []offsetrange.TopicPartition
+	// Cause is the last failure for one of them.
+	Cause error
+}
+
+// askSomeLeaders is [askLeaders], except that it is content with some answers once its patience is over.
+func askSomeLeaders[Answer any](
+	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer], patience time.Duration,
+) (byPartition[Answer], Away, error) {
 	answers := make(byPartition[Answer], len(partitions))
+	var away Away
 	if len(partitions) == 0 {
-		return answers, nil
+		return answers, away, nil
 	}
 	partitions = slices.Compact(slices.SortedFunc(slices.Values(partitions), offsetrange.TopicPartition.Compare))
 	var metadata Metadata
-	err := c.confirm(ctx, func() (someAbsent bool, err error) {
-		err = c.retry(ctx, func() (err error) {
-			metadata, fresh = fresh, Metadata{}
-			if metadata.Topics == nil {
-				metadata, err = c.metadataOnce(ctx, topicNames(partitions))
-			}
-			if err == nil {
-				err = askOnce(ctx, c, metadata, partitions, ask, answers)
-			}
-			partitions = slices.DeleteFunc(partitions, func(tp offsetrange.TopicPartition) bool {
-				_, answered := answers[tp]
-				return answered
-			})
+	began := time.Now()
+	try := func() (err error) {
+		metadata, fresh = fresh, Metadata{}
+		if metadata.Topics == nil {
+			metadata, err = c.metadataOnce(ctx, topicNames(partitions))
+		}
+		if err != nil {
 			return err
+		}
+		err = askOnce(ctx, c, metadata, partitions, ask, answers)
+		partitions = slices.DeleteFunc(partitions, func(tp offsetrange.TopicPartition) bool {
+			_, answered := answers[tp]
+			return answered
 		})
+		if len(answers) > 0 && Passing(err) && time.Since(began) > patience {
+			away = Away{slices.DeleteFunc(slices.Clone(partitions), metadata.denies), err}
+			return nil
+		}
+		return err
+	}
+	err := c.confirm(ctx, func() (someAbsent bool, err error) {
+		away = Away{}
+		err = c.retry(ctx, try)
 		return slices.ContainsFunc(partitions, metadata.denies), err
 	})
 	if err == nil {
 		c.forget(c.vanished(topicNames(partitions), metadata))
 	}
-	return answers, err
+	return answers, away, err
 }
 
 // askOnce adds to answers what the leaders say of the partitions that exist.
@@ -93,7 +118,7 @@ func askOnce[Answer any](ctx context.Context, c *Client, metadata Metadata, part
 // worst picks the first error that is final, or else the first.
 func worst(failures ...error) (picked error) {
 	for _, err := range failures {
-		if err != nil && (picked == nil || cluster.Retriable(picked) && !cluster.Retriable(err)) {
+		if err != nil && (picked == nil || Passing(picked) && !Passing(err)) {
 			picked = err
 		}
 	}

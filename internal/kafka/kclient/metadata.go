@@ -84,7 +84,7 @@ func (c *Client) checkedMetadata(ctx context.Context, names []string, check func
 				return err
 			}
 			fault = check(metadata)
-			if cluster.Retriable(fault) {
+			if Passing(fault) {
 				return fault
 			}
 			return nil
@@ -127,29 +127,43 @@ func (c *Client) firstView(ctx context.Context, names []string) (Metadata, error
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	answers, pending := make(chan answer, len(unasked)), 0
+	// It may be the connection that hangs. A cluster that has answered before gets that from [Client.retry].
+	var spares []string
+	if !c.answered.Load() {
+		spares = []string{unasked[0], unasked[1%len(unasked)]}
+	}
+	answers, pending := make(chan answer, len(unasked)+len(spares)), 0
 	// A broker that hangs must not hide those that would answer.
 	const askAnotherAfter = time.Second
+	askAgainAfter := min(2*time.Second, c.config.DialTimeout/2, c.config.RequestTimeout/2)
 	var failure error
 	for len(unasked) > 0 || pending > 0 {
-		var impatience <-chan time.Time
 		if len(unasked) > 0 {
 			addr := unasked[0]
 			asking.Go(func() {
 				view, err := c.broker(addr).metadata(ctx, names)
 				answers <- answer{addr, view, err}
 			})
-			unasked, pending, impatience = unasked[1:], pending+1, time.After(askAnotherAfter)
+			unasked, pending = unasked[1:], pending+1
+		}
+		var impatience <-chan time.Time
+		if len(unasked) > 0 {
+			impatience = time.After(askAnotherAfter)
+		} else if len(spares) > 0 {
+			impatience = time.After(askAgainAfter)
 		}
 		select {
 		case <-impatience:
+			if len(unasked) == 0 {
+				unasked, spares = spares[:1], spares[1:]
+			}
 		case a := <-answers:
 			pending--
 			if a.err == nil {
 				c.noteBrokers(a.addr, a.view.members)
 				return a.view, nil
 			}
-			if failure == nil || !cluster.Retriable(a.err) {
+			if failure == nil || !Passing(a.err) {
 				failure = a.err
 			}
 		}
@@ -175,6 +189,10 @@ func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error)
 	if err != nil {
 		return Metadata{}, err
 	}
+	offered, err := b.offer(ctx)
+	if err != nil {
+		return Metadata{}, err
+	}
 	addrs := make(map[int32]string, len(response.Brokers))
 	for _, member := range response.Brokers {
 		addrs[member.NodeID] = net.JoinHostPort(member.Host, strconv.Itoa(int(member.Port)))
@@ -182,7 +200,7 @@ func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error)
 	view := Metadata{ClusterID: orEmpty(response.ClusterID), Topics: make(map[string]Topic, len(response.Topics)), members: slices.Sorted(maps.Values(addrs))}
 	for _, t := range response.Topics {
 		if t.Topic != nil {
-			view.Topics[*t.Topic] = topicOf(t, addrs)
+			view.Topics[*t.Topic] = topicOf(t, addrs, offered.hasEpochs())
 		}
 	}
 	for _, name := range names {
@@ -194,13 +212,16 @@ func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error)
 	return view, nil
 }
 
-func topicOf(t kmsg.MetadataResponseTopic, addrs map[int32]string) Topic {
+func topicOf(t kmsg.MetadataResponseTopic, addrs map[int32]string, hasEpochs bool) Topic {
 	topic := Topic{ID: t.TopicID, Internal: t.IsInternal, Leaders: make([]Leader, len(t.Partitions))}
 	whole := len(t.Partitions) > 0
 	for _, p := range t.Partitions {
 		if p.Partition < 0 || int(p.Partition) >= len(topic.Leaders) {
 			whole = false
 			continue
+		}
+		if !hasEpochs {
+			p.LeaderEpoch = -1
 		}
 		topic.Leaders[p.Partition] = Leader{addrs[p.Leader], offsetrange.EpochOf(p.LeaderEpoch)}
 	}
@@ -276,7 +297,7 @@ func (m Metadata) lacks(selection offsetrange.Selection) error {
 	names := selection.TopicNames()
 	if names == nil {
 		for name, topic := range m.Topics {
-			if !topic.Internal && cluster.Retriable(topic.Err) && selection.Contains(offsetrange.TopicPartition{Topic: name}) {
+			if !topic.Internal && Passing(topic.Err) && selection.Contains(offsetrange.TopicPartition{Topic: name}) {
 				return topic.Err
 			}
 		}

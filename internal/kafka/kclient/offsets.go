@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,34 +32,42 @@ func (c *Client) SelectLogs(ctx context.Context, selection offsetrange.Selection
 }
 
 func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetrange.TopicPartition) (byPartition[planning.Log], error) {
-	return askLeaders(ctx, c, fresh, partitions, func(ctx context.Context, b *broker, targets []target) (byPartition[planning.Log], error) {
-		var starts, ends, watermarks byPartition[Listed]
-		var failures [3]error
-		var asking sync.WaitGroup
-		asking.Go(func() {
-			starts, failures[0] = listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(offsetrange.Earliest))
-		})
-		watermarks, failures[1] = listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(offsetrange.Latest))
-		// The stable offset is asked for last, so that records which arrive in
-		// between do not look like an open transaction.
-		ends = watermarks
-		if c.config.Isolation == cluster.ReadCommitted && failures[1] == nil {
-			ends, failures[2] = listOffsets(ctx, b, targets, cluster.ReadCommitted, all(offsetrange.Latest))
-		}
-		asking.Wait()
-		if err := worst(failures[:]...); err != nil {
-			return nil, err
-		}
-		logs := make(byPartition[planning.Log], len(targets))
-		for _, t := range targets {
-			start := starts[t.TopicPartition].Offset
-			end := max(ends[t.TopicPartition].Offset, start)
-			logs[t.TopicPartition] = planning.Log{
-				TopicID: t.topicID, Epoch: t.epoch, Start: start, End: end, HighWatermark: max(watermarks[t.TopicPartition].Offset, end),
-			}
-		}
-		return logs, nil
+	return askLeaders(ctx, c, fresh, partitions, c.askLogs)
+}
+
+// LogsAtHand is [Client.Logs] for a caller that has other work than to wait for a
+// leader. It waits only while none of the partitions can be looked up.
+func (c *Client) LogsAtHand(ctx context.Context, partitions []offsetrange.TopicPartition) (byPartition[planning.Log], Away, error) {
+	const patience = 100 * time.Millisecond
+	return askSomeLeaders(ctx, c, Metadata{}, partitions, c.askLogs, patience)
+}
+
+func (c *Client) askLogs(ctx context.Context, b *broker, targets []target) (byPartition[planning.Log], error) {
+	var starts, ends, watermarks byPartition[Listed]
+	var failures [3]error
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		starts, failures[0] = listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(offsetrange.Earliest))
 	})
+	watermarks, failures[1] = listOffsets(ctx, b, targets, cluster.ReadUncommitted, all(offsetrange.Latest))
+	// The stable offset is asked for last, so that records which arrive in
+	// between do not look like an open transaction.
+	ends = watermarks
+	if c.config.Isolation == cluster.ReadCommitted && len(watermarks) > 0 {
+		ends, failures[2] = listOffsets(ctx, b, targets, cluster.ReadCommitted, all(offsetrange.Latest))
+	}
+	asking.Wait()
+	logs := make(byPartition[planning.Log], len(targets))
+	for _, t := range targets {
+		start, hasStart := starts[t.TopicPartition]
+		stable, hasStable := ends[t.TopicPartition]
+		watermark, hasWatermark := watermarks[t.TopicPartition]
+		if hasStart && hasStable && hasWatermark {
+			end := max(stable.Offset, start.Offset)
+			logs[t.TopicPartition] = planning.Log{TopicID: t.topicID, Epoch: t.epoch, Start: start.Offset, End: end, HighWatermark: max(watermark.Offset, end)}
+		}
+	}
+	return logs, worst(failures[:]...)
 }
 
 func all(timestamp int64) func(offsetrange.TopicPartition) int64 {
@@ -135,7 +144,7 @@ func (c *Client) Peek(ctx context.Context, f Fetch) (PartitionFetch, error) {
 			f.Addr, f.Partitions = b.addr, []PartitionFetch{wanted}
 			result := &f.Partitions[0]
 			result.LeaderEpoch = targets[0].epoch
-			if err := c.fetch(ctx, b, b.peek, &f); err != nil {
+			if err := c.fetchAlone(ctx, b, &f); err != nil {
 				return nil, err
 			}
 			if result.Err != nil && result.Batches == nil {

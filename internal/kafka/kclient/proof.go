@@ -2,17 +2,27 @@ package kclient
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/kafka/planning"
 	"github.com/karrow-go/karrow/offsetrange"
 )
+
+// Passing reports whether an error is worth another try. Unlike [cluster.Retriable] it covers
+// UNKNOWN_SERVER_ERROR, which is any exception in a broker, and the codes of later brokers.
+func Passing(err error) bool {
+	code, isKafkas := errors.AsType[cluster.ErrorCode](err)
+	unexplained := isKafkas && errors.Is(kerr.ErrorForCode(int16(code)), kerr.UnknownServerError)
+	return cluster.Retriable(err) || unexplained && !holds[*cluster.ConnectError](err)
+}
 
 // retry repeats a look-up while its errors may pass, for [cluster.Config.RetryTimeout].
 func (c *Client) retry(ctx context.Context, lookUp func() error) error {
@@ -28,7 +38,7 @@ func (c *Client) retry(ctx context.Context, lookUp func() error) error {
 		}
 		tries++
 		hopeless := !c.answered.Load() && (tries >= triesBeforeFirstAnswer || isTimeout(err))
-		if hopeless || !cluster.Retriable(err) {
+		if hopeless || !Passing(err) {
 			return none, backoff.Permanent(err)
 		}
 		c.doubt()

@@ -31,12 +31,15 @@ type fetchResponse struct {
 
 func (r *fetchResponse) read(f *frame) error {
 	r.Latency = time.Since(r.sent)
-	r.throttleMillis, r.code = f.int32(), cluster.ErrorCode(f.int16())
-	f.int32() // session ID
+	r.throttleMillis = f.int32()
+	if r.version >= fetchWithErrorCode {
+		r.code = cluster.ErrorCode(f.int16())
+		f.int32() // session ID
+	}
 	for topics := f.length(); topics > 0 && f.err == nil; topics-- {
 		var name string
 		var id offsetrange.TopicID
-		if r.version >= 13 {
+		if r.version >= fetchWithTopicIDs {
 			id = offsetrange.TopicID(f.next(len(id)))
 		} else {
 			name = f.string()
@@ -59,7 +62,7 @@ func (r *fetchResponse) find(name string, id offsetrange.TopicID, partition int3
 	for range r.Partitions {
 		p := &r.Partitions[r.cursor]
 		r.cursor = (r.cursor + 1) % len(r.Partitions)
-		sameTopic := p.Topic == name || r.version >= 13 && p.From.TopicID == id
+		sameTopic := p.Topic == name || r.version >= fetchWithTopicIDs && p.From.TopicID == id
 		if sameTopic && p.Partition == partition && !p.Answered {
 			return p
 		}
@@ -73,7 +76,9 @@ func (r *fetchResponse) readPartition(f *frame, p *PartitionFetch) {
 	if r.isolation == cluster.ReadUncommitted || p.End < 0 {
 		p.End = p.HighWatermark
 	}
-	f.int64() // log start offset
+	if r.version >= fetchWithLogStart {
+		f.int64()
+	}
 	for aborted := f.length(); aborted > 0 && f.err == nil; aborted-- {
 		transaction := recordbatch.AbortedTransaction{ProducerID: f.int64(), FirstOffset: f.int64()}
 		if r.isolation == cluster.ReadCommitted {
@@ -81,7 +86,7 @@ func (r *fetchResponse) readPartition(f *frame, p *PartitionFetch) {
 		}
 		f.skipTags()
 	}
-	if r.version >= 11 {
+	if r.version >= fetchWithReplicas {
 		f.int32() // preferred read replica
 	}
 	switch size := f.length(); {

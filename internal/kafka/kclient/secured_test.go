@@ -26,6 +26,8 @@ const (
 	password = "right-s3cret"
 	// awkwardPassword is that of the user "awkward", who may read too.
 	awkwardPassword = `s3cret"\ ;=#'é`
+	// unprepared is the same user's for SCRAM. SASLprep would change it.
+	unprepared      = "s3cret²ª\u00a0\u00adx"
 	sessionLifetime = 1500 * time.Millisecond
 )
 
@@ -79,7 +81,8 @@ func fakeSecured(t *testing.T) secured {
 		"mtls":      start(kfake.TLS(pki.Serve(tls.RequireAndVerifyClientCert))),
 		"scram":     start(kfake.EnableSASL(), scram),
 		"sasl": start(encrypt, kfake.EnableSASL(), scram, kfake.Superuser("SCRAM-SHA-256", "alice", password),
-			kfake.Superuser("PLAIN", "alice", password), kfake.Superuser("PLAIN", "awkward", awkwardPassword)),
+			kfake.Superuser("PLAIN", "alice", password), kfake.Superuser("PLAIN", "awkward", awkwardPassword),
+			kfake.Superuser("SCRAM-SHA-256", "awkward", unprepared)),
 	}}
 }
 
@@ -141,6 +144,7 @@ func realSecured(t *testing.T) secured {
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		results, err := s.admin.Admin().AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{
 			{User: "alice", Mechanism: mechanism, Iterations: 4096, Password: password},
+			{User: "awkward", Mechanism: mechanism, Iterations: 4096, Password: unprepared},
 		})
 		require.NoError(t, err)
 		require.NoError(t, results.Error())

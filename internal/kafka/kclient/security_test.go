@@ -58,6 +58,7 @@ func (s secured) filesWorkUnchanged(t *testing.T) {
 		"PEM of librdkafka":   {"mtls", useTLS + "ssl.certificate.location=DIR/client.pem\nssl.key.location=DIR/client.key"},
 		"SCRAM without TLS":   {"scram", clearSASL + asAlice + "sasl.mechanisms=SCRAM-SHA-512"},
 		"SCRAM-SHA-256":       {"sasl", useSASL + asAlice + "sasl.mechanisms=SCRAM-SHA-256"},
+		"no SASLprep":         {"sasl", useSASL + "sasl.mechanism=SCRAM-SHA-256\nclient.id=me@host, team=a\nsasl.username=awkward\nsasl.password=" + unprepared},
 		"unescaped for kcat":  {"sasl", useSASL + "sasl.mechanisms=PLAIN\nsasl.username=awkward\nsasl.password=" + awkwardPassword},
 		"escaped in JAAS":     {"sasl", useSASL + "sasl.mechanism=PLAIN\n" + jaas + `plain.PlainLoginModule required username='awkward' password="s3cret\\"\\\\ ;\=#'\u00e9";`},
 		"JAAS of three lines": {"sasl", useSASL + "sasl.mechanism=SCRAM-SHA-512\n" + jaas + "scram.ScramLoginModule required \\\n  username=\"alice\" \\\n  password=\"" + password + "\";"},

@@ -20,6 +20,7 @@ type brokerCounters struct {
 	traffic    cluster.Traffic
 	fetchTimes Histogram
 	failures   int64
+	throttles  cluster.ThrottleStats
 }
 
 func (c *counters) update(change func()) {
@@ -56,6 +57,14 @@ func (c *counters) countFetch(f *Fetch, took time.Duration) {
 	}
 }
 
+func (c *counters) countThrottle(addr string, lost time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	throttles := &c.of(addr).throttles
+	throttles.Count++
+	throttles.Time += lost
+}
+
 func plus(t, other cluster.Traffic) cluster.Traffic {
 	return cluster.Traffic{Bytes: t.Bytes + other.Bytes, Records: t.Records + other.Records, Fetches: t.Fetches + other.Fetches}
 }
@@ -67,9 +76,11 @@ func (c *Client) Stats() cluster.Stats {
 	stats := cluster.Stats{
 		ClientID: c.config.ClientID, Version: cluster.Version(), Connections: c.counters.connections,
 		Brokers: map[string]cluster.Traffic{}, Topics: maps.Clone(c.counters.topics), Fetches: map[string]cluster.FetchStats{},
+		Throttles: map[string]cluster.ThrottleStats{},
 	}
 	for addr, broker := range c.counters.brokers {
 		stats.Fetches[addr] = cluster.FetchStats{Durations: broker.fetchTimes.Snapshot(), Failures: broker.failures}
+		stats.Throttles[addr] = broker.throttles
 		if broker.traffic.Fetches > 0 {
 			stats.Brokers[addr], stats.Total = broker.traffic, plus(stats.Total, broker.traffic)
 		}
