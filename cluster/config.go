@@ -51,6 +51,9 @@ type Config struct {
 	Brokers []string
 	// ClientID names this client in broker logs and quotas (client.id). Default "karrow".
 	ClientID string
+	// Rack is the zone that this client is in (client.rack). Brokers with a
+	// replica.selector.class then have it read from a replica in the same one.
+	Rack string
 	// Isolation is isolation.level. It also decides what "latest" means.
 	Isolation Isolation
 

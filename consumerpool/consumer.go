@@ -13,6 +13,7 @@ import (
 	"github.com/karrow-go/karrow/internal/base/guard"
 	"github.com/karrow-go/karrow/internal/base/handoff"
 	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/kclient"
 	"github.com/karrow-go/karrow/internal/kafka/recordbatch"
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -160,14 +161,21 @@ func (c *consumer) renew(ctx context.Context, claim *session.Claim) error {
 // requireData fails the consumer if no data comes. If only a quota keeps it away,
 // the timeout counts from the end of the pause.
 func (c *consumer) requireData(ctx context.Context, timeout time.Duration) error {
+	triedLeader := false
 	for left := timeout; left > 0; {
 		if ready, err := c.awaitData(ctx, left); ready || err != nil {
 			return err
 		}
-		if c.lastFailure != nil || c.caughtUp {
-			break
+		now := time.Now()
+		addr, route := c.route(now)
+		left = 0
+		if c.lastFailure == nil && !c.caughtUp {
+			left = c.pool.client.ThrottledUntil(addr).Add(timeout).Sub(now)
 		}
-		left = time.Until(c.pool.client.ThrottledUntil(c.leader.Addr).Add(timeout))
+		if left <= 0 && route == kclient.ToReplica && !triedLeader { // only the leader can cause a timeout
+			c.leaveReplica(errReplicaLags, now)
+			c.inFlight, left, triedLeader = nil, timeout, true
+		}
 	}
 	return c.timeOut(timeout)
 }

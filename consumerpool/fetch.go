@@ -2,6 +2,7 @@ package consumerpool
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -110,9 +111,12 @@ func (p *Pool) complete(r *request, err error, now time.Time) {
 			continue
 		}
 		c.inFlight = nil
-		if err != nil {
+		switch {
+		case r.Route == kclient.ToReplica:
+			c.absorbReplicas(result, err, r.MaxWait > 0, anyData, now)
+		case err != nil:
 			c.fail(err, now)
-		} else {
+		default:
 			c.absorb(result, r.MaxWait > 0, anyData, now)
 		}
 		if c.hasResult() {
@@ -129,18 +133,25 @@ func (p *Pool) complete(r *request, err error, now time.Time) {
 	p.endOverdraft()
 }
 
-func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool, now time.Time) {
-	if result.Batches != nil {
-		c.chunks = append(c.chunks, chunk{result.Batches, result.Aborted})
-		c.queuedBytes += len(result.Batches)
-		c.charge(cap(result.Batches))
-		c.fetchFrom, c.lastServed, c.checkedUnder = result.Next, now, result.LeaderEpoch
-		if len(result.Batches) > c.asked {
-			c.largestBatch = len(result.Batches)
-		} else if len(result.Batches) < c.largestBatch/2 {
-			c.largestBatch = 0
-		}
+// queue keeps a result's records, if it has any.
+func (c *consumer) queue(result *kclient.PartitionFetch, now time.Time) {
+	if result.Batches == nil {
+		return
 	}
+	c.chunks = append(c.chunks, chunk{result.Batches, result.Aborted})
+	c.queuedBytes += len(result.Batches)
+	c.charge(cap(result.Batches))
+	c.fetchFrom, c.lastServed, c.checkedUnder = result.Next, now, result.LeaderEpoch
+	if len(result.Batches) > c.asked {
+		c.largestBatch = len(result.Batches)
+	} else if len(result.Batches) < c.largestBatch/2 {
+		c.largestBatch = 0
+	}
+}
+
+// absorb takes a leader's answer.
+func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool, now time.Time) {
+	c.queue(result, now)
 	if result.Err != nil {
 		c.fail(result.Err, now)
 		return
@@ -153,20 +164,43 @@ func (c *consumer) absorb(result *kclient.PartitionFetch, longPoll, anyData bool
 		return
 	}
 	wasCaughtUp := c.caughtUp
-	c.checkedUnder, c.end, c.highWatermark, c.lastFailure = result.LeaderEpoch, result.End, result.HighWatermark, nil
+	c.checkedUnder, c.lastFailure = result.LeaderEpoch, nil
+	if result.Referred && result.HighWatermark < 0 { // not every make of broker gives its ends then
+		c.refer(result.Replica, now)
+		return
+	}
+	c.end, c.highWatermark = result.End, result.HighWatermark
 	c.caughtUp = result.Batches == nil && c.fetchFrom.Offset >= c.end
+	switch {
+	case c.caughtUp && c.highWatermark < c.until:
+		c.fail(planning.ErrLogChanged, now)
+	case result.Referred:
+		c.refer(result.Replica, now)
+	default:
+		withheld := !c.caughtUp && !anyData // not merely crowded out of a full response
+		c.pace(result, withheld, wasCaughtUp && !longPoll, now)
+	}
+}
+
+// pace says when to ask again after a sound answer.
+func (c *consumer) pace(result *kclient.PartitionFetch, withheld, shortPoll bool, now time.Time) {
 	switch {
 	case result.Batches != nil:
 		c.pauses = nil
 	case result.Declined > 0:
 		c.largestBatch = result.Declined
-	case !c.caughtUp && !anyData: // not merely crowded out of a full response
+	case withheld:
 		c.pause(now)
-	case c.caughtUp && c.highWatermark < c.until:
-		c.fail(planning.ErrLogChanged, now)
-	case c.caughtUp && wasCaughtUp && !longPoll:
+	case c.caughtUp && shortPoll:
 		c.retryAt = now.Add(shortPollPause)
 	}
+}
+
+func (c *consumer) logContext() context.Context {
+	if c.read != nil {
+		return c.read.Context
+	}
+	return c.pool.ctx
 }
 
 // fail either arranges another try, with fresh metadata, or ends the consumer.
@@ -174,12 +208,8 @@ func (c *consumer) fail(err error, now time.Time) {
 	c.pause(now)
 	switch {
 	case kclient.Passing(err):
-		c.lastFailure, c.leader = err, kclient.Leader{}
-		ctx := c.pool.ctx
-		if c.read != nil {
-			ctx = c.read.Context
-		}
-		c.pool.session.Logger.DebugContext(ctx, "fetch will be retried", "partition", c.partition, "error", err)
+		c.lastFailure, c.leader, c.replica = err, kclient.Leader{}, ""
+		c.pool.session.Logger.DebugContext(c.logContext(), "fetch will be retried", "partition", c.partition, "error", err)
 	case cluster.CodeOf(err) == cluster.OffsetOutOfRange:
 		c.err = fmt.Errorf("%w: %w", planning.ErrLogChanged, err)
 	default:

@@ -64,7 +64,7 @@ func (c *consumer) continues(r offsetrange.Range) bool {
 
 // routeByHint saves a metadata request where planning has just made one.
 func (c *consumer) routeByHint(r offsetrange.Range) {
-	c.leader = c.pool.hintedLeader(r)
+	c.leader, c.replica = c.pool.hintedLeader(r), ""
 	if c.leader.Epoch.Before(r.UntilEpoch) || c.leader.Epoch.Before(r.FromEpoch) {
 		c.leader = kclient.Leader{}
 	}

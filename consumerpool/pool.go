@@ -184,6 +184,8 @@ type Stats struct {
 	LimitBytes int64
 	// DroppedBytes was prefetched, then evicted unread to make room.
 	DroppedBytes int64
+	// ReplicaFallbacks counts the times that a partition went back to its leader, as a nearer replica lagged or failed.
+	ReplicaFallbacks int64
 	// Faults is keyed by topic, and has only those that had any.
 	Faults map[string]Faults
 	// Filtered counts, by topic, the rows that conditions have left out.

@@ -33,6 +33,7 @@ type fetchState struct {
 	leader    kclient.Leader // no address: look it up
 	// checkedUnder is the last leader epoch whose log was seen to lead up to fetchFrom.
 	checkedUnder offsetrange.Epoch
+	replicaState
 
 	queued   bool
 	inFlight *request
@@ -50,10 +51,17 @@ type fetchState struct {
 	retryAt     time.Time
 }
 
-// brokerLoad is what the pool knows of a leader.
+// brokerLoad is what the pool knows of a broker.
 type brokerLoad struct {
 	fetches, longPolls int
 	roundTrip          time.Duration // the shortest seen
+}
+
+func (b *brokerLoad) hasRoom(longPoll bool) bool {
+	if longPoll {
+		return b.longPolls < longPollLanes
+	}
+	return b.fetches < fetchLanes
 }
 
 // request is a fetch and the consumers that it is for, in the same order.
@@ -66,6 +74,7 @@ type request struct {
 
 type lane struct {
 	addr     string
+	route    kclient.Route
 	longPoll bool
 }
 
@@ -127,9 +136,10 @@ func (p *Pool) schedule(now time.Time) (todo plan) {
 		case c.leader.Addr == "":
 			todo.unrouted = append(todo.unrouted, c)
 		default:
-			load := p.load(c.leader.Addr)
-			l := lane{addr: c.leader.Addr, longPoll: c.caughtUp && load.longPolls < longPollLanes}
-			if !l.longPoll && load.fetches >= fetchLanes {
+			addr, route := c.route(now)
+			load := p.load(addr)
+			l := lane{addr: addr, route: route, longPoll: c.caughtUp && load.hasRoom(true)}
+			if !load.hasRoom(l.longPoll) {
 				continue
 			}
 			if due[l] == nil {
@@ -139,6 +149,10 @@ func (p *Pool) schedule(now time.Time) (todo plan) {
 		}
 	}
 	for _, l := range lanes {
+		if !p.load(l.addr).hasRoom(l.longPoll) { // another route to the broker has taken it
+			p.signal()
+			continue
+		}
 		if r := p.book(l, due[l], now); r != nil {
 			todo.requests = append(todo.requests, r)
 		}
@@ -180,7 +194,7 @@ func (p *Pool) book(l lane, consumers []*consumer, now time.Time) *request {
 	})
 	candidates := len(consumers)
 	consumers = p.onePerPartition(consumers)
-	r := &request{Fetch: kclient.Fetch{Addr: l.addr, MaxBatchBytes: p.config.MaxBatchBytes}, load: p.load(l.addr)}
+	r := &request{Fetch: kclient.Fetch{Addr: l.addr, Route: l.route, MaxBatchBytes: p.config.MaxBatchBytes}, load: p.load(l.addr)}
 	size := p.fetchBytes(r.load)
 	if l.longPoll {
 		r.MaxWait, r.MaxBytes = longPollWait, min(longPollBytes, int(p.budget.limit/16))

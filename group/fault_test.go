@@ -79,9 +79,12 @@ func TestPassingFaultsCostNoPartitionAndNoOffset(t *testing.T) {
 
 func TestUnknownPartitionIsNotTakenForNoOffset(t *testing.T) {
 	c, fake := fakeClub(t, 1)
-	m := c.join(group.Config{})
+	connection := c.Config()
+	connection.RetryTimeout = time.Second
+	m, err := c.tryJoin(connection, group.Config{})
+	require.NoError(t, err)
 	refuse(fake, kmsg.OffsetFetch, cluster.UnknownTopicOrPartition, 100)
-	_, err := m.Committed(t.Context(), partitions{c.partition(0)})
+	_, err = m.Committed(t.Context(), partitions{c.partition(0)})
 	assert.ErrorIs(t, err, cluster.UnknownTopicOrPartition)
 }
 

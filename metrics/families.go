@@ -62,6 +62,7 @@ func (s *scrape) traffic() {
 		failures.add(f.Failures, broker)
 		durations.addDurations(f.Durations, broker)
 	}
+	s.counter("replica_fallbacks_total", "Times that a partition went back to its leader, as a nearer replica lagged or failed.").add(s.Pool.ReplicaFallbacks)
 	throttles := s.counter("throttles_total", "Responses that asked for a pause, as the client was over its quota.", "broker")
 	throttled := s.counter("throttled_seconds_total", "Time that a broker's quota made fetches pause.", "broker")
 	for broker, t := range s.Cluster.Throttles {

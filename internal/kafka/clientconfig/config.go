@@ -28,6 +28,10 @@ var setters = map[string]func(*cluster.Config, string) error{
 		}
 		return cluster.ValidateClientID(value)
 	},
+	"client.rack": func(c *cluster.Config, value string) error {
+		c.Rack = value
+		return nil
+	},
 	"isolation.level":                    setIsolation,
 	"connections.max.idle.ms":            setIdleTimeout,
 	"socket.connection.setup.timeout.ms": func(c *cluster.Config, value string) error { return setMillis(&c.DialTimeout, value) },

@@ -87,7 +87,7 @@ func (s *settings) get(name string) string {
 
 var (
 	// freeTextNames may have an = of their own, as in "team=data,env=prod".
-	freeTextNames = []string{"client.id"}
+	freeTextNames = []string{"client.id", "client.rack"}
 	otherSetting  = regexp.MustCompile(`(?i)(\b(sasl|ssl|security|bootstrap|schema|basic|bearer)\.[\w.]+|password|secret)\s*=`)
 )
 

@@ -33,7 +33,9 @@ type broker struct {
 	refusedSince atomic.Int64 // nanoseconds since the client started
 	// remoteWait is what its tiered storage has turned out to need, beyond [firstRemoteWait].
 	remoteWait atomic.Int64
-	quota      quota
+	// ignoresRacks says that it names a replica even to a client without a rack.
+	ignoresRacks atomic.Bool
+	quota        quota
 	sharing
 }
 

@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -50,6 +51,8 @@ type Client struct {
 	contacts []string
 	// members is the addresses that the cluster advertises.
 	members []string
+	// nodes is the same addresses, by broker ID.
+	nodes map[int32]string
 	// topics is the latest metadata seen.
 	topics      map[string]seenTopic
 	topicsSwept time.Time
@@ -95,6 +98,9 @@ func withDefaults(c cluster.Config) (cluster.Config, error) {
 	}
 	if c.Isolation != cluster.ReadCommitted && c.Isolation != cluster.ReadUncommitted {
 		return c, invalid.Errorf("unknown isolation level %d", int(c.Isolation))
+	}
+	if len(c.Rack) > math.MaxInt16 {
+		return c, invalid.Errorf("the rack has %d bytes; the limit is %d", len(c.Rack), math.MaxInt16)
 	}
 	c.Brokers = brokers
 	c.ClientID = cmp.Or(c.ClientID, "karrow")

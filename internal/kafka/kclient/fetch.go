@@ -17,8 +17,9 @@ import (
 // Fetch is one fetch request and, afterwards, its results. It serves package
 // consumerpool; read through that.
 type Fetch struct {
-	// Addr is the leader of all the partitions.
-	Addr string
+	// Addr leads all the partitions, unless Route says otherwise.
+	Addr  string
+	Route Route
 	// MaxWait is how long the broker may wait for a first record to be written.
 	MaxWait time.Duration
 	// MaxBytes limits the response. Only the first batch of the first partition
@@ -37,6 +38,8 @@ type Fetch struct {
 	Latency time.Duration
 	// Throttled says that the client is over its quota.
 	Throttled bool
+
+	onAnswer func() // may be nil
 }
 
 // PartitionFetch is one partition of a [Fetch].
@@ -58,6 +61,11 @@ type PartitionFetch struct {
 	Batches []byte
 	// Declined is the size of a batch that AdmitOversized refused.
 	Declined int
+	// Referred says that the leader sends no records, as another broker is to. Replica is
+	// that one's address, or empty if the client's metadata lacks it.
+	Referred  bool
+	Replica   string
+	replicaID int32
 	// Next is the position after Batches.
 	Next    offsetrange.Position
 	Aborted []recordbatch.AbortedTransaction
@@ -69,10 +77,13 @@ type PartitionFetch struct {
 
 // Fetch sends f once. After an error no partition has Batches.
 func (c *Client) Fetch(ctx context.Context, f *Fetch) error {
-	err := c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error {
-		b := c.broker(f.Addr)
-		return c.fetch(ctx, b, b.exchange, f)
-	})
+	b := c.broker(f.Addr)
+	var err error
+	if f.Route == ToReplica {
+		err = c.fetchFromReplica(ctx, b, f)
+	} else {
+		err = c.whileLeading(ctx, f.Addr, f.MaxWait, f.targets, func(ctx context.Context) error { return c.fetch(ctx, b, b.exchange, f) })
+	}
 	if err != nil && ctx.Err() == nil {
 		c.counters.update(func() { c.counters.of(f.Addr).failures++ })
 	}
@@ -102,7 +113,13 @@ func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch)
 	if f.Uncommitted {
 		isolation = cluster.ReadUncommitted
 	}
+	if f.Route == ToLeader && b.ignoresRacks.Load() {
+		version = min(version, fetchWithReplicas-1)
+	}
 	request := f.request(version, isolation)
+	if f.Route != ToLeader {
+		request.Rack = c.config.Rack
+	}
 	if len(request.Topics) == 0 {
 		return nil
 	}
@@ -129,6 +146,7 @@ func (c *Client) fetch(ctx context.Context, b *broker, send exchanger, f *Fetch)
 		}
 		return err
 	}
+	b.noteReferrals(f)
 	f.Throttled = response.throttleMillis > 0
 	if f.MaxWait == 0 && f.withheld() {
 		b.remoteWait.Store(int64(max(min(2*wait, c.config.RequestTimeout)-firstRemoteWait, 0)))
@@ -144,7 +162,7 @@ const firstRemoteWait = 500 * time.Millisecond
 // withheld reports whether the first partition, which no size limit applies to, has records and got none.
 func (f *Fetch) withheld() bool {
 	p := &f.Partitions[0]
-	return p.Answered && p.Err == nil && p.Batches == nil && p.Declined == 0 && p.From.Offset < p.End && !f.Throttled
+	return p.Answered && p.Err == nil && p.Batches == nil && p.Declined == 0 && p.From.Offset < p.End && !p.Referred && !f.Throttled
 }
 
 // fetchAlone fetches one partition, outside the pool. Neither a quota nor slow tiered storage passes for an answer.
@@ -153,7 +171,7 @@ func (c *Client) fetchAlone(ctx context.Context, b *broker, f *Fetch) error {
 		if err := c.fetch(ctx, b, b.peek, f); err != nil {
 			return err
 		}
-		turnedAway := f.Throttled && !f.Partitions[0].Answered
+		turnedAway := f.Throttled && !f.Partitions[0].Answered || f.Partitions[0].Referred
 		waitWasTooShort := f.MaxWait > 0 && f.withheld()
 		if waitWasTooShort {
 			f.MaxWait = 0

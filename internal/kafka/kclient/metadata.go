@@ -26,6 +26,7 @@ type Metadata struct {
 	Topics map[string]Topic
 
 	members []string // the brokers' addresses, sorted
+	nodes   map[int32]string
 }
 
 // Topic is a topic's identity and the leaders of its partitions.
@@ -160,7 +161,7 @@ func (c *Client) firstView(ctx context.Context, names []string) (Metadata, error
 		case a := <-answers:
 			pending--
 			if a.err == nil {
-				c.noteBrokers(a.addr, a.view.members)
+				c.noteBrokers(a.addr, a.view)
 				return a.view, nil
 			}
 			if failure == nil || !Passing(a.err) {
@@ -198,6 +199,7 @@ func (b *broker) metadata(ctx context.Context, names []string) (Metadata, error)
 		addrs[member.NodeID] = net.JoinHostPort(member.Host, strconv.Itoa(int(member.Port)))
 	}
 	view := Metadata{ClusterID: orEmpty(response.ClusterID), Topics: make(map[string]Topic, len(response.Topics)), members: slices.Sorted(maps.Values(addrs))}
+	view.nodes = addrs
 	for _, t := range response.Topics {
 		if t.Topic != nil {
 			view.Topics[*t.Topic] = topicOf(t, addrs, offered.hasEpochs())
@@ -239,8 +241,8 @@ func incomplete(topic string) error {
 
 // noteBrokers puts the broker that answered first among the contacts, and
 // closes the connections to those that have left.
-func (c *Client) noteBrokers(answered string, members []string) {
-	contacts := []string{answered}
+func (c *Client) noteBrokers(answered string, view Metadata) {
+	contacts, members := []string{answered}, view.members
 	// Its successors come next, so that repeated doubts go round the whole cluster.
 	place, _ := slices.BinarySearch(members, answered)
 	for _, addr := range slices.Concat(members[place:], members[:place], c.config.Brokers) {
@@ -250,7 +252,7 @@ func (c *Client) noteBrokers(answered string, members []string) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.contacts, c.members = contacts, members
+	c.contacts, c.members, c.nodes = contacts, members, view.nodes
 	for addr, b := range c.brokers {
 		if !slices.Contains(contacts, addr) {
 			b.transport.CloseIdleConnections()

@@ -31,6 +31,9 @@ type fetchResponse struct {
 
 func (r *fetchResponse) read(f *frame) error {
 	r.Latency = time.Since(r.sent)
+	if r.onAnswer != nil {
+		r.onAnswer()
+	}
 	r.throttleMillis = f.int32()
 	if r.version >= fetchWithErrorCode {
 		r.code = cluster.ErrorCode(f.int16())
@@ -87,7 +90,8 @@ func (r *fetchResponse) readPartition(f *frame, p *PartitionFetch) {
 		f.skipTags()
 	}
 	if r.version >= fetchWithReplicas {
-		f.int32() // preferred read replica
+		p.replicaID = f.int32()
+		p.Referred = p.replicaID >= 0 && p.Err == nil
 	}
 	switch size := f.length(); {
 	case size == 0 || p.Err != nil:

@@ -98,6 +98,9 @@ func (b *broker) offer(ctx context.Context) (offer, error) {
 	if costs := offered.costs(); isUsable && len(costs) > 0 {
 		b.client.noticeOnce(ctx, "old-broker", fmt.Sprintf("broker %s has only older requests: %s", b.addr, strings.Join(costs, "; ")))
 	}
+	if isUsable && b.client.config.Rack != "" && offered.newest(kmsg.Fetch) < fetchWithReplicas {
+		b.client.noticeOnce(ctx, "no-follower-fetching", fmt.Sprintf("broker %s is too old for client.rack (Kafka 2.4), so records come from the leaders", b.addr))
+	}
 	return offered, nil
 }
 

@@ -53,6 +53,9 @@ func startFailingCluster(t *testing.T) failingCluster {
 		// Every broker coordinates some groups, and every other can take them over.
 		"offsets.topic.num.partitions":     fmt.Sprint(failingNodes),
 		"offsets.topic.replication.factor": fmt.Sprint(failingNodes),
+		"replica.selector.class":           "org.apache.kafka.common.replica.RackAwareReplicaSelector",
+	}, Configure: func(node int, _ string, properties map[string]string) {
+		properties["broker.rack"] = fmt.Sprint("rack", node)
 	}})
 	return failingCluster{b, b.NewClient(kgo.RequestTimeoutOverhead(2 * time.Second))}
 }
