@@ -157,24 +157,24 @@ var (
 
 // bindDuration counts a time of day from midnight.
 func bindDuration(column arrow.Array, path string) filler {
-	var count func(row int) time.Duration
+	var count func(row int) int64
 	switch column := column.(type) {
 	case *array.Duration:
-		count = func(row int) time.Duration { return time.Duration(column.Value(row)) }
+		count = func(row int) int64 { return int64(column.Value(row)) }
 	case *array.Time32:
-		count = func(row int) time.Duration { return time.Duration(column.Value(row)) }
+		count = func(row int) int64 { return int64(column.Value(row)) }
 	case *array.Time64:
-		count = func(row int) time.Duration { return time.Duration(column.Value(row)) }
+		count = func(row int) int64 { return int64(column.Value(row)) }
 	default:
 		return nil
 	}
-	unit := column.DataType().(arrow.TemporalWithUnit).TimeUnit().Multiplier()
+	unit := column.DataType().(arrow.TemporalWithUnit).TimeUnit().Multiplier().Nanoseconds()
 	return checking(path, func(to unsafe.Pointer, row int) error {
-		duration := count(row) * unit
-		if duration/unit != count(row) {
+		nanos := count(row) * unit
+		if nanos/unit != count(row) {
 			return errTooLong
 		}
-		*(*time.Duration)(to) = duration
+		*(*time.Duration)(to) = time.Duration(nanos)
 		return nil
 	})
 }
