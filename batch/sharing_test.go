@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/cluster"
@@ -19,6 +20,7 @@ import (
 	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testrows"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // oneBroker is the real cluster if there is one.
@@ -131,4 +133,34 @@ func TestAPanicWhileConnectingReachesTheCaller(t *testing.T) {
 	dial := func(context.Context, string, string) (net.Conn, error) { panic("in the dialer") }
 	_, err := openSource(t, cluster.Config{Brokers: []string{"localhost"}, Dial: dial}).Topics(t.Context())
 	assert.ErrorContains(t, err, "panic: in the dialer")
+}
+
+func TestAGroupRebalancesWhileReadsHoldEveryConnection(t *testing.T) {
+	f := testbroker.Fake(t)
+	topic, _ := fill(f.Broker, 1)
+	source := openSource(t, f.Config())
+	var held atomic.Int32
+	f.Cluster.ControlKey(int16(kmsg.ListOffsets), func(kmsg.Request) (kmsg.Response, error, bool) {
+		held.Add(1)
+		f.Cluster.SleepControl(func() { <-t.Context().Done() })
+		return nil, nil, false
+	})
+	var reads sync.WaitGroup
+	t.Cleanup(reads.Wait)
+	for range 40 {
+		reads.Go(func() { _, _ = source.Plan(t.Context(), whole(topic)) }) // It ends with the test.
+	}
+	require.Eventually(t, func() bool { return held.Load() >= 10 }, patience, time.Millisecond)
+
+	var members sync.WaitGroup
+	for range 20 { // Each holds a connection while it waits for the others.
+		members.Go(func() {
+			config := group.Config{ID: "g", HeartbeatInterval: 20 * time.Millisecond}
+			member, err := group.Join(within(t, 10*time.Second), source.Pool(), offsetrange.Topics(topic), config)
+			if assert.NoError(t, err) {
+				t.Cleanup(member.Close)
+			}
+		})
+	}
+	members.Wait()
 }

@@ -74,6 +74,7 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 	if len(topics.Assigned()) > 0 {
 		return nil, invalid.Errorf("a group shares whole topics, so it cannot be given partitions")
 	}
+	ctx = kclient.Urgent(ctx)
 	client := session.Of(pool).Client
 	if _, err := client.Select(ctx, topics); err != nil {
 		return nil, err

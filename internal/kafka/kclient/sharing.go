@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/cluster"
+	"github.com/karrow-go/karrow/internal/base/handoff"
 )
 
 // However many reads there are, they share a few connections to each broker. The pool's
@@ -59,8 +60,16 @@ func (b *broker) exchangerFor(key kmsg.Key) exchanger {
 	return b.exchange
 }
 
+type urgent struct{}
+
+// Urgent gives a context whose look-ups do not queue behind those of reads. A whole group waits for its leader's.
+func Urgent(ctx context.Context) context.Context { return handoff.With(ctx, urgent{}) }
+
 // lookUp is [broker.exchange] for the requests that each read makes for itself.
 func (b *broker) lookUp(ctx context.Context, request kmsg.Request, wait time.Duration, read func(*frame) error) error {
+	if _, isUrgent := handoff.From[urgent](ctx); isUrgent {
+		return b.exchange(ctx, request, wait, read)
+	}
 	if err := b.queue(ctx, b.lookUps); err != nil {
 		return err
 	}
