@@ -133,7 +133,8 @@ var refusedClientProperties = map[string]string{
 // idleClientProperties tune Java's consumer, and cannot change which rows are read.
 var idleClientProperties = []string{
 	"allow.auto.create.topics", "check.crcs", "client.dns.lookup", "enable.metrics.push",
-	"fetch.max.bytes", "fetch.max.wait.ms", "fetch.min.bytes", "group.id", "group.instance.id", "heartbeat.interval.ms",
+	"fetch.max.bytes", "fetch.max.wait.ms", "fetch.min.bytes", "group.id", "group.instance.id",
+	"group.protocol", "group.remote.assignor", "heartbeat.interval.ms",
 	"max.partition.fetch.bytes", "max.poll.interval.ms", "max.poll.records", "metadata.max.age.ms",
 	"partition.assignment.strategy", "receive.buffer.bytes", "reconnect.backoff.max.ms", "reconnect.backoff.ms",
 	"retry.backoff.max.ms", "retry.backoff.ms", "send.buffer.bytes", "session.timeout.ms",

@@ -169,8 +169,13 @@ const (
 	UnknownMemberID           ErrorCode = 25
 	InvalidSessionTimeout     ErrorCode = 26
 	RebalanceInProgress       ErrorCode = 27
+	GroupIDNotFound           ErrorCode = 69
 	MemberIDRequired          ErrorCode = 79
 	FencedInstanceID          ErrorCode = 82
+	FencedMemberEpoch         ErrorCode = 110
+	UnreleasedInstanceID      ErrorCode = 111
+	UnsupportedAssignor       ErrorCode = 112
+	StaleMemberEpoch          ErrorCode = 113
 )
 
 // ErrorOf gives the error for a code, and nil for 0.

@@ -8,7 +8,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/group"
@@ -34,8 +36,16 @@ func (j job) awaitShares(want ...int) {
 	}, patience, tick)
 }
 
-func TestMembersShareADestination(t *testing.T) {
+func TestMembersShareADestination(t *testing.T) { shareADestination(t, group.Classic) }
+
+func TestMembersOfAConsumerGroupShareADestination(t *testing.T) {
+	testbroker.NeedKafka4(t)
+	shareADestination(t, group.Consumer)
+}
+
+func shareADestination(t *testing.T, protocol group.Protocol) {
 	j, store := newJob(t, 4).inGroup().following(20*time.Millisecond), newMemory()
+	j.options.Group.Protocol = protocol
 	j.fill(10, 10, 10, 10)
 	first, second := j.start(store), j.start(store)
 	j.awaitShares(2, 2)
@@ -61,6 +71,35 @@ func TestMembersWithoutFollowExportWhatIsNew(t *testing.T) {
 	first, second := j.start(store), j.start(store)
 	assert.EqualValues(t, 60, first().Rows+second().Rows)
 	requireOnce(t, store, 30, 20, 10)
+}
+
+func TestMembersOfAConsumerGroupWithoutFollowExportWhatIsNew(t *testing.T) {
+	testbroker.NeedKafka4(t)
+	j, store := newJob(t, 3).inGroup(), newMemory()
+	j.options.Group.Protocol = group.Consumer
+	j.fill(30, 20, 10)
+	first, second := j.start(store), j.start(store)
+	assert.EqualValues(t, 60, first().Rows+second().Rows)
+	requireOnce(t, store, 30, 20, 10)
+}
+
+func TestExportGoesOnWithoutAPartitionThatHasNoLeader(t *testing.T) {
+	f := testbroker.Fake(t)
+	j, store := jobOn(t, f.Broker, 2).following(20*time.Millisecond), newMemory()
+	j.fill(10, 10)
+	stop := j.start(store)
+	awaitRows(t, store, 20)
+
+	absence := f.Cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.Fetch}, Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1})
+	require.Eventually(t, func() bool { return j.source.Stats().Lag[offsetrange.TopicPartition{Topic: j.topic, Partition: 1}] > 0 }, patience, tick)
+	j.fill(10)
+	awaitRows(t, store, 30)
+
+	absence.Remove()
+	j.fill(0, 10)
+	awaitRows(t, store, 40)
+	stop()
+	requireOnce(t, store, 20, 20)
 }
 
 func TestMembersThatLearnClashingTypesAgree(t *testing.T) {

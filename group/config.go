@@ -1,6 +1,6 @@
 // Package group is a member of a Kafka consumer group: it joins, sends
-// heartbeats, shares partitions by the cooperative-sticky protocol, and commits
-// offsets. Most programs only fill in a [Config] for a stream of package batch.
+// heartbeats, shares partitions by the classic protocol or by that of KIP-848, and
+// commits offsets. Most programs only fill in a [Config] for a stream of package batch.
 //
 // A member rebalances in the background, so that the application neither stops
 // for a rebalance nor holds one up. Partitions change hands only inside
@@ -21,6 +21,24 @@ import (
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
+// Protocol is how a member talks to its group (group.protocol).
+type Protocol int
+
+const (
+	// Classic has one of the members assign the partitions, with the cooperative-sticky assignor.
+	Classic Protocol = iota
+	// Consumer is the protocol of KIP-848, in which the broker assigns. It needs Kafka 4.0, and has no warm-ups.
+	Consumer
+)
+
+// String gives the protocol's name in group.protocol.
+func (p Protocol) String() string {
+	if p == Consumer {
+		return "consumer"
+	}
+	return "classic"
+}
+
 // Config says which group to join, and how. Only ID is required.
 type Config struct {
 	// ID is group.id.
@@ -28,12 +46,19 @@ type Config struct {
 	// InstanceID makes the member static (group.instance.id): it keeps its
 	// partitions across a restart that is shorter than SessionTimeout.
 	InstanceID string
+	// Protocol is [Classic] by default. Members of both kinds can share a group.
+	Protocol Protocol
+	// RemoteAssignor is the broker's assignor that a [Consumer] member asks for, such
+	// as "uniform" or "range" (group.remote.assignor). The default is the broker's.
+	RemoteAssignor string
 
 	// SessionTimeout is how long the group waits for a silent member
 	// (session.timeout.ms). Default 45 s. Brokers demand at least 6 s by default.
+	// With [Consumer] the broker decides.
 	SessionTimeout time.Duration
 	// HeartbeatInterval is heartbeat.interval.ms, and so also how late a member
 	// hears of a rebalance. Default 3 s, or a third of a shorter SessionTimeout.
+	// With [Consumer] it is the broker's, unless this one is shorter.
 	HeartbeatInterval time.Duration
 	// MaxPollInterval is how long the application may work between two polls before
 	// the member gives up its partitions (max.poll.interval.ms). Default 5 min.
@@ -106,9 +131,17 @@ func (c Config) withDefaults() (Config, error) {
 		return c, invalid.Errorf("a group's timeouts must not be above %v", longestTimeout)
 	case w.Max < 0 || w.AcceptableLag < 0:
 		return c, invalid.Errorf("the number of warm-ups and their acceptable lag must not be negative")
+	case c.Protocol != Classic && c.Protocol != Consumer:
+		return c, invalid.Errorf("unknown group protocol %d", int(c.Protocol))
+	case c.Protocol == Consumer && w.Enabled:
+		return c, invalid.Errorf("warm-ups need group.protocol=classic: with the consumer protocol (KIP-848) the broker assigns, and waits for no warm-up")
+	case c.Protocol == Classic && c.RemoteAssignor != "":
+		return c, invalid.Errorf("group.remote.assignor needs group.protocol=consumer")
 	}
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 45*time.Second)
-	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, min(3*time.Second, c.SessionTimeout/3))
+	if c.Protocol == Classic {
+		c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, min(3*time.Second, c.SessionTimeout/3))
+	}
 	c.MaxPollInterval = cmp.Or(c.MaxPollInterval, 5*time.Minute)
 	c.DiscoveryInterval = cmp.Or(c.DiscoveryInterval, 5*time.Second)
 	w.Max = cmp.Or(w.Max, 2)
@@ -124,14 +157,18 @@ func (c Config) withDefaults() (Config, error) {
 }
 
 // FromProperties takes a member's settings from a Kafka client's:
-// group.instance.id, session.timeout.ms, heartbeat.interval.ms, max.poll.interval.ms
-// and metadata.max.age.ms. It returns the others, even after an error.
+// group.instance.id, group.protocol, group.remote.assignor, session.timeout.ms, heartbeat.interval.ms,
+// max.poll.interval.ms and metadata.max.age.ms. It returns the others, even after an error.
 //
 // The ID is left to the caller, since a shared file must not make a program join.
 func FromProperties(list properties.List) (config Config, others properties.List, err error) {
-	rest, err := clientconfig.Of(list).Membership(&config.InstanceID, map[string]*time.Duration{
+	member, rest, err := clientconfig.Of(list).Membership(map[string]*time.Duration{
 		"session.timeout.ms": &config.SessionTimeout, "heartbeat.interval.ms": &config.HeartbeatInterval,
 		"max.poll.interval.ms": &config.MaxPollInterval, "metadata.max.age.ms": &config.DiscoveryInterval,
 	})
+	config.InstanceID, config.RemoteAssignor = member.InstanceID, member.RemoteAssignor
+	if member.Protocol == Consumer.String() {
+		config.Protocol = Consumer
+	}
 	return config, clientconfig.Convert[properties.Property](rest), err
 }

@@ -45,9 +45,9 @@ func reactionTo(err error) reaction {
 	switch code := cluster.CodeOf(err); {
 	case code == cluster.RebalanceInProgress:
 		return rejoin
-	case code == cluster.IllegalGeneration:
+	case code == cluster.IllegalGeneration, code == cluster.FencedMemberEpoch:
 		return loseGeneration
-	case code == cluster.UnknownMemberID:
+	case code == cluster.UnknownMemberID, code == cluster.GroupIDNotFound:
 		return loseIdentity
 	case code == cluster.FencedInstanceID, errors.Is(err, cluster.ErrAccessDenied), errors.Is(err, cluster.ErrClosed):
 		return fail
@@ -60,7 +60,7 @@ func reactionTo(err error) reaction {
 // concernsMembership reports whether an answer is about the member's ID or generation.
 func concernsMembership(err error) bool {
 	r := reactionTo(err)
-	return r == rejoin || r == loseGeneration || r == loseIdentity || errors.Is(err, cluster.FencedInstanceID)
+	return r == rejoin || r == loseGeneration || r == loseIdentity || errors.Is(err, cluster.FencedInstanceID) || errors.Is(err, cluster.StaleMemberEpoch)
 }
 
 // heartbeat decides when a member sends heartbeats, and what their answers mean.
@@ -110,6 +110,9 @@ func (h *heartbeat) next(now time.Time, coordinatorKnown bool) (step, time.Time)
 	h.sentAt = now
 	return stepHeartbeat, earliest(sessionEnd, pollEnd)
 }
+
+// hurry makes the next heartbeat due at once, unless the last has failed.
+func (h *heartbeat) hurry() { h.sentAt = time.Time{} }
 
 // pace is quick while partitions wait for the next round, which starts only once
 // every member has heard of it. It slackens if their owner takes long.

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -18,6 +19,9 @@ func (m *Member) sendHeartbeats(ctx context.Context) {
 	defer m.logger.Debug("heartbeat closed")
 	for {
 		m.mu.Lock()
+		if m.config.Protocol == Consumer {
+			m.prepareReport(time.Now())
+		}
 		next, until := m.heartbeat.next(time.Now(), m.coordinator.Known())
 		self, changed := m.self, m.changed
 		if next == stepGiveUp {
@@ -39,7 +43,11 @@ func (m *Member) sendHeartbeats(ctx context.Context) {
 		case stepFind:
 			m.findCoordinator(ctx, until)
 		case stepHeartbeat:
-			m.beat(ctx, self, until)
+			if m.config.Protocol == Consumer {
+				m.report(ctx, until)
+			} else {
+				m.beat(ctx, self, until)
+			}
 		}
 	}
 }
@@ -52,6 +60,7 @@ func (m *Member) findCoordinator(ctx context.Context, until time.Time) {
 	_, err := m.coordinator.Find(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.joinFailure = cmp.Or(err, m.joinFailure)
 	m.react(m.heartbeat.found(time.Now(), err, rand.Float64()), err)
 }
 
@@ -76,14 +85,18 @@ func (m *Member) beat(ctx context.Context, self kclient.GroupMember, until time.
 	m.react(r, err)
 }
 
-// leave is for dynamic members. A static one falls silent, and keeps its place for a session.
+// leave lets a static member keep its place for a session. In the classic protocol it just falls silent.
 func (m *Member) leave(ctx context.Context, self kclient.GroupMember) {
-	if self.ID == "" || self.InstanceID != "" {
+	leave := m.coordinator.ConsumerLeave
+	if m.config.Protocol == Classic {
+		leave = m.coordinator.Leave
+	}
+	if self.ID == "" || self.InstanceID != "" && m.config.Protocol == Classic {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leavePatience)
 	defer cancel()
-	if err := m.coordinator.Leave(ctx, self); err != nil {
+	if err := leave(ctx, self); err != nil {
 		m.logger.Debug("could not leave the group", "error", err)
 	}
 }

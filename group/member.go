@@ -48,8 +48,11 @@ type Member struct {
 	due        chan struct{}
 	lastPolled Assignment
 	lossCause  error
-	err        error // final
-	stats      Stats
+	// joinFailure is why the coordinator has yet to let a [Consumer] member in, which has tried since joiningSince.
+	joinFailure  error
+	joiningSince time.Time
+	err          error // final
+	stats        Stats
 }
 
 // Assignment is what a member has to do. Its lists are sorted, and must not be changed.
@@ -98,6 +101,7 @@ func Join(ctx context.Context, pool *consumerpool.Pool, topics offsetrange.Selec
 		return nil, err
 	}
 	m.initial = initialTopicsAt(metadata, topics)
+	m.grant.learnNames(metadata)
 	m.start(context.WithoutCancel(ctx))
 	m.forget = session.Of(pool).OnClose(m.halt)
 	err = m.awaitFirstAssignment(ctx)
@@ -120,7 +124,11 @@ func (m *Member) start(ctx context.Context) {
 		m.remind()
 	})
 	m.logger.Debug("heartbeat started")
-	for task, run := range map[string]func(context.Context){"heartbeat": m.sendHeartbeats, "rebalance": m.rebalance, "discovery": m.watchTopics} {
+	rebalance := m.rebalance
+	if m.config.Protocol == Consumer {
+		rebalance = m.completeGrants
+	}
+	for task, run := range map[string]func(context.Context){"heartbeat": m.sendHeartbeats, "rebalance": rebalance, "discovery": m.watchTopics} {
 		m.running.Go(func() { pprof.Do(ctx, pprof.Labels("karrow.group", m.config.ID, "karrow.task", task), run) })
 	}
 }

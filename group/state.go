@@ -37,6 +37,8 @@ type memberState struct {
 	// lost is what the application has yet to be told that it no longer holds.
 	lost     set
 	progress map[partition]progress
+	// grant is what assigned is made from, with the [Consumer] protocol.
+	grant grant
 
 	// migrated says that the last join found a group of KIP-848, in which the coordinator assigns.
 	migrated     bool
@@ -79,6 +81,7 @@ func (s *memberState) accept(now time.Time, g memberAssignment, wants func(parti
 func (s *memberState) loseAll() {
 	s.lost = s.lost.plus(s.owned)
 	s.owned, s.claimed, s.assigned, s.progress, s.syncedGeneration = nil, nil, memberAssignment{}, nil, noGeneration
+	s.grant = grant{names: s.grant.names}
 }
 
 // owesRound reports whether the group waits for this member to rejoin, now or

@@ -10,6 +10,7 @@ import (
 type Stats struct {
 	Group string
 	// MemberID is empty, and Generation -1, while the member is outside the group.
+	// With the [Consumer] protocol the generation is the member's epoch, and nobody leads.
 	MemberID   string
 	Generation int32
 	Leader     bool
@@ -20,7 +21,8 @@ type Stats struct {
 	Heartbeats, HeartbeatFailures int64
 	LastHeartbeat                 time.Time
 
-	// Rebalances counts completed rounds, and RebalanceTime adds up their durations.
+	// Rebalances counts completed rounds, and RebalanceTime adds up their durations. With
+	// the [Consumer] protocol they count new epochs, and the time that joins took.
 	Rebalances    int64
 	RebalanceTime time.Duration
 	// Assigned, Revoked and Lost count partitions.

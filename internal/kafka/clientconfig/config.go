@@ -122,23 +122,30 @@ func setMillis(timeout *time.Duration, value string) error {
 	return nil
 }
 
-// Membership applies a group member's instance ID and the named durations, and
+// Member is the settings of a group's member that are no durations.
+type Member struct{ InstanceID, Protocol, RemoteAssignor string }
+
+// Membership reads a group member's settings, applies the named durations, and
 // returns the other settings even after an error.
-func (l List) Membership(instanceID *string, durations map[string]*time.Duration) (others List, err error) {
+func (l List) Membership(durations map[string]*time.Duration) (member Member, others List, err error) {
 	s := l.settings()
 	for _, p := range l {
 		switch name := p.name(); {
 		case name == "group.instance.id":
 			// An empty one is refused: an unset variable would otherwise make the member dynamic.
-			*instanceID = s.quotable(name)
-			s.check(name, cluster.ValidateGroupInstanceID(*instanceID))
+			member.InstanceID = s.quotable(name)
+			s.check(name, cluster.ValidateGroupInstanceID(member.InstanceID))
+		case name == "group.protocol":
+			member.Protocol = s.choice(name, "classic", "consumer")
+		case name == "group.remote.assignor":
+			member.RemoteAssignor = s.quotable(name)
 		case durations[name] != nil:
 			s.check(name, setMillis(durations[name], s.quotable(name)))
 		default:
 			others = append(others, p)
 		}
 	}
-	return others, s.err
+	return member, others, s.err
 }
 
 const protocolName = "security.protocol"

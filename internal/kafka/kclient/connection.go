@@ -330,3 +330,11 @@ func (b *broker) checkMembership(response *kmsg.MetadataResponse) error {
 
 // orEmpty reads a nullable string of the protocol.
 func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
+
+// orNull writes one.
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

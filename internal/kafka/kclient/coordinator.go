@@ -21,7 +21,7 @@ import (
 
 const consumerProtocolType = "consumer"
 
-// Coordinator makes the calls of Kafka's classic consumer-group protocol, for
+// Coordinator makes the calls of Kafka's consumer-group protocols, for
 // package group. It finds the broker that coordinates the group, and finds it
 // again after it moved or failed. It is safe for concurrent use.
 type Coordinator struct {
@@ -35,15 +35,11 @@ type GroupMember struct {
 	ID string
 	// InstanceID is empty unless the member is static.
 	InstanceID string
+	// Generation is the member's epoch under KIP-848.
 	Generation int32
 }
 
-func (m GroupMember) instance() *string {
-	if m.InstanceID == "" {
-		return nil
-	}
-	return &m.InstanceID
-}
+func (m GroupMember) instance() *string { return orNull(m.InstanceID) }
 
 // Coordinator returns the way to a group's coordinator. It sends nothing yet.
 func (c *Client) Coordinator(group string) *Coordinator { return &Coordinator{client: c, group: group} }

@@ -24,7 +24,12 @@ type quota struct {
 
 // keepsMembership reports whether a late request could cost a member its place.
 func keepsMembership(key kmsg.Key) bool {
-	return key == kmsg.Heartbeat || key == kmsg.JoinGroup || key == kmsg.SyncGroup || key == kmsg.LeaveGroup || key == kmsg.FindCoordinator
+	switch key {
+	case kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.LeaveGroup, kmsg.FindCoordinator:
+		return true
+	default:
+		return false
+	}
 }
 
 func (q *quota) pausedUntil(key kmsg.Key) time.Time {

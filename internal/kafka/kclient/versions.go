@@ -13,7 +13,7 @@ import (
 type versionRange struct{ min, max int16 }
 
 // spoken is the versions that we can use of each request. Kafka 0.11 has all the
-// minimums, except that of OffsetForLeaderEpoch, which we can do without.
+// minimums, except those of OffsetForLeaderEpoch and KIP-848, which we can do without.
 var spoken = map[kmsg.Key]versionRange{
 	kmsg.Fetch:                {4, 13},
 	kmsg.ListOffsets:          {1, 7},
@@ -25,8 +25,11 @@ var spoken = map[kmsg.Key]versionRange{
 	kmsg.SyncGroup:       {0, 5},
 	kmsg.Heartbeat:       {0, 4},
 	kmsg.LeaveGroup:      {0, 5},
-	kmsg.OffsetCommit:    {2, 8},
+	kmsg.OffsetCommit:    {2, 9},
 	kmsg.OffsetFetch:     {1, 7},
+
+	kmsg.ConsumerGroupHeartbeat: {0, 1},
+	kmsg.ConsumerGroupDescribe:  {0, 1},
 }
 
 // The first versions that have something which we use.
@@ -117,6 +120,10 @@ func (b *broker) negotiate(ctx context.Context, key kmsg.Key) (int16, error) {
 	if theirs, ok := offered[key]; ok {
 		has = fmt.Sprintf("versions %d to %d", theirs.min, theirs.max)
 	}
-	return 0, fmt.Errorf("broker %s offers %s of %s, but karrow needs one of %d to %d (Kafka 0.11 or later): %w",
-		b.addr, has, key.Name(), spoken[key].min, spoken[key].max, cluster.UnsupportedVersion)
+	release := "0.11"
+	if key == kmsg.ConsumerGroupHeartbeat {
+		release = "4.0"
+	}
+	return 0, fmt.Errorf("broker %s offers %s of %s, but karrow needs one of %d to %d (Kafka %s or later): %w",
+		b.addr, has, key.Name(), spoken[key].min, spoken[key].max, release, cluster.UnsupportedVersion)
 }

@@ -27,34 +27,72 @@ import (
 
 const mixedPartitions = 6
 
-func TestGroupWithTheJavaClient(t *testing.T) {
-	checkMixedGroup(t, func(args ...string) *exec.Cmd {
+// peerCommands makes the commands of members of other makes.
+var peerCommands = map[string]func(t *testing.T, args ...string) *exec.Cmd{
+	"Java": func(t *testing.T, args ...string) *exec.Cmd {
 		classpath, err := realkafka.Classpath(t.Context())
 		require.NoError(t, err)
 		return exec.CommandContext(t.Context(), "java", append([]string{
 			"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath, "testdata/GroupPeer.java",
 		}, args...)...)
-	})
-}
-
-func TestGroupWithLibrdkafka(t *testing.T) {
-	checkMixedGroup(t, func(args ...string) *exec.Cmd {
+	},
+	"librdkafka": func(t *testing.T, args ...string) *exec.Cmd {
 		return pyenv.Command(t, append([]string{"testdata/group_peer.py"}, args...)...)
+	},
+}
+
+// withEachPeer runs a scenario in a new group, and then demands that each record was consumed once.
+func withEachPeer(t *testing.T, protocol group.Protocol, scenario func(t *testing.T, g *mixedGroup, joinOrLeave func())) {
+	t.Parallel()
+	for name, command := range peerCommands {
+		t.Run(name, func(t *testing.T) {
+			b := testbroker.Real(t)
+			t.Parallel()
+			g := &mixedGroup{t: t, broker: b, id: testbroker.Name(), topic: b.Topic(mixedPartitions), seen: map[int32][]int64{}}
+			scenario(t, g, g.startPeer(command(t, strings.Join(b.Addrs(), ","), g.id, g.topic, protocol.String())))
+
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			for partition, offsets := range g.seen {
+				slices.Sort(offsets)
+				for i, offset := range offsets {
+					require.EqualValues(t, i, offset, "partition %d has a hole or a repeat", partition)
+				}
+			}
+		})
+	}
+}
+
+func TestClassicGroupWithOtherClients(t *testing.T) {
+	withEachPeer(t, group.Classic, shareClassicGroup)
+}
+
+func TestConsumerGroupWithOtherClients(t *testing.T) {
+	testbroker.NeedKafka4(t)
+	withEachPeer(t, group.Consumer, func(t *testing.T, g *mixedGroup, joinOrLeave func()) {
+		classic := g.startMember(group.Config{InstanceID: "a"})
+		g.share(false, classic)
+		joinOrLeave() // which migrates the group
+		g.share(true, classic)
+		modern := g.startMember(group.Config{Protocol: group.Consumer})
+		g.share(true, classic, modern)
+		joinOrLeave()
+		g.share(false, classic, modern)
+		assert.Zero(t, modern.stats().Lost)
+		modern.stop() // which takes it back
+		g.share(false, classic)
+		assert.Zero(t, classic.stats().Lost)
 	})
 }
 
-func checkMixedGroup(t *testing.T, command func(args ...string) *exec.Cmd) {
-	b := testbroker.Real(t)
-	t.Parallel()
-	g := &mixedGroup{t: t, broker: b, id: testbroker.Name(), topic: b.Topic(mixedPartitions), seen: map[int32][]int64{}}
-	joinOrLeave := g.startPeer(command(strings.Join(b.Addrs(), ","), g.id, g.topic))
-
+func shareClassicGroup(t *testing.T, g *mixedGroup, joinOrLeave func()) {
+	warming := group.Config{WarmUps: group.WarmUps{Enabled: true}}
 	// The peer is first, and so leads. It knows nothing of warm-ups, so moves are cold.
 	joinOrLeave()
 	g.share(true)
-	first := g.startMember()
+	first := g.startMember(warming)
 	g.share(true, first)
-	second := g.startMember()
+	second := g.startMember(warming)
 	g.share(true, first, second)
 	for _, m := range []*mixedMember{first, second} {
 		assert.False(t, m.stats().Leader)
@@ -69,20 +107,11 @@ func checkMixedGroup(t *testing.T, command func(args ...string) *exec.Cmd) {
 	// Now karrow leads. It does not wait for the peer to warm up, but does for its own kind.
 	joinOrLeave()
 	g.share(true, first)
-	third := g.startMember()
+	third := g.startMember(warming)
 	g.share(true, first, third)
 	assert.True(t, first.stats().Leader)
 	assert.EqualValues(t, 2, third.stats().Promotions)
 	assert.Zero(t, first.stats().Lost+first.stats().RefinementsRefused)
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for partition, offsets := range g.seen {
-		slices.Sort(offsets)
-		for i, offset := range offsets {
-			require.EqualValues(t, i, offset, "partition %d has a hole or a repeat", partition)
-		}
-	}
 }
 
 type mixedGroup struct {
@@ -179,14 +208,13 @@ func (m *mixedMember) Restore(_ context.Context, tp offsetrange.TopicPartition, 
 
 func (m *mixedMember) Drop(tp offsetrange.TopicPartition) { delete(m.counts, tp) }
 
-func (g *mixedGroup) startMember() *mixedMember {
+func (g *mixedGroup) startMember(config group.Config) *mixedMember {
+	config.ID, config.HeartbeatInterval = g.id, 100*time.Millisecond
 	source, err := batch.Open(g.broker.Config())
 	require.NoError(g.t, err)
 	g.t.Cleanup(source.Close)
 	m := &mixedMember{source: source, counts: map[offsetrange.TopicPartition]int64{}}
-	stream, err := source.Stream(g.t.Context(), batch.Query{Topics: offsetrange.Topics(g.topic)}, batch.StreamOptions{
-		Group: &group.Config{ID: g.id, HeartbeatInterval: 100 * time.Millisecond, WarmUps: group.WarmUps{Enabled: true}}, State: m,
-	})
+	stream, err := source.Stream(g.t.Context(), batch.Query{Topics: offsetrange.Topics(g.topic)}, batch.StreamOptions{Group: &config, State: m})
 	require.NoError(g.t, err)
 
 	ctx, cancel := context.WithCancel(g.t.Context())

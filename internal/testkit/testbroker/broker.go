@@ -111,6 +111,14 @@ func Own(t testing.TB, cfg realkafka.Config) *OwnBroker {
 	return &OwnBroker{b, kafka}
 }
 
+// NeedKafka4 skips a test of KIP-848 when the tests run against an older Apache Kafka.
+func NeedKafka4(t testing.TB) {
+	t.Helper()
+	if IsReal() && realkafka.Version() < "4" {
+		t.Skip("needs Kafka 4")
+	}
+}
+
 func needReal(t testing.TB) {
 	t.Helper()
 	if !IsReal() {

@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -11,7 +12,7 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
-/** A Java member of a group, which joins or leaves at each line of input. Arguments: brokers, group, topic. */
+/** A Java member of a group, which joins or leaves at each line of input. Arguments: brokers, group, topic, protocol. */
 public class GroupPeer {
     public static void main(String[] args) throws Exception {
         var orders = new LinkedBlockingQueue<String>();
@@ -19,10 +20,13 @@ public class GroupPeer {
             new BufferedReader(new InputStreamReader(System.in)).lines().forEach(orders::add);
             Runtime.getRuntime().halt(0);
         }).start();
-        Map<String, Object> config = Map.of(
-            "bootstrap.servers", args[0], "group.id", args[1], "group.protocol", "classic",
-            "partition.assignment.strategy", CooperativeStickyAssignor.class.getName(),
-            "heartbeat.interval.ms", 100, "fetch.max.wait.ms", 50, "enable.auto.commit", false, "auto.offset.reset", "earliest");
+        var config = new HashMap<String, Object>(Map.of(
+            "bootstrap.servers", args[0], "group.id", args[1], "group.protocol", args[3],
+            "fetch.max.wait.ms", 50, "enable.auto.commit", false, "auto.offset.reset", "earliest"));
+        if (args[3].equals("classic")) {
+            config.put("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
+            config.put("heartbeat.interval.ms", 100);
+        }
         while (true) {
             orders.take();
             try (var consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {

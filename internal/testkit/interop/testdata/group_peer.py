@@ -1,6 +1,6 @@
 """A librdkafka member of a group, which joins or leaves at each line of input.
 
-Arguments: brokers, group, topic.
+Arguments: brokers, group, topic, protocol.
 """
 
 import select
@@ -8,7 +8,8 @@ import sys
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-brokers, group, topic = sys.argv[1:]
+brokers, group, topic, protocol = sys.argv[1:]
+classic = {"partition.assignment.strategy": "cooperative-sticky", "heartbeat.interval.ms": 100}
 orders = sys.stdin.buffer.raw
 
 
@@ -30,9 +31,8 @@ while orders.readline():
         {
             "bootstrap.servers": brokers,
             "group.id": group,
-            "group.protocol": "classic",
-            "partition.assignment.strategy": "cooperative-sticky",
-            "heartbeat.interval.ms": 100,
+            "group.protocol": protocol,
+            **(classic if protocol == "classic" else {}),
             "fetch.wait.max.ms": 50,
             "enable.auto.commit": False,
             "auto.offset.reset": "earliest",
