@@ -60,7 +60,7 @@ type Config struct {
 	// TLS turns on encryption. Host names are verified unless it says otherwise.
 	TLS *tls.Config
 	// SASL authenticates each connection, with PLAIN from kafka-go, a mechanism from
-	// package scram, oauthbearer or mskiam, or your own. A connection is
+	// package scram, oauthbearer, kerberos or mskiam, or your own. A connection is
 	// replaced shortly before its session ends (connections.max.reauth.ms).
 	SASL sasl.Mechanism
 	// Dial opens sockets, for proxies and tunnels. The default is plain TCP.

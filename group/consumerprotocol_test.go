@@ -167,7 +167,6 @@ func TestGroupMigratesToTheConsumerProtocolAndBack(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, isConsumer, described[c.id].Err == nil, described[c.id].Err)
 	}
-	// Its heartbeats are so slow that the group moves on by several epochs between two.
 	static := c.join(group.Config{InstanceID: "a", HeartbeatInterval: 500 * time.Millisecond})
 	warming := c.join(group.Config{WarmUps: group.WarmUps{Enabled: true}})
 	shareAndCommit := func(members ...*member) {
@@ -180,6 +179,7 @@ func TestGroupMigratesToTheConsumerProtocolAndBack(t *testing.T) {
 
 	for range 2 {
 		first, second := c.join(modern), c.join(modern)
+		c.join(modern).Close() // so that the static member's generation jumps
 		shareAndCommit(static, warming, first, second)
 		requireType(true)
 		first.Close()

@@ -62,7 +62,7 @@ func New(config Config) (sasl.Mechanism, error) {
 const separator = "\x01"
 
 type mechanism struct {
-	tokens     *tokencache.Cache
+	tokens     *tokencache.Cache[string]
 	extensions string
 }
 
@@ -83,7 +83,7 @@ func (m *mechanism) Start(ctx context.Context) (sasl.StateMachine, []byte, error
 }
 
 type session struct {
-	tokens *tokencache.Cache
+	tokens *tokencache.Cache[string]
 	token  string
 }
 

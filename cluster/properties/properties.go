@@ -8,8 +8,8 @@
 // registry.FromProperties and group.FromProperties take their settings from the
 // same list. docs/connecting.md lists the settings.
 //
-// Those of Amazon MSK's IAM work once package mskiam is imported. A value may refer
-// to the environment and to files, as ${env:NAME} does, so take settings only from
+// Those of Amazon MSK's IAM work once package mskiam is imported, and those of Kerberos
+// once package kerberos is. A value may refer to the environment and to files, as ${env:NAME} does, so take settings only from
 // those who may read them.
 //
 // Every error matches [offsetrange.ErrInvalid].

@@ -258,7 +258,7 @@ func TestSecurityMistakesAreNamed(t *testing.T) {
 		{ssl + "ssl.certificate.location=client.pem\nssl.key.location=-----BEGIN PRIVATE KEY----- s3cret", "path, not its content"},
 		{ssl + "ssl.truststore.certificates=" + pki.Text(t, "ca.pem"), `must end in \`},
 
-		{saslSSL + "sasl.mechanism=GSSAPI", `"GSSAPI" is not supported`},
+		{saslSSL + "sasl.mechanism=GSSAPI", `add import _ "github.com/karrow-go/karrow/cluster/kerberos"`},
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a", "needs a user name and a password"},
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=\"s3cret\"", "sasl.password: remove the quotes"},
 		{saslSSL + "sasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=s3cret\xe9", "save the file as UTF-8"},

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/karrow-go/karrow/batch"
-	_ "github.com/karrow-go/karrow/cluster/mskiam" // lets -F and -X ask for MSK IAM
+	_ "github.com/karrow-go/karrow/cluster/kerberos" // lets -F and -X ask for GSSAPI
+	_ "github.com/karrow-go/karrow/cluster/mskiam"   // lets -F and -X ask for MSK IAM
 	"github.com/karrow-go/karrow/cluster/properties"
 	"github.com/karrow-go/karrow/group"
 )

@@ -21,18 +21,21 @@ const (
 )
 
 var (
-	// idleSASLName tunes Java's login thread, or is for Kerberos, which is refused by name.
+	// idleSASLName tunes Java's login thread, or the kinit that other clients run.
 	idleSASLName = regexp.MustCompile(`^sasl\.(kerberos\.|login\.(refresh\.|retry\.|(connect|read)\.timeout\.ms$))`)
 	oauthName    = regexp.MustCompile(`^(enable\.)?sasl\.oauthbearer\.|^https\.ca\.`)
 	iamHandlers  = []string{"IAMClientCallbackHandler", "IAMOAuthBearerLoginCallbackHandler"}
 )
 
 func (s *settings) sasl() (mechanism sasl.Mechanism) {
-	name := s.choice(mechanismName, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
+	name := s.choice(mechanismName, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI")
 	module, options := s.jaas()
 	switch {
+	case name == "GSSAPI", name == "" && s.impliesKerberos(module):
+		s.checkModule("GSSAPI", module, kerberosModule)
+		mechanism = s.kerberos(options)
 	case name == "":
-		s.failf(mechanismName, "it must be set, since its default, GSSAPI (Kerberos), is not supported")
+		s.failf(mechanismName, "it must be set, since its default is GSSAPI (Kerberos), for which there are no settings")
 	case name == "AWS_MSK_IAM", name == "OAUTHBEARER" && slices.Contains(iamHandlers, simpleName(s.get(loginHandler))):
 		s.checkModule(name, module, "IAMLoginModule", "OAuthBearerLoginModule")
 		mechanism = s.iam(options)

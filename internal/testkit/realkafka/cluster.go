@@ -46,6 +46,8 @@ type Config struct {
 	// QuickJIT turns off the JVM's optimizing compiler and its bytecode verifier.
 	// That saves CPU in short tests, and would slow the broker in a benchmark.
 	QuickJIT bool
+	// JavaOptions are further arguments for each JVM.
+	JavaOptions []string
 	// Properties are added to each node's server.properties, over the defaults.
 	Properties map[string]string
 	// Configure, if set, edits one broker's final properties: to add a listener,
@@ -88,6 +90,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	c := &Cluster{dir: dir, java: []string{
 		fmt.Sprintf("-Xmx%dm", cmp.Or(cfg.HeapMiB, 512)), "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp", classpath,
 	}}
+	c.java = append(c.java, cfg.JavaOptions...)
 	if cfg.QuickJIT {
 		c.java = append(c.java, "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 	}

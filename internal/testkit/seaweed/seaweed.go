@@ -53,12 +53,6 @@ func install(ctx context.Context) (string, error) {
 	if weed, err := exec.LookPath("weed"); err == nil {
 		return weed, nil
 	}
-	home, err := toolcache.Install(ctx, "seaweedfs-"+version, func(home string) error {
-		create := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", home, "--override-channels", "-c", "conda-forge", "seaweedfs="+version)
-		if output, err := create.CombinedOutput(); err != nil {
-			return fmt.Errorf("install SeaweedFS (or put weed on the path): %w\n%s", err, output)
-		}
-		return nil
-	})
+	home, err := toolcache.FromCondaForge(ctx, "seaweedfs", version)
 	return filepath.Join(home, "bin", "weed"), err
 }

@@ -4,7 +4,9 @@ package toolcache
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -42,4 +44,15 @@ func Install(ctx context.Context, name string, fill func(dir string) error) (str
 		return "", err
 	}
 	return dir, os.WriteFile(marker, nil, 0o600)
+}
+
+// FromCondaForge is [Install] for a package that micromamba fetches.
+func FromCondaForge(ctx context.Context, name, version string) (string, error) {
+	return Install(ctx, name+"-"+version, func(dir string) error {
+		create := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", dir, "--override-channels", "-c", "conda-forge", name+"="+version)
+		if output, err := create.CombinedOutput(); err != nil {
+			return fmt.Errorf("install %s with micromamba: %w\n%s", name, err, output)
+		}
+		return nil
+	})
 }

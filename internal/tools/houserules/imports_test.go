@@ -63,6 +63,7 @@ func TestHeavyDependenciesStayInTheirPackages(t *testing.T) {
 	packages := list(t, "Deps")
 	for heavy, allowed := range map[string][]string{
 		"github.com/aws/":                    {"export/s3", "cluster/mskiam", "converter/registry/glue"},
+		"github.com/jcmturner/":              {"cluster/kerberos"},
 		"github.com/prometheus/":             {"metrics"},
 		"github.com/bufbuild/protocompile":   {"converter/fromproto", "converter/registry", "converter/registry/glue", "karrowtest"},
 		"github.com/twmb/franz-go/pkg/kfake": {"karrowtest"},
