@@ -94,6 +94,9 @@ func (r *run) planFirst(ctx context.Context, from *origin) (first lake.State, pl
 		err = r.checkShaping(ctx, plan.Ranges)
 	}
 	first.Positions, first.Types = startsOf(plan), withDeclared(first.Types, r.query.Convert)
+	if err == nil {
+		first.Schema, err = batch.Plan{Types: first.Types}.Schema(r.query.Options)
+	}
 	return first, plan, err
 }
 
@@ -122,7 +125,7 @@ func (r *run) planWindowAfter(ctx context.Context, start batch.Plan) (batch.Plan
 func (r *run) checkColumns(types converter.Types) error {
 	schema, err := batch.Plan{Types: types}.Schema(r.query.Options)
 	if err == nil {
-		_, err = r.layout.Shape(schema)
+		_, err = r.shapeOf(schema)
 	}
 	return err
 }

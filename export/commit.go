@@ -82,6 +82,7 @@ func (w *writer) commitTraced(change lake.Change, files *lake.FileSet, positions
 func (w *writer) commitInBackground(change lake.Change, files *lake.FileSet, positions offsetrange.Positions) outcome {
 	var err error
 	if files != nil {
+		change.Ledger = files.Ledger
 		change.Files, change.DeadLetters, err = files.Staged()
 	}
 	if err == nil {

@@ -35,6 +35,7 @@ type Status struct {
 // Inspect reads a destination's status. It changes nothing, and disturbs no run.
 func Inspect(ctx context.Context, store Store) (Status, error) {
 	destination := openDestination(store, lake.Setup{})
+	defer closeDestination(destination)
 	begun, err := destination.Peek(ctx)
 	if err != nil {
 		return Status{}, err

@@ -76,6 +76,7 @@ func (r *run) planAfterPredecessor(ctx context.Context, abandoned lake.State) (f
 		return r.planFirst(ctx, cmp.Or(r.inheritance(abandoned), r.origin))
 	}
 	old := r.openPredecessor()
+	defer closeDestination(old)
 	begun, err := old.Refresh(ctx)
 	switch stored := old.State(); {
 	case err != nil:
@@ -145,6 +146,7 @@ func (r *run) checkPredecessor(ctx context.Context, stored lake.State) error {
 		return nil
 	}
 	old := r.openPredecessor()
+	defer closeDestination(old)
 	begun, err := old.Peek(ctx)
 	if err != nil {
 		return fmt.Errorf("the destination to go on from: %w", err)

@@ -89,7 +89,7 @@ func (w *writer) retry(ctx context.Context, letters []lake.DeadLetter) (stillBad
 	if err != nil {
 		return 0, 0, err
 	}
-	options.Types = types
+	options.Types = w.types
 	err = w.replay(ctx, letters, options, func(step stages.Step, among []lake.DeadLetter) error {
 		at := func(offset int64) int {
 			index, _ := slices.BinarySearchFunc(among, offset, func(l lake.DeadLetter, offset int64) int { return cmp.Compare(l.Offset, offset) })

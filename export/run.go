@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter"
@@ -71,20 +74,28 @@ func newRun(ctx context.Context, source *batch.Source, q batch.Query, store Stor
 	storeCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
 	r.storeCtx, r.release = storeCtx, func() {
+		closeDestination(r.destination)
 		forget()
 		cancel()
 	}
 	r.destination = openDestination(store, lake.Setup{
 		SweepInterval: max(minSweepInterval, 2*r.options.Interval), RejectedTo: options.RejectedTo, KeepCommits: options.KeepCommits,
+		Memory: r.options.Memory,
 	})
 	return r
 }
 
 func openDestination(store Store, setup lake.Setup) lake.Destination {
-	if opener, ok := store.(lake.Opener); ok {
-		return opener.OpenDestination(setup)
+	if open, isTable := store.(lake.TableStore); isTable {
+		return open(setup)
 	}
 	return commitlog.New(store, setup)
+}
+
+func closeDestination(d lake.Destination) {
+	if table, isTable := d.(lake.Table); isTable {
+		table.Close()
+	}
 }
 
 // end takes the error of the run's last step.
@@ -112,6 +123,8 @@ type run struct {
 	job         lake.Job
 	layout      *lake.Layout
 	destination lake.Destination
+	// shapeOf must have the destination to itself.
+	shapeOf func(*arrow.Schema) (lake.Shape, error)
 	// admitted is the state that this run was found to suit. Its job is nil before that.
 	admitted lake.State
 	// storeCtx outlives the caller's context by stopGrace, or until release.
@@ -152,13 +165,21 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	r.layout = &lake.Layout{
 		Keys: keys, Zone: r.options.Zone, Compression: parquetfile.Compression(r.options.Compression), Warn: r.notice,
-		MayGrow: q.Convert.OnMissingField != nil && stages.Learns(q.Convert),
+		MayGrow: q.Convert.OnMissingField != nil && stages.Learns(q.Convert), IsFlat: q.Convert.Flatten,
 	}
 	r.query.MinPartitions, r.query.MaxRecordsPerPartition, r.query.SurveyOffsets, r.query.ReuseBuffers = 0, 0, 0, true
 	// A file ends after a whole batch.
 	r.query.BatchBytes = int(min(cmp.Or(int64(q.BatchBytes), 1<<20), r.options.FileSize/4, 16<<20))
 	r.query.BatchRows = int(min(cmp.Or(int64(q.BatchRows), 8192), r.options.FileSize/64))
-	if err := r.layout.Suit(&r.query.Convert); err != nil {
+	var ofTable lake.Job
+	if table, isTable := r.destination.(lake.Table); isTable {
+		r.shapeOf = table.Shape
+		ofTable, err = table.Suit(r.layout, &r.query.Convert)
+	} else {
+		r.shapeOf = r.layout.Shape
+		err = r.layout.Suit(&r.query.Convert)
+	}
+	if err != nil {
 		return err
 	}
 	if err := r.checkColumns(q.Convert.Types); err != nil {
@@ -167,6 +188,7 @@ func (r *run) prepare(ctx context.Context) error {
 	client := r.session.Client
 	metadata, err := client.Metadata(ctx, q.Topics.TopicNames())
 	r.job = describeJob(metadata.ClusterID, client.Isolation(), q, r.layout)
+	maps.Copy(r.job, ofTable)
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/karrow-go/karrow/internal/pipeline/drift"
 )
 
-const readersAdvice = "Files from now on have the new type, so read all with union_by_name=true in DuckDB, " +
+const readersAdvice = ". Files from now on have the new type, so read all with union_by_name=true in DuckDB, " +
 	`unify_schemas(promote_options="permissive") in pyarrow, concat(how="diagonal_relaxed") in polars, ` +
 	"and in Spark old and new files apart, joined by unionByName"
 
@@ -61,8 +61,12 @@ func (r *run) followDrift(ours, before converter.Types) error {
 	if d.Conflict != nil {
 		return r.refusal(r.admitted, fmt.Errorf("in this run's schema, %w", d.Conflict))
 	}
+	advice := readersAdvice
+	if _, isTable := r.destination.(lake.Table); isTable {
+		advice = ""
+	}
 	for _, change := range d.Widened {
-		r.notice(fmt.Sprintf("%s has widened from %s to %s. %s", change.Path, change.Stored, change.Wanted, readersAdvice))
+		r.notice(fmt.Sprintf("%s has widened from %s to %s%s", change.Path, change.Stored, change.Wanted, advice))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package export
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/karrow-go/karrow/internal/follow"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/pipeline"
+	"github.com/karrow-go/karrow/internal/pipeline/drift"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 	"github.com/karrow-go/karrow/reader"
@@ -32,7 +34,7 @@ type writer struct {
 	passedOver     []string      // types of record
 	retried        []lake.File   // of dead letters
 	files          *lake.FileSet // nil until there is a row
-	shape          *lake.Shape   // nil until there is a row of these types
+	shape          lake.Shape    // nil until there is a row of these types
 	// filtered counts the rows left out of the next commit, and filteredInCommit of the one under way.
 	filtered, filteredInCommit int64
 	// waitingSince is when the oldest of what is uncommitted was read.
@@ -88,10 +90,14 @@ func (w *writer) adopt(types converter.Types) error {
 	if types.Equal(w.types) {
 		return nil
 	}
-	if err := w.followDrift(types, w.types); err != nil { // a Learner at fault, whose commits would all be refused
+	if err := w.flush(); err != nil { // a file has one schema
 		return err
 	}
-	if err := w.commit(); err != nil { // a file has one schema
+	if err := w.checkColumns(types); errors.Is(err, lake.ErrCannotWiden) { // Such values are then bad records.
+		w.notice(err.Error())
+		types = drift.Promoted(types, w.types)
+	}
+	if err := w.followDrift(types, w.types); err != nil { // a Learner at fault, whose commits would all be refused
 		return err
 	}
 	w.types, w.shape = types, nil
@@ -213,11 +219,15 @@ func (w *writer) add(step stages.Step) (at lake.Moment, err error) {
 		return lake.AfterFullFile, nil // There may be nothing but dead letters.
 	}
 	if w.shape == nil {
-		if w.shape, err = w.layout.Shape(step.Record.Schema()); err != nil {
+		if err := w.settle(true); err != nil {
+			return at, err
+		}
+		w.shape, err = w.shapeOf(step.Record.Schema())
+		if err != nil {
 			return at, err
 		}
 	}
-	filled, err := w.files.Add(w.shape, step.Record)
+	filled, err := w.shape.Add(w.files, step.Record)
 	if filled {
 		return lake.AfterFullFile, err
 	}

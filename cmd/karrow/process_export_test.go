@@ -24,7 +24,7 @@ func TestKilledExportsLeaveEachRecordOnce(t *testing.T) {
 		const rounds, perRound = 12, 30
 		u, random := newTopic(t, 1), rand.New(rand.NewPCG(1, 2))
 		open := func(name string) export.Store {
-			store, err := cli.OpenStore(t.Context(), root+"/"+name)
+			store, err := cli.StoreAt("", root+"/"+name).Open(t.Context(), export.Route{})
 			require.NoError(t, err)
 			return store
 		}

@@ -17,13 +17,21 @@ import (
 
 // ExportCommand is karrow export.
 type ExportCommand struct {
+	To          string `required:"" group:"Export:" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress. With {topic} or {record_type} in it, each gets its own."`
+	KeepCommits *int64 `group:"Export:" placeholder:"N" help:"Turn the log's retention on, for good: keep the last N commits, such as 1000. The first release then refuses the destination."`
+	ExportJob   `embed:""`
+}
+
+// ExportJob is the flags of an export, but for its destination.
+type ExportJob struct {
 	Query   QueryFlags   `embed:""`
 	Export  exportFlags  `embed:"" group:"Export:"`
 	Metrics metricsFlags `embed:"" group:"Monitoring:"`
+
+	keepCommits int64
 }
 
 type exportFlags struct {
-	To            string             `required:"" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress. With {topic} or {record_type} in it, each gets its own."`
 	PartitionBy   []string           `placeholder:"KEY" help:"Hive-style folders, by Kafka's topic, date or hour (which includes date), or by PATH, date(PATH) or hour(PATH). Times are in --timezone."`
 	FileSize      fileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
 	Compression   export.Compression `enum:"snappy,zstd,gzip" default:"snappy" help:"snappy, zstd or gzip."`
@@ -33,7 +41,6 @@ type exportFlags struct {
 	ContinueFrom  *string            `placeholder:"DEST" help:"End the job in that destination for good, and start where it has stopped."`
 	RejectedTo    *string            `placeholder:"DEST" help:"Put dead letters there, and not in the destination's _karrow/rejected."`
 	RetryRejected bool               `help:"First put the dead letters that now decode into the data."`
-	KeepCommits   *int64             `placeholder:"N" help:"Turn the log's retention on, for good: keep the last N commits, such as 1000. The first release then refuses the destination."`
 }
 
 // folderKeys puts together again what has been split at a comma within quotes.
@@ -62,11 +69,20 @@ Exit codes: 0 done, 1 other failure, 2 usage or another job's destination, 3 dat
 
 // Run exports into a directory or S3.
 func (c *ExportCommand) Run(ctx context.Context, proc *Process) error {
-	return c.RunInto(ctx, proc, Place{Name: c.Export.To, Open: OpenStore})
+	switch {
+	case c.KeepCommits == nil:
+	case c.Query.Range.Until != nil:
+		return Usagef("--keep-commits cannot be used with --until: a window's log is kept whole, for its manifest")
+	case *c.KeepCommits < 2:
+		return Usagef("--keep-commits must be at least 2")
+	default:
+		c.keepCommits = *c.KeepCommits
+	}
+	return c.RunInto(ctx, proc, StoreAt("--to", c.To), StoreAt)
 }
 
-// RunInto is Run for a program that embeds the command, and has destinations of its own.
-func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, to Place) error {
+// RunInto takes the destination, and the way to read --continue-from.
+func (c *ExportJob) RunInto(ctx context.Context, proc *Process, to Place, placeAt func(flag, name string) Place) error {
 	if err := c.check(); err != nil {
 		return err
 	}
@@ -85,7 +101,13 @@ func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, to Place) er
 	if err != nil {
 		return err
 	}
-	stores := exportStores{to: to, continueFrom: c.Export.ContinueFrom, rejectedTo: c.Export.RejectedTo}
+	stores := exportStores{to: to}
+	if name := c.Export.ContinueFrom; name != nil {
+		stores.continueFrom = new(placeAt("--continue-from", *name))
+	}
+	if name := c.Export.RejectedTo; name != nil {
+		stores.rejectedTo = new(StoreAt("--rejected-to", *name))
+	}
 	if err := stores.check(ctx); err != nil {
 		return err
 	}
@@ -115,15 +137,15 @@ func (c *ExportCommand) RunInto(ctx context.Context, proc *Process, to Place) er
 	return withSuggestion(ctx, source, err)
 }
 
-func (c *ExportCommand) newReport(proc *Process, stores exportStores, route export.Route) *exportReport {
+func (c *ExportJob) newReport(proc *Process, stores exportStores, route export.Route) *exportReport {
 	report := &exportReport{proc: proc, to: stores.to.nameOf(route), rejectedTo: "_karrow/rejected", started: time.Now(), lines: c.Export.mayNeverEnd()}
 	if stores.rejectedTo != nil {
-		report.rejectedTo = Place{Name: *stores.rejectedTo}.nameOf(route)
+		report.rejectedTo = stores.rejectedTo.nameOf(route)
 	}
 	return report
 }
 
-func (c *ExportCommand) exportOne(ctx context.Context, proc *Process, source *batch.Source, query batch.Query, options export.Options, stores exportStores) error {
+func (c *ExportJob) exportOne(ctx context.Context, proc *Process, source *batch.Source, query batch.Query, options export.Options, stores exportStores) error {
 	store, err := stores.open(ctx, export.Route{}, &options)
 	if err != nil {
 		return err
@@ -137,7 +159,7 @@ func (c *ExportCommand) exportOne(ctx context.Context, proc *Process, source *ba
 }
 
 // check refuses, in the words of the flags, what does not go together.
-func (c *ExportCommand) check() error {
+func (c *ExportJob) check() error {
 	switch f, bounded := c.Export, c.Query.Range.Until != nil; {
 	case bounded && f.Follow:
 		return Usagef("--follow cannot be used with --until")
@@ -147,10 +169,6 @@ func (c *ExportCommand) check() error {
 		return Usagef("--latest-per-key needs an export with an end, such as --until latest: rows that are replaced later cannot be taken out of the files")
 	case bounded && f.RetryRejected:
 		return Usagef("--retry-rejected cannot be used with --until: a window's files are final")
-	case bounded && f.KeepCommits != nil:
-		return Usagef("--keep-commits cannot be used with --until: a window's log is kept whole, for its manifest")
-	case f.KeepCommits != nil && *f.KeepCommits < 2:
-		return Usagef("--keep-commits must be at least 2")
 	case f.Trigger != nil && !f.Follow:
 		return Usagef("--trigger needs --follow")
 	case f.Trigger != nil && *f.Trigger <= 0:
@@ -159,13 +177,11 @@ func (c *ExportCommand) check() error {
 	return nil
 }
 
-func (c *ExportCommand) options(j Job) (export.Options, error) {
+func (c *ExportJob) options(j Job) (export.Options, error) {
 	f := c.Export
 	options := export.Options{FileSize: int64(f.FileSize), Compression: f.Compression, Follow: f.Follow, Group: j.Stream.Group, Zone: j.zone}
 	options.PartitionKeys, options.RetryRejected = f.folderKeys(), f.RetryRejected
-	if f.KeepCommits != nil {
-		options.KeepCommits = *f.KeepCommits
-	}
+	options.KeepCommits = c.keepCommits
 	if f.Trigger != nil {
 		options.Interval = *f.Trigger
 	}

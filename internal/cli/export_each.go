@@ -15,7 +15,7 @@ import (
 )
 
 // exportEach tells of a route's failure when it happens, as the others may go on for ever.
-func (c *ExportCommand) exportEach(ctx context.Context, proc *Process, source *batch.Source, query batch.Query, options export.Options, stores exportStores) error {
+func (c *ExportJob) exportEach(ctx context.Context, proc *Process, source *batch.Source, query batch.Query, options export.Options, stores exportStores) error {
 	var mu sync.Mutex
 	failed := map[export.Route]error{}
 	routes := export.Routes{ByTopic: stores.to.has(topicWord), ByRecordType: stores.to.has(recordTypeWord)}

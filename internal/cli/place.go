@@ -19,8 +19,15 @@ var (
 
 // Place is a destination as it is typed, which may hold {topic} and {record_type}.
 type Place struct {
-	Name string
-	Open func(ctx context.Context, name string) (export.Store, error)
+	Flag, Name string
+	Open       func(context.Context, export.Route) (export.Store, error)
+}
+
+// StoreAt takes a directory or s3://BUCKET/PREFIX.
+func StoreAt(flag, name string) Place {
+	return Place{flag, name, func(ctx context.Context, route export.Route) (export.Store, error) {
+		return openStore(ctx, route.Expand(name))
+	}}
 }
 
 func (p Place) has(word string) bool { return strings.Contains(p.Name, word) }
@@ -29,23 +36,22 @@ func (p Place) isRouted() bool       { return p.has(topicWord) || p.has(recordTy
 func (p Place) nameOf(route export.Route) string { return route.Expand(p.Name) }
 
 // check does not connect.
-func (p Place) check(ctx context.Context, flag string) error {
+func (p Place) check(ctx context.Context) error {
 	for _, word := range placeholder.FindAllString(p.Name, -1) {
 		if word != topicWord && word != recordTypeWord && nearMiss.MatchString(word) {
-			return Usagef("%s: %s stands for nothing; did you mean %s or %s?", flag, word, topicWord, recordTypeWord)
+			return Usagef("%s: %s stands for nothing; did you mean %s or %s?", p.Flag, word, topicWord, recordTypeWord)
 		}
 	}
 	if strings.TrimSpace(p.Name) == "" {
-		return Usagef("%s is empty", flag)
+		return Usagef("%s is empty", p.Flag)
 	}
-	if _, err := p.Open(ctx, p.nameOf(export.Route{Topic: "topic"})); err != nil {
-		return Usagef("%s: %w", flag, err)
+	if _, err := p.Open(ctx, export.Route{Topic: "topic"}); err != nil {
+		return Usagef("%s: %w", p.Flag, err)
 	}
 	return nil
 }
 
-// OpenStore takes a directory or s3://BUCKET/PREFIX.
-func OpenStore(ctx context.Context, name string) (export.Store, error) {
+func openStore(ctx context.Context, name string) (export.Store, error) {
 	switch {
 	case strings.HasPrefix(name, "s3://"):
 		return s3.Open(ctx, name)
@@ -58,48 +64,31 @@ func OpenStore(ctx context.Context, name string) (export.Store, error) {
 // exportStores is the places that an export's flags name.
 type exportStores struct {
 	to                       Place
-	continueFrom, rejectedTo *string
+	continueFrom, rejectedTo *Place
 }
 
 func (s exportStores) check(ctx context.Context) error {
-	if err := s.to.check(ctx, "--to"); err != nil {
-		return err
-	}
-	for flag, place := range map[string]*Place{"--continue-from": s.predecessor(), "--rejected-to": s.rejects()} {
+	for _, place := range []*Place{&s.to, s.continueFrom, s.rejectedTo} {
 		if place == nil {
 			continue
 		}
 		for _, word := range []string{topicWord, recordTypeWord} {
 			if place.has(word) && !s.to.has(word) {
-				return Usagef("%s may hold %s only if the destination does", flag, word)
+				return Usagef("%s may hold %s only if the destination does", place.Flag, word)
 			}
 		}
-		if err := place.check(ctx, flag); err != nil {
+		if err := place.check(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s exportStores) predecessor() *Place {
-	if s.continueFrom == nil {
-		return nil
-	}
-	return &Place{*s.continueFrom, s.to.Open}
-}
-
-func (s exportStores) rejects() *Place {
-	if s.rejectedTo == nil {
-		return nil
-	}
-	return &Place{*s.rejectedTo, OpenStore}
-}
-
 // open gives a route's destination, and puts its other stores in the options.
 func (s exportStores) open(ctx context.Context, route export.Route, options *export.Options) (store export.Store, err error) {
-	for target, place := range map[*export.Store]*Place{&store: &s.to, &options.ContinueFrom: s.predecessor(), &options.RejectedTo: s.rejects()} {
+	for target, place := range map[*export.Store]*Place{&store: &s.to, &options.ContinueFrom: s.continueFrom, &options.RejectedTo: s.rejectedTo} {
 		if place != nil && err == nil {
-			*target, err = place.Open(ctx, place.nameOf(route))
+			*target, err = place.Open(ctx, route)
 		}
 	}
 	return store, err

@@ -21,10 +21,15 @@ var errLagging = errors.New("beyond --max-lag")
 
 // StatusCommand is karrow status.
 type StatusCommand struct {
+	To           *string `xor:"job" group:"Job:" placeholder:"DEST" help:"An export's destination. It may hold {topic} and {record_type}."`
+	Checkpoint   *string `xor:"job" group:"Job:" placeholder:"DIR" help:"A stream's checkpoint, or Spark's."`
+	Group        *string `xor:"job" group:"Job:" short:"G" placeholder:"ID" help:"A consumer group, of any client."`
+	StatusReport `embed:""`
+}
+
+// StatusReport is the flags of a status, but for its job.
+type StatusReport struct {
 	Connection connectionFlags `embed:"" group:"Connection:"`
-	To         *string         `xor:"job" group:"Job:" placeholder:"DEST" help:"An export's destination. It may hold {topic} and {record_type}."`
-	Checkpoint *string         `xor:"job" group:"Job:" placeholder:"DIR" help:"A stream's checkpoint, or Spark's."`
-	Group      *string         `xor:"job" group:"Job:" short:"G" placeholder:"ID" help:"A consumer group, of any client."`
 	Format     format.Name     `enum:"table,jsonl" default:"table" group:"Output:" help:"table, or jsonl for a line of JSON for each partition."`
 	MaxLag     *maxLag         `group:"Output:" placeholder:"OFFSETS|AGE" help:"Exit 6 if a partition is further behind than this, such as 10000 or 5m."`
 }
@@ -47,18 +52,30 @@ type jobStatus struct {
 
 // Run tells of an export in a directory or S3, a checkpoint or a group.
 func (c *StatusCommand) Run(ctx context.Context, proc *Process) error {
-	if c.To == nil {
-		return c.RunOf(ctx, proc, nil)
-	}
-	return c.RunOf(ctx, proc, &Place{Name: *c.To, Open: OpenStore})
-}
-
-// RunOf is Run for a program that embeds the command, and has destinations of its own.
-func (c *StatusCommand) RunOf(ctx context.Context, proc *Process, to *Place) error {
-	if to == nil && c.Checkpoint == nil && c.Group == nil {
+	switch {
+	case c.To != nil:
+		return c.RunOf(ctx, proc, StoreAt("--to", *c.To))
+	case c.Group != nil:
+		return c.report(ctx, proc, c.Group, func(source *batch.Source) ([]jobStatus, error) {
+			mark, err := source.GroupBookmark(ctx, *c.Group)
+			return []jobStatus{{mark: mark}}, err
+		})
+	case c.Checkpoint == nil || *c.Checkpoint == "":
 		return Usagef("no job is given: use --to DEST, --checkpoint DIR or -G ID")
 	}
-	settings, err := c.Connection.job(proc, c.Group, true)
+	return c.report(ctx, proc, nil, func(*batch.Source) ([]jobStatus, error) {
+		mark, err := batch.CheckpointDirBookmark(*c.Checkpoint)
+		return []jobStatus{{mark: mark}}, err
+	})
+}
+
+// RunOf tells of the exports in a place.
+func (c *StatusReport) RunOf(ctx context.Context, proc *Process, to Place) error {
+	return c.report(ctx, proc, nil, func(source *batch.Source) ([]jobStatus, error) { return findExports(ctx, source, to) })
+}
+
+func (c *StatusReport) report(ctx context.Context, proc *Process, groupID *string, find func(*batch.Source) ([]jobStatus, error)) error {
+	settings, err := c.Connection.job(proc, groupID, true)
 	if err != nil {
 		return err
 	}
@@ -67,7 +84,7 @@ func (c *StatusCommand) RunOf(ctx context.Context, proc *Process, to *Place) err
 		return err
 	}
 	defer source.Close()
-	jobs, err := c.find(ctx, source, to)
+	jobs, err := find(source)
 	if err != nil {
 		return err
 	}
@@ -91,24 +108,9 @@ func (c *StatusCommand) RunOf(ctx context.Context, proc *Process, to *Place) err
 	return c.MaxLag.check(jobs)
 }
 
-func (c *StatusCommand) find(ctx context.Context, source *batch.Source, to *Place) (_ []jobStatus, err error) {
-	var job jobStatus
-	switch {
-	case to != nil:
-		return findExports(ctx, source, *to)
-	case c.Group != nil:
-		job.mark, err = source.GroupBookmark(ctx, *c.Group)
-	case *c.Checkpoint == "":
-		err = Usagef("--checkpoint is empty")
-	default:
-		job.mark, err = batch.CheckpointDirBookmark(*c.Checkpoint)
-	}
-	return []jobStatus{job}, err
-}
-
 // findExports looks for a destination of each of the cluster's topics, and of the record types that those name.
 func findExports(ctx context.Context, source *batch.Source, to Place) (jobs []jobStatus, err error) {
-	if err := to.check(ctx, "--to"); err != nil {
+	if err := to.check(ctx); err != nil {
 		return nil, err
 	}
 	topics := []string{""}
@@ -124,7 +126,7 @@ func findExports(ctx context.Context, source *batch.Source, to Place) (jobs []jo
 	}
 	for i := 0; i < len(routes); i++ {
 		name := to.nameOf(routes[i])
-		store, err := to.Open(ctx, name)
+		store, err := to.Open(ctx, routes[i])
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/lake/parquetfile"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -19,6 +20,9 @@ type Change struct {
 	// Retried is the dead-letter files that this change takes the place of.
 	Retried []File
 
+	// Ledger is nil unless a [Table] has made the files.
+	Ledger Ledger
+
 	// These go into the [State], where they are set.
 	Job         Job
 	RecordTypes []string
@@ -33,6 +37,11 @@ type File struct {
 	Staged string `json:"staged,omitempty"`
 	Rows   int64  `json:"rows"`
 	Bytes  int64  `json:"bytes"`
+
+	// These are for a [Table]: the file's number in its set, its folder's identity, and what its columns hold.
+	Serial   int32                `json:"-"`
+	Identity string               `json:"-"`
+	Metrics  *parquetfile.Metrics `json:"-"`
 }
 
 // Advance is how a change moves a partition. One that is new has no From, and

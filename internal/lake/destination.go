@@ -44,13 +44,10 @@ type Setup struct {
 	SweepInterval time.Duration
 	// RejectedTo takes the dead letters, unless it is nil.
 	RejectedTo Store
+	// Memory is the budget for open files.
+	Memory int64
 	// KeepCommits turns the log's retention on, unless it is 0.
 	KeepCommits int64
-}
-
-// Opener is a [Store] that has a way of its own to commit, in the place of a log.
-type Opener interface {
-	OpenDestination(Setup) Destination
 }
 
 // Destination commits files and positions atomically, and is an export's only state.

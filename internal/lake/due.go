@@ -27,6 +27,8 @@ func (s *FileSet) Due(at Moment) bool {
 	open, full := len(s.open), len(s.files)+len(s.deadLetters)
 	worthwhile := fullPerShort * s.limits.FileSize
 	switch {
+	case s.Ledger != nil && s.Ledger.IsFull():
+		return true
 	case open == 0:
 		return full > 0
 	case open >= maxOpenFiles, s.footerMemory > s.limits.Memory/2, s.spill.written() >= max(maxSpillBytes, worthwhile):

@@ -32,6 +32,9 @@ type Limits struct {
 // FileSet is the files of one commit. Each open file has a page of each column in
 // memory, and the rest in the spill. One that is full is staged in the background.
 type FileSet struct {
+	// Ledger is set by a table's shape.
+	Ledger Ledger
+
 	limits  Limits
 	staging Staging
 	name    func(holdsDeadLetters bool) string // for the next staged file
@@ -39,6 +42,7 @@ type FileSet struct {
 
 	// open is by the identity of the folder.
 	open   map[string]*openFile
+	opened int32
 	values valueCount
 	// getsStragglers says that folders go by the events' own times.
 	getsStragglers bool
@@ -54,8 +58,9 @@ type FileSet struct {
 }
 
 type openFile struct {
-	folder
-	out spilled
+	Folder
+	serial int32
+	out    spilled
 	*parquetfile.Writer
 }
 
@@ -72,23 +77,31 @@ func NewFileSet(ctx context.Context, staging Staging, limits Limits, name func(h
 	return s, nil
 }
 
-// Add borrows a batch, and reports whether it has filled a file.
-func (s *FileSet) Add(shape *Shape, record arrow.Record) (filled bool, err error) {
-	stretches := shape.stretches(record)
-	if order := gather(stretches); order != nil {
+// Put borrows a batch, and reports whether it has filled a file. Unless spots is nil, it gets one for each row.
+func (s *FileSet) Put(sorter Sorter, record arrow.Record, spots []Spot) (filled bool, err error) {
+	stretches := stretchesOf(sorter, record)
+	order := gather(stretches)
+	if order != nil {
 		record = take.Record(recycle.Allocator{}, record, order)
 		defer record.Release()
-		stretches = shape.stretches(record)
+		stretches = stretchesOf(sorter, record)
 	}
-	usual := shape.usual.columns(record)
+	var form *Form
+	var columns []arrow.Array
 	for _, rows := range stretches {
-		file, err := s.fileFor(shape, rows)
+		file, err := s.fileFor(sorter, rows)
 		if err != nil {
 			return false, err
 		}
-		columns := usual
-		if file.form != shape.usual {
-			columns = file.form.columns(record)
+		if file.Form != form {
+			form, columns = file.Form, file.Form.columns(record)
+		}
+		for row := rows.from; row < rows.until && spots != nil; row++ {
+			original := row
+			if order != nil {
+				original = int(order[row])
+			}
+			spots[original] = Spot{file.serial, file.Rows() + int64(row-rows.from)}
 		}
 		s.account(file, -1)
 		err = file.WriteRows(columns, rows.from, rows.until)
@@ -107,20 +120,21 @@ func (s *FileSet) Add(shape *Shape, record arrow.Record) (filled bool, err error
 	return filled, context.Cause(s.uploading)
 }
 
-func (s *FileSet) fileFor(shape *Shape, rows stretch) (*openFile, error) {
+func (s *FileSet) fileFor(sorter Sorter, rows stretch) (*openFile, error) {
 	if file := s.open[rows.identity]; file != nil {
 		return file, nil
 	}
-	folder, err := shape.folderAt(rows.from)
+	folder, err := sorter.FolderAt(rows.from)
 	if err == nil {
-		err = s.values.add(shape, folder)
+		err = s.values.add(folder)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.getsStragglers = slices.ContainsFunc(shape.keys, func(key keyColumn) bool { return key.Unit != Whole && !key.IsKafkas })
-	file := &openFile{folder: folder, out: spilled{spill: s.spill}}
-	file.Writer = folder.form.format.NewWriter(&file.out, rowGroupBytes)
+	s.getsStragglers = s.getsStragglers || folder.IsByEventTime
+	s.opened++
+	file := &openFile{Folder: folder, serial: s.opened, out: spilled{spill: s.spill}}
+	file.Writer = folder.Form.Format.NewWriter(&file.out, cmp.Or(folder.Form.RowGroupBytes, rowGroupBytes))
 	s.open[rows.identity] = file
 	return file, nil
 }
@@ -173,7 +187,7 @@ func (s *FileSet) waitForPages() (err error) {
 // SpillUntil frees the memory of the folders whose time has ended by an hour. Their files stay open.
 func (s *FileSet) SpillUntil(hour int64) error {
 	for _, file := range s.open {
-		if file.hour <= hour {
+		if file.Hour <= hour {
 			if err := s.endRowGroup(file); err != nil {
 				return err
 			}
@@ -210,7 +224,7 @@ func (s *FileSet) end(identity string) error {
 	if err := file.Close(); err != nil {
 		return err
 	}
-	return s.stage(&s.files, &file.out, file.path, file.Rows())
+	return s.stage(&s.files, &file.out, File{Path: file.Path, Rows: file.Rows(), Serial: file.serial, Identity: identity, Metrics: file.Metrics()})
 }
 
 func (s *FileSet) endLetters() error {
@@ -219,12 +233,12 @@ func (s *FileSet) endLetters() error {
 	if letters == nil {
 		return nil
 	}
-	return s.stage(&s.deadLetters, letters, "", count)
+	return s.stage(&s.deadLetters, letters, File{Rows: count})
 }
 
 // EndAll ends the open files, and starts to stage them.
 func (s *FileSet) EndAll() error {
-	inOrder := func(a, b string) int { return cmp.Compare(s.open[a].path, s.open[b].path) }
+	inOrder := func(a, b string) int { return cmp.Compare(s.open[a].Path, s.open[b].Path) }
 	for _, identity := range slices.SortedFunc(maps.Keys(s.open), inOrder) {
 		if err := s.end(identity); err != nil {
 			return err
@@ -233,7 +247,7 @@ func (s *FileSet) EndAll() error {
 	return s.endLetters()
 }
 
-func (s *FileSet) stage(list *[]File, file *spilled, folder string, rows int64) error {
+func (s *FileSet) stage(list *[]File, file *spilled, described File) error {
 	content, err := file.content()
 	if err != nil {
 		return err
@@ -242,7 +256,8 @@ func (s *FileSet) stage(list *[]File, file *spilled, folder string, rows int64) 
 		return err
 	}
 	name := s.name(list == &s.deadLetters)
-	*list = append(*list, File{Path: folder, Staged: name, Rows: rows, Bytes: file.size})
+	described.Staged, described.Bytes = name, file.size
+	*list = append(*list, described)
 	stage := func() error { return s.staging.Stage(s.uploading, name, content) }
 	s.uploads.Go(func() error { return guard.Call(stage) })
 	return nil

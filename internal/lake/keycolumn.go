@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// noPeriod is that of a row without a time, or with one whose date readers fail on.
-	noPeriod = math.MinInt64
+	// NoPeriod is that of a row without a time, or with one whose date readers fail on.
+	NoPeriod = math.MinInt64
 	// The years 1 to 9999, in seconds.
 	firstSecond, lastSecond = -62135596800, 253402300799
 )
@@ -100,7 +100,7 @@ func (c *keyColumn) period(row int) int64 {
 	second, isInstant := int64(math.MaxInt64), false
 	switch field := c.at(row).(type) {
 	case nil:
-		return noPeriod
+		return NoPeriod
 	case *array.Timestamp:
 		t, _ := field.DataType().(*arrow.TimestampType)
 		second, isInstant = floorDiv(int64(field.Value(row)), int64(time.Second/t.Unit.Multiplier())), t.TimeZone != ""
@@ -118,7 +118,7 @@ func (c *keyColumn) period(row int) int64 {
 	}
 	if !isInRange() {
 		c.unplaced = true
-		return noPeriod
+		return NoPeriod
 	}
 	return period
 }
@@ -141,7 +141,7 @@ func (c *keyColumn) folder(row int) (name string, holdsValue bool) {
 		return name + value, true
 	}
 	period := c.period(row)
-	if period == noPeriod {
+	if period == NoPeriod {
 		return name + nullFolder, true
 	}
 	layout := map[Unit]string{Date: time.DateOnly, Hour: "15"}[c.Unit]

@@ -23,15 +23,14 @@ type Layout struct {
 	Warn func(string)
 	// MayGrow says that a key's field may yet appear.
 	MayGrow bool
+	IsFlat  bool
 
 	// hidden is the columns that are read only to choose the folder.
 	hidden []string
-	isFlat bool
 }
 
 // Suit adds the fields that the folders need to those that convert selects.
 func (l *Layout) Suit(convert *converter.Options) error {
-	l.isFlat = convert.Flatten
 	for _, key := range l.Keys {
 		column, isTop := key.Path[0], len(key.Path) == 1
 		covers := func(text string) bool {
@@ -82,11 +81,11 @@ func (l *Layout) clockOf(unit Unit) *Clock {
 }
 
 // Shape fails if the schema cannot be written.
-func (l *Layout) Shape(schema *arrow.Schema) (*Shape, error) {
-	s := &Shape{warn: l.Warn}
+func (l *Layout) Shape(schema *arrow.Schema) (Shape, error) {
+	s := &hiveShape{warn: l.Warn}
 	var stored, untyped, spelt []int
 	for _, key := range l.Keys {
-		route, err := l.route(key, schema)
+		route, err := l.Route(key, schema)
 		if err != nil {
 			return nil, err
 		}
@@ -115,30 +114,30 @@ func (l *Layout) Shape(schema *arrow.Schema) (*Shape, error) {
 	}
 	var err error
 	s.usual, err = l.form(schema, stored, nil)
-	s.spelt = func() (*form, error) { return l.form(schema, stored, spelt) }
+	s.spelt = func() (*Form, error) { return l.form(schema, stored, spelt) }
 	return s, err
 }
 
 // form takes the columns of a batch that are stored, and those that are added as NAME_text.
-func (l *Layout) form(schema *arrow.Schema, stored, spelt []int) (*form, error) {
-	f := &form{stored: slices.Concat(stored, spelt)}
-	fields := make([]arrow.Field, len(f.stored))
-	for i, column := range f.stored {
+func (l *Layout) form(schema *arrow.Schema, stored, spelt []int) (*Form, error) {
+	f := &Form{Stored: slices.Concat(stored, spelt)}
+	fields := make([]arrow.Field, len(f.Stored))
+	for i, column := range f.Stored {
 		fields[i] = schema.Field(column)
 		if i >= len(stored) {
 			fields[i].Name += "_text"
 		}
 	}
 	var err error
-	f.format, err = parquetfile.NewFormat(arrow.NewSchema(fields, nil), l.Compression)
+	f.Format, err = parquetfile.NewFormat(arrow.NewSchema(fields, nil), l.Compression)
 	if err != nil {
 		return nil, invalid.Errorf("%w", err)
 	}
 	return f, nil
 }
 
-// route is nil for a field that no record has shown.
-func (l *Layout) route(key Key, schema *arrow.Schema) ([]int, error) {
+// Route gives the indexes that lead to a key's field. It is nil for one that no record has shown.
+func (l *Layout) Route(key Key, schema *arrow.Schema) ([]int, error) {
 	route, last := routeTo(schema.Fields(), key.Path)
 	if key.IsKafkas {
 		own, _ := arrow.StructOf(columns.Fields()...).FieldByName(strings.TrimPrefix(key.Path[0], columns.FlatPrefix))
@@ -149,7 +148,7 @@ func (l *Layout) route(key Key, schema *arrow.Schema) ([]int, error) {
 	if route != nil {
 		return route, key.checkType(last)
 	}
-	isFlatField := last == nil && l.isFlat
+	isFlatField := last == nil && l.IsFlat
 	isUntyped := last != nil && last.ID() == arrow.NULL || isFlatField && !slices.ContainsFunc(schema.Fields(), isOfValue)
 	mayAppear := l.MayGrow && (isFlatField || last != nil && last.ID() == arrow.STRUCT)
 	switch {

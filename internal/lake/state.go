@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/internal/pipeline/drift"
 	"github.com/karrow-go/karrow/offsetrange"
@@ -61,6 +63,9 @@ type State struct {
 	Continues string `json:"continues,omitempty"`
 	// RecordTypes is those that the job has passed over, and that have destinations of their own.
 	RecordTypes []string `json:"recordTypes,omitempty"`
+
+	// Schema is the columns as far as they are known. Only a first state has it.
+	Schema *arrow.Schema `json:"-"`
 }
 
 // IsOver reports whether no commit can follow.

@@ -12,23 +12,20 @@ type valueCount struct {
 	byKey    map[string]map[string]bool
 }
 
-func (c *valueCount) add(shape *Shape, f folder) error {
+func (c *valueCount) add(f Folder) error {
 	if c.together == nil {
 		c.together, c.byKey = map[string]bool{}, map[string]map[string]bool{}
 	}
 	var names []string
 	var widest string
-	for i, key := range shape.keys {
-		if key.IsKafkas || key.Unit != Whole {
-			continue
+	for _, level := range f.Values {
+		if c.byKey[level.Key] == nil {
+			c.byKey[level.Key] = map[string]bool{}
 		}
-		if c.byKey[key.Text] == nil {
-			c.byKey[key.Text] = map[string]bool{}
-		}
-		c.byKey[key.Text][f.names[i]] = true
-		names = append(names, f.names[i])
-		if len(c.byKey[key.Text]) > len(c.byKey[widest]) {
-			widest = key.Text
+		c.byKey[level.Key][level.Value] = true
+		names = append(names, level.Value)
+		if len(c.byKey[level.Key]) > len(c.byKey[widest]) {
+			widest = level.Key
 		}
 	}
 	c.together[strings.Join(names, "/")] = true

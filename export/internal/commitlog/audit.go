@@ -24,7 +24,7 @@ const (
 // after a deleted commit, rows would be exported again. The listing comes first,
 // so whatever other writers add meanwhile, the log must account for all of it.
 func (l *Log) audit(ctx context.Context) error {
-	listed, err := takeInventory(ctx, l.store)
+	listed, err := takeInventory(ctx, l.Stores)
 	if err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (l *Log) checkPredecessor(ctx context.Context, c commit) error {
 
 // checkSuccessor demands a commit that follows from the head, if a later one's trace exists.
 func (l *Log) checkSuccessor(ctx context.Context, trace string) error {
-	_, err := l.store.Read(ctx, trace)
+	_, err := l.Read(ctx, trace)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -42,10 +42,10 @@ func (c change) after(head commit, token string) commit {
 	}
 	next.Files, next.DeadLetters = slices.Clone(c.Files), slices.Clone(c.DeadLetters)
 	for i, file := range next.Files {
-		next.Files[i].Path = finalName(file.Path, next, i, dataEnding)
+		next.Files[i].Path = file.Path + lake.PartName(next.Number, i, token) + dataEnding
 	}
 	for i, file := range next.DeadLetters {
-		next.DeadLetters[i].Path = deadLetterName(file.Staged, next, i)
+		next.DeadLetters[i].Path = lake.DeadLetterName(file.Staged, lake.PartName(next.Number, i, token))
 	}
 	return next
 }

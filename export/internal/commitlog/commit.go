@@ -59,7 +59,7 @@ func (c commit) successor(token string, state lake.State, added lake.Totals) com
 }
 
 func (c commit) version() int {
-	hasUpkeep := c.Retention != nil || len(c.Retried) > 0 || slices.ContainsFunc(c.DeadLetters, func(f lake.File) bool { return isElsewhere(f.Path) })
+	hasUpkeep := c.Retention != nil || len(c.Retried) > 0 || slices.ContainsFunc(c.DeadLetters, func(f lake.File) bool { return lake.IsElsewhere(f.Path) })
 	switch {
 	case hasUpkeep, c.Generation > 0, c.Seal != "", c.Continues != "":
 		return upkeepVersion

@@ -35,11 +35,9 @@ const (
 // Nobody adds to the log before the last commit's files are published, so only
 // the head can ever be unfinished. Commits are deleted only under a [retention].
 type Log struct {
-	store lake.Store
+	*lake.Stores
 	setup lake.Setup
-	// id tells the job from others that share a store for dead letters.
-	id   string
-	head commit
+	head  commit
 	pruning
 	// published says that the head is known to fit its neighbours, and its files to
 	// have only their final names.
@@ -54,14 +52,14 @@ type Log struct {
 
 // New makes a log that has read nothing yet.
 func New(store lake.Store, setup lake.Setup) *Log {
-	return &Log{store: stores{store, setup.RejectedTo}, setup: setup, head: commit{Number: noCommit}}
+	return &Log{Stores: &lake.Stores{Main: store, Rejected: setup.RejectedTo}, setup: setup, head: commit{Number: noCommit}}
 }
 
 // State implements [lake.Destination].
 func (l *Log) State() lake.State { return l.head.State }
 
 func (l *Log) read(ctx context.Context, number int64) (c commit, found bool, err error) {
-	data, err := l.store.Read(ctx, commitName(number))
+	data, err := l.Read(ctx, commitName(number))
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, false, nil
 	} else if err != nil {
@@ -246,7 +244,7 @@ func (l *Log) probe(ctx context.Context) error {
 }
 
 func (l *Log) create(ctx context.Context, name string, data []byte) error {
-	return l.store.Create(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	return l.Create(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
 }
 
 // each works on a few items at a time, and stops at the first error.

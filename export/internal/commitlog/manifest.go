@@ -49,14 +49,14 @@ func (l *Log) Finish(ctx context.Context) (already bool, err error) {
 	if err != nil && !wasComplete {
 		return false, err
 	}
-	leftovers, err := l.listStaged(ctx)
+	leftovers, err := l.ListStaged(ctx)
 	if err == nil {
 		err = l.sweep(ctx, leftovers)
 	}
 	if err != nil {
 		return false, err
 	}
-	if _, err := l.store.Read(ctx, successName); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := l.Read(ctx, successName); !errors.Is(err, fs.ErrNotExist) {
 		return err == nil, err
 	}
 	m, err := l.manifest(ctx)
@@ -105,11 +105,11 @@ func (l *Log) manifest(ctx context.Context) (manifest, error) {
 func (l *Log) checkPresent(ctx context.Context, files []lake.File) error {
 	missing := make(map[string]bool, len(files))
 	for _, file := range files {
-		if !isElsewhere(file.Path) {
+		if !lake.IsElsewhere(file.Path) {
 			missing[file.Path] = true
 		}
 	}
-	for name, err := range l.store.List(ctx, "") {
+	for name, err := range l.List(ctx, "") {
 		if err != nil {
 			return fmt.Errorf("listing the destination: %w", err)
 		}

@@ -8,25 +8,23 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/karrow-go/karrow/internal/lake"
 )
 
 // The names in a destination. Readers skip what starts with an underscore, and
 // for those that go by a glob, nothing under _karrow ends in .parquet.
 const (
-	logFolder        = "_karrow/log/"
-	stagingFolder    = "_karrow/staging/"
-	copiedFolder     = "_karrow/copied/"
-	publishedFolder  = "_karrow/published/"
-	prunedFolder     = "_karrow/pruned/"
-	deadLetterFolder = "_karrow/rejected/"
-	probeName        = "_karrow/probe"
-	manifestName     = "_karrow/manifest.json"
-	successName      = "_SUCCESS"
+	logFolder       = "_karrow/log/"
+	copiedFolder    = "_karrow/copied/"
+	publishedFolder = "_karrow/published/"
+	prunedFolder    = "_karrow/pruned/"
+	probeName       = "_karrow/probe"
+	manifestName    = "_karrow/manifest.json"
+	successName     = "_SUCCESS"
 
-	commitEnding     = ".json"
-	dataEnding       = ".parquet"
-	deadLetterEnding = ".jsonl"
-	stagedEnding     = ".staged"
+	commitEnding = ".json"
+	dataEnding   = ".parquet"
 )
 
 func randomID() string {
@@ -56,17 +54,12 @@ func numberIn(name, folder, ending string) (number int64, ok bool) {
 const Root = "_karrow"
 
 // TemporaryName is for a store's half-written objects, which a sweep then finds.
-func TemporaryName() string { return stagingFolder + randomID() + ".tmp" }
+func TemporaryName() string { return lake.StagingFolder + randomID() + ".tmp" }
 
 // writerOf gives the writer that may yet commit a file in the staging folder.
 func writerOf(name string) (writer string, ok bool) {
 	writer, _, _ = strings.Cut(path.Base(name), "-")
-	return writer, writer != "" && strings.HasSuffix(name, stagedEnding)
-}
-
-// finalName sorts in the order of writing. The token ties a file to its commit.
-func finalName(folder string, c commit, index int, ending string) string {
-	return fmt.Sprintf("%spart-%010d-%05d-%s%s", folder, c.Number, index, c.fileOwner().token, ending)
+	return writer, writer != "" && strings.HasSuffix(name, lake.StagedEnding)
 }
 
 // fileOwner is what a file's name tells of its commit.
@@ -77,9 +70,9 @@ type fileOwner struct {
 
 func (c commit) fileOwner() fileOwner { return fileOwner{c.Number, fmt.Sprintf("%.8s", c.Token)} }
 
-var finalNamePattern = regexp.MustCompile(`^part-(\d{10,})-\d{5,}-([0-9a-f]{8})\.(?:parquet|jsonl)$`)
+var finalNamePattern = regexp.MustCompile("^" + lake.PartPattern + `\.(?:parquet|jsonl)$`)
 
-// ownerOf undoes finalName, in whatever folder the file has been moved to.
+// ownerOf undoes [lake.PartName], in whatever folder the file has been moved to.
 func ownerOf(name string) (owner fileOwner, ok bool) {
 	parts := finalNamePattern.FindStringSubmatch(path.Base(name))
 	if parts == nil {

@@ -38,7 +38,7 @@ func (l *Log) publish(ctx context.Context) error {
 		for _, file := range l.head.Retried {
 			spent = append(spent, file.Path)
 		}
-		return each(ctx, spent, l.store.Delete)
+		return each(ctx, spent, l.Delete)
 	})
 	if err != nil {
 		return fmt.Errorf("publishing commit %d: %w", l.head.Number, err)
@@ -63,7 +63,7 @@ func (l *Log) once(ctx context.Context, folder string, step func(context.Context
 
 func (l *Log) marked(ctx context.Context, folder string, c commit) (bool, error) {
 	name := markerName(folder, c.Number)
-	switch token, err := l.store.Read(ctx, name); {
+	switch token, err := l.Read(ctx, name); {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
@@ -78,10 +78,10 @@ func (l *Log) marked(ctx context.Context, folder string, c commit) (bool, error)
 func (l *Log) copyFiles(ctx context.Context) error {
 	var lost atomic.Pointer[lake.File]
 	err := each(ctx, l.head.allFiles(), func(ctx context.Context, file lake.File) error {
-		if err := l.store.Copy(ctx, file.Staged, file.Path); !errors.Is(err, fs.ErrNotExist) {
+		if err := l.Copy(ctx, file.Staged, file.Path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		for name, err := range l.store.List(ctx, file.Path) {
+		for name, err := range l.List(ctx, file.Path) {
 			if err != nil || name == file.Path {
 				return err
 			}

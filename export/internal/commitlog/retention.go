@@ -56,7 +56,7 @@ func (l *Log) forgetPruned() {
 }
 
 func (l *Log) listFloors(ctx context.Context) (floors []int64, _ error) {
-	for name, err := range l.store.List(ctx, prunedFolder) {
+	for name, err := range l.List(ctx, prunedFolder) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the destination's log: %w", err)
 		}
@@ -108,7 +108,7 @@ func (l *Log) checkFirstPrunable(ctx context.Context) error {
 	if r == nil || l.head.Number != r.After+1 {
 		return nil
 	}
-	switch _, err := l.store.Read(ctx, markerName(prunedFolder, r.After)); {
+	switch _, err := l.Read(ctx, markerName(prunedFolder, r.After)); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
@@ -159,19 +159,19 @@ func (l *Log) raiseFloor(ctx context.Context) error {
 	}
 	outdated := slices.DeleteFunc(floors, func(number int64) bool { return number == after || number == l.floor })
 	return each(ctx, outdated, func(ctx context.Context, number int64) error {
-		return l.store.Delete(ctx, markerName(prunedFolder, number))
+		return l.Delete(ctx, markerName(prunedFolder, number))
 	})
 }
 
 // deleteCommits takes rising numbers.
 func (l *Log) deleteCommits(ctx context.Context, numbers []int64) error {
 	for _, number := range numbers { // One at a time: the fence rests on their order.
-		if err := l.store.Delete(ctx, commitName(number)); err != nil {
+		if err := l.Delete(ctx, commitName(number)); err != nil {
 			return err
 		}
 	}
 	return each(ctx, numbers, func(ctx context.Context, number int64) error {
-		return cmp.Or(l.store.Delete(ctx, markerName(copiedFolder, number)), l.store.Delete(ctx, markerName(publishedFolder, number)))
+		return cmp.Or(l.Delete(ctx, markerName(copiedFolder, number)), l.Delete(ctx, markerName(publishedFolder, number)))
 	})
 }
 

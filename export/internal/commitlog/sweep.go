@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/karrow-go/karrow/internal/lake"
@@ -16,27 +13,9 @@ import (
 // NewWriter implements [lake.Staging].
 func (*Log) NewWriter() string { return randomID() }
 
-// StagedName implements [lake.Staging].
-func (l *Log) StagedName(writer string, serial int, holdsDeadLetters bool) string {
-	folder := stagingFolder
-	if holdsDeadLetters && l.setup.RejectedTo != nil {
-		folder = l.stagingElsewhere()
-	}
-	return fmt.Sprintf("%s%s-%d%s", folder, writer, serial, stagedEnding)
-}
-
-// Stage implements [lake.Staging].
-func (l *Log) Stage(ctx context.Context, name string, content *io.SectionReader) error {
-	// Nobody else has this name: if it is taken, the store has retried a write that had worked.
-	if err := l.store.Create(ctx, name, content); err != nil && !errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("staging a file: %w", err)
-	}
-	return nil
-}
-
 // Discard implements [lake.Staging].
 func (l *Log) Discard(ctx context.Context, files []lake.File) {
-	_ = each(ctx, files, func(ctx context.Context, file lake.File) error { return l.store.Delete(ctx, file.Staged) })
+	_ = each(ctx, files, func(ctx context.Context, file lake.File) error { return l.Delete(ctx, file.Staged) })
 }
 
 // Recover publishes the head, and sweeps staged files up: at first all, and later
@@ -63,7 +42,7 @@ func (l *Log) recoverOnce(ctx context.Context) error {
 	if err := l.prune(ctx); err != nil || time.Now().Before(l.nextSweep) {
 		return err
 	}
-	staged, err := l.listStaged(ctx)
+	staged, err := l.ListStaged(ctx)
 	if err != nil {
 		return err
 	}
@@ -78,23 +57,14 @@ func (l *Log) recoverOnce(ctx context.Context) error {
 	return nil
 }
 
-func (l *Log) listStaged(ctx context.Context) (names []string, err error) {
-	folders := []string{stagingFolder}
-	if l.setup.RejectedTo != nil {
-		folders = append(folders, l.stagingElsewhere())
+// learnID takes the token of the first commit, which is never deleted.
+func (l *Log) learnID(ctx context.Context) error {
+	if l.JobID != "" || l.Rejected == nil {
+		return nil
 	}
-	for _, folder := range folders {
-		for name, err := range l.store.List(ctx, folder) {
-			if err != nil {
-				return nil, fmt.Errorf("listing staged files: %w", err)
-			}
-			if !strings.Contains(name[len(folder):], "/") { // or it is of a job that sends its dead letters here
-				names = append(names, name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return names, nil
+	first, err := l.mustRead(ctx, 0)
+	l.JobID = first.Token
+	return err
 }
 
 // sweep deletes staged files. Their writers may be alive, so it revokes them
@@ -114,7 +84,7 @@ func (l *Log) sweep(ctx context.Context, names []string) error {
 			return err
 		}
 	}
-	if err := each(ctx, names, l.store.Delete); err != nil {
+	if err := each(ctx, names, l.Delete); err != nil {
 		return fmt.Errorf("deleting leftover files: %w", err)
 	}
 	return nil

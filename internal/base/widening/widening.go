@@ -96,3 +96,11 @@ func (e tooNarrowError) Unwrap() []error { return []error{e.error, ErrTooNarrow}
 
 // TooNarrow marks an error so, and keeps its text.
 func TooNarrow(err error) error { return tooNarrowError{err} }
+
+// Promotes reports whether a wider type keeps the kind of number and its scale, which is all that tables allow.
+func Promotes(from, to arrow.DataType) bool {
+	_, scaleBefore, _ := Digits(from)
+	_, scale, _ := Digits(to)
+	sameKind := arrow.IsInteger(from.ID()) == arrow.IsInteger(to.ID()) && arrow.IsDecimal(from.ID()) == arrow.IsDecimal(to.ID())
+	return sameKind && scale == scaleBefore && to.ID() != arrow.UINT64 && to.ID() != arrow.DECIMAL256
+}

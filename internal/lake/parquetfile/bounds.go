@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 )
@@ -19,6 +20,8 @@ const (
 	floatOrder
 	doubleOrder
 	textOrder
+	// signedOrder is for numbers of one width, whose most significant byte comes first.
+	signedOrder
 )
 
 // maxBoundBytes keeps documents out of the footer.
@@ -53,6 +56,8 @@ func boundsOf(by order, v *values) bounds {
 		return numberBounds(arrow.GetData[float64](v.data))
 	case textOrder:
 		return textBounds(v)
+	case signedOrder:
+		return signedBounds(v)
 	case unordered:
 	}
 	return bounds{}
@@ -99,6 +104,19 @@ func numberBounds[T number](numbers []T) bounds {
 		least: string(arrow.GetBytes([]T{least})), greatest: string(arrow.GetBytes([]T{greatest})),
 		known: true, spoilt: math.IsNaN(float64(least)),
 	}
+}
+
+func signedBounds(v *values) bounds {
+	isLess := func(a, b []byte) bool { return int8(a[0]) < int8(b[0]) || a[0] == b[0] && bytes.Compare(a, b) < 0 }
+	least, greatest := v.data[:v.width], v.data[:v.width]
+	for number := range slices.Chunk(v.data, v.width) {
+		if isLess(number, least) {
+			least = number
+		} else if isLess(greatest, number) {
+			greatest = number
+		}
+	}
+	return bounds{least: string(least), greatest: string(greatest), known: true}
 }
 
 // textBounds settles most values by their first eight bytes.

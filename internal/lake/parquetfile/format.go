@@ -27,6 +27,7 @@ type Format struct {
 	// arrowSchema lets Arrow's readers restore time zones and metadata.
 	arrowSchema string
 	fieldIDs    fieldIDs
+	measures    bool
 }
 
 type shape int
@@ -193,7 +194,8 @@ func (f *Format) addLeaf(field arrow.Field, presence int32, at place) (arrow.Dat
 	if at.repetition > 0 {
 		kind.order = unordered // Readers do not prune by what is inside lists.
 	}
-	f.leaves = append(f.leaves, &leaf{leafType: kind, path: at.path, maxDefinition: at.definition, maxRepetition: at.repetition})
+	id := f.fieldIDs.take(field, at.path)
+	f.leaves = append(f.leaves, &leaf{leafType: kind, fieldID: id, path: at.path, maxDefinition: at.definition, maxRepetition: at.repetition})
 	f.addElement(func(t *thrift) {
 		t.i32(elementType, kind.physical)
 		if kind.physical == fixedLengthType {
@@ -201,7 +203,7 @@ func (f *Format) addLeaf(field arrow.Field, presence int32, at place) (arrow.Dat
 		}
 		t.i32(elementRepetition, presence)
 		t.text(elementName, at.path[len(at.path)-1])
-		kind.annotation.write(t, f.fieldIDs.take(field, at.path))
+		kind.annotation.write(t, id)
 	})
 	return kind.stored, nil
 }

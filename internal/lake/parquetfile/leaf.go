@@ -15,6 +15,7 @@ var errBeyondMillis = errors.New("a timestamp is beyond the range of Parquet's m
 // leaf is one of the file's columns.
 type leaf struct {
 	leafType
+	fieldID                      int32
 	path                         []string
 	maxDefinition, maxRepetition uint8
 }
@@ -56,7 +57,7 @@ func leafTypeOf(dataType arrow.DataType) (kind leafType, ok bool) {
 	case *arrow.NullType:
 		kind = of(int32Type, unordered, nullAnnotation, nil)
 	case *arrow.BooleanType:
-		kind = of(booleanType, unordered, annotation{}, addBooleans)
+		kind = of(booleanType, signedOrder, annotation{}, addBooleans)
 	case *arrow.StructType: // without fields, which Parquet does not allow
 		kind = of(booleanType, unordered, annotation{}, addPresence)
 		kind.stored = arrow.FixedWidthTypes.Boolean
@@ -116,7 +117,7 @@ func leafTypeOf(dataType arrow.DataType) (kind leafType, ok bool) {
 		return kind, t.ByteWidth > 0
 	case arrow.DecimalType:
 		length := int(math.Ceil((float64(t.GetPrecision())*math.Log2(10) + 1) / 8))
-		kind = of(fixedLengthType, unordered, decimalAnnotation(t), addDecimals(t.(arrow.FixedWidthDataType).Bytes(), length))
+		kind = of(fixedLengthType, signedOrder, decimalAnnotation(t), addDecimals(t.(arrow.FixedWidthDataType).Bytes(), length))
 		kind.length = int32(length)
 		return kind, t.GetScale() >= 0 && t.GetScale() <= t.GetPrecision()
 	default:

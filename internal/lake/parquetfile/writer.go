@@ -55,6 +55,7 @@ type Writer struct {
 	finished []finishedGroup
 	// What those will add to the file, and what they hold until then.
 	endBytes, endMemory int64
+	metrics             *Metrics
 }
 
 // New starts a file on out, which the Writer never closes.
@@ -69,7 +70,11 @@ func New(out io.Writer, schema *arrow.Schema, opts Options) (*Writer, error) {
 // NewWriter is [New] at next to no cost.
 func (f *Format) NewWriter(out io.Writer, rowGroupBytes int64) *Writer {
 	shelf, _ := out.(Shelf)
-	return &Writer{format: f, out: out, shelf: shelf, groupLimit: cmp.Or(rowGroupBytes, DefaultRowGroupBytes)}
+	w := &Writer{format: f, out: out, shelf: shelf, groupLimit: cmp.Or(rowGroupBytes, DefaultRowGroupBytes)}
+	if f.measures {
+		w.metrics = &Metrics{}
+	}
+	return w
 }
 
 // Write adds the record's rows. Nothing refers to its buffers afterwards, so
@@ -179,6 +184,7 @@ func (w *Writer) Flush() error {
 	done := finishedGroup{rows: g.rows, offset: w.written}
 	err := done.describe(w.format, w.shelf, func(leaf int) *column {
 		c := g.takeChunk(leaf)
+		w.metrics.add(leaf, c)
 		w.place(&c.dictionaryPage.extent)
 		for i := range c.pages {
 			w.place(&c.pages[i].extent)
@@ -187,6 +193,9 @@ func (w *Writer) Flush() error {
 	})
 	w.group, w.rows, w.err = nil, w.rows+g.rows, cmp.Or(w.err, g.err, err)
 	w.finished = append(w.finished, done)
+	if w.metrics != nil {
+		w.metrics.RowGroups = append(w.metrics.RowGroups, done.offset)
+	}
 	w.endMemory += int64(unsafe.Sizeof(done))
 	for _, kept := range done.extents() {
 		w.endBytes += kept.size

@@ -24,10 +24,19 @@ type Drift struct {
 	Widened, Narrowed []*converter.TypeChangeError
 	// Conflict is the first field of which neither type holds the other.
 	Conflict *converter.TypeChangeError
+
+	onlyPromotes bool
 }
 
 // Of takes a nil type for one of which nothing is known yet.
-func Of(ours, stored converter.Types) (d Drift) {
+func Of(ours, stored converter.Types) Drift { return Drift{}.of(ours, stored) }
+
+// Promoted is the merger in which a number keeps its stored type, unless [widening.Promotes] it.
+func Promoted(ours, stored converter.Types) converter.Types {
+	return Drift{onlyPromotes: true}.of(ours, stored).Merged
+}
+
+func (d Drift) of(ours, stored converter.Types) Drift {
 	d.Merged.Key = d.field("key", arrow.Field{Type: ours.Key}, arrow.Field{Type: stored.Key}).Type
 	d.Merged.Value = d.field("value", arrow.Field{Type: ours.Value}, arrow.Field{Type: stored.Value}).Type
 	return d
@@ -63,6 +72,9 @@ func (d *Drift) field(path string, ours, stored arrow.Field) arrow.Field {
 	case isReadAlike && arrow.TypeEqual(ours.Type, stored.Type):
 	case isReadAlike && widening.Holds(ours.Type, stored):
 		d.Widened = append(d.Widened, change(path, ours, stored, true))
+		if d.onlyPromotes && !widening.Promotes(stored.Type, ours.Type) {
+			merged.Type = stored.Type
+		}
 	case isReadAlike && widening.Holds(stored.Type, ours):
 		d.Narrowed = append(d.Narrowed, change(path, ours, stored, false))
 		merged.Type = stored.Type

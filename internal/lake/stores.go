@@ -1,0 +1,87 @@
+package lake
+
+import (
+	"context"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/karrow-go/karrow/internal/base/invalid"
+)
+
+// elsewhere starts the names in the store for dead letters.
+const elsewhere = "rejected:"
+
+// IsElsewhere reports whether a name is in [Stores.Rejected].
+func IsElsewhere(name string) bool { return strings.HasPrefix(name, elsewhere) }
+
+// Stores is a destination's store and the one for its dead letters as one.
+type Stores struct {
+	// Rejected may be nil.
+	Main, Rejected Store
+	// JobID tells the job from others that share Rejected.
+	JobID string
+}
+
+func (s *Stores) locate(name string) (Store, string, error) {
+	rest, isElsewhere := strings.CutPrefix(name, elsewhere)
+	switch {
+	case !isElsewhere:
+		return s.Main, name, nil
+	case s.Rejected == nil:
+		return nil, "", invalid.Errorf("%w, and this run has not been told where", ErrRejectedElsewhere)
+	}
+	return s.Rejected, rest, nil
+}
+
+// Create implements [Store].
+func (s *Stores) Create(ctx context.Context, name string, content *io.SectionReader) error {
+	store, name, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	return store.Create(ctx, name, content)
+}
+
+// Read implements [Store].
+func (s *Stores) Read(ctx context.Context, name string) ([]byte, error) {
+	store, name, err := s.locate(name)
+	if err != nil {
+		return nil, err
+	}
+	return store.Read(ctx, name)
+}
+
+// Copy implements [Store].
+func (s *Stores) Copy(ctx context.Context, from, to string) error {
+	store, from, err := s.locate(from)
+	if err != nil {
+		return err
+	}
+	return store.Copy(ctx, from, strings.TrimPrefix(to, elsewhere))
+}
+
+// Delete implements [Store].
+func (s *Stores) Delete(ctx context.Context, name string) error {
+	store, name, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	return store.Delete(ctx, name)
+}
+
+// List implements [Store].
+func (s *Stores) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		store, rest, err := s.locate(prefix)
+		if err != nil {
+			yield("", err)
+			return
+		}
+		for name, err := range store.List(ctx, rest) {
+			if !yield(strings.TrimSuffix(prefix, rest)+name, err) {
+				return
+			}
+		}
+	}
+}
