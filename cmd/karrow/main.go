@@ -3,20 +3,17 @@
 package main
 
 import (
-	"fmt"
-	"runtime"
-
-	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/cli"
 )
 
 type commandLine struct {
-	Demo    demoCommand       `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
-	Read    cli.ReadCommand   `cmd:"" help:"Read a range of records, or follow topics as a stream."`
-	Plan    cli.PlanCommand   `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
-	Export  cli.ExportCommand `cmd:"" help:"Write records to Parquet files exactly once, in a directory or in S3."`
-	Status  cli.StatusCommand `cmd:"" help:"Show how far an export, a checkpoint or a group is behind."`
-	Version versionCommand    `cmd:"" help:"Print karrow's version."`
+	Demo    demoCommand        `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
+	Read    cli.ReadCommand    `cmd:"" help:"Read a range of records, or follow topics as a stream."`
+	Plan    cli.PlanCommand    `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
+	Export  cli.ExportCommand  `cmd:"" help:"Write records to Parquet files exactly once, in a directory or in S3."`
+	Status  cli.StatusCommand  `cmd:"" help:"Show how far an export, a checkpoint or a group is behind."`
+	Iceberg icebergCommand     `cmd:"" passthrough:"" help:"Export to Iceberg tables, by running karrow-iceberg."`
+	Version cli.VersionCommand `cmd:"" help:"Print karrow's version."`
 }
 
 const description = `karrow reads Kafka as Apache Arrow: every committed record in the range, once, or an error that names what is missing.
@@ -26,10 +23,3 @@ New here? Run "karrow demo". It needs no Kafka.`
 var program = cli.Program[commandLine]{Name: "karrow", Description: description}
 
 func main() { program.Main() }
-
-type versionCommand struct{}
-
-func (versionCommand) Run(proc *cli.Process) error {
-	_, err := fmt.Fprintf(proc.Stdout, "karrow %s (%s, %s/%s)\n", cluster.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return err
-}

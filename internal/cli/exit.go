@@ -39,6 +39,11 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func (e usageError) Unwrap() error      { return e.error }
 func (usageError) Is(target error) bool { return target == offsetrange.ErrInvalid }
 
+// ExitCode ends a command that has said all there is to say.
+type ExitCode int
+
+func (c ExitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
 // toldError sums up a cause that has been told already, and exits as that does.
 type toldError struct {
 	text  string
@@ -50,9 +55,10 @@ func (e toldError) Error() string { return e.text }
 // Finish tells the cause of a command's failure on one line, and returns the exit code.
 func (p *Process) Finish(ctx context.Context, err error) int {
 	readerGone := errors.Is(err, destination.ErrReaderGone)
+	given, isGiven := errors.AsType[ExitCode](err)
 	switch {
-	case err == nil:
-		return exitDone
+	case err == nil, isGiven:
+		return int(given)
 	case interrupt.Only(ctx, err), readerGone && ctx.Err() != nil: // Ctrl-C ends the whole pipeline.
 		p.Tellf("interrupted")
 		return exitInterrupted

@@ -33,7 +33,7 @@ type ExportJob struct {
 
 type exportFlags struct {
 	PartitionBy   []string           `placeholder:"KEY" help:"Hive-style folders, by Kafka's topic, date or hour (which includes date), or by PATH, date(PATH) or hour(PATH). Times are in --timezone."`
-	FileSize      fileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
+	FileSize      FileSize           `default:"128MiB" help:"The size that files aim for, up to 4GiB."`
 	Compression   export.Compression `enum:"snappy,zstd,gzip" default:"snappy" help:"snappy, zstd or gzip."`
 	Follow        bool               `help:"Keep exporting as records arrive, until Ctrl-C or SIGTERM."`
 	Trigger       *time.Duration     `placeholder:"1m" help:"With --follow, publish at least this often. Full files are published sooner."`
@@ -188,15 +188,15 @@ func (c *ExportJob) options(j Job) (export.Options, error) {
 	return options, options.Validate(j.Query)
 }
 
-// fileSize is the value of --file-size, in bytes.
-type fileSize int64
+// FileSize is the value of --file-size, in bytes.
+type FileSize int64
 
 // UnmarshalText reads a size such as 128MiB.
-func (s *fileSize) UnmarshalText(text []byte) error {
+func (s *FileSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
 	if err != nil || size < 4*humanize.KiByte || size > 4*humanize.GiByte {
 		return fmt.Errorf("%q is not a size from 4KiB to 4GiB, such as 128MiB", text)
 	}
-	*s = fileSize(size)
+	*s = FileSize(size)
 	return nil
 }

@@ -46,7 +46,7 @@ var policies = map[string]converter.Policy{"fail": converter.Fail, "keep": conve
 
 func (f *columnFlags) apply(proc *Process, j *Job) (err error) {
 	convert := &j.Query.Convert
-	convert.Columns = textfile.Items(rejoined(f.Columns))
+	convert.Columns = Paths(f.Columns)
 	convert.Headers = convert.Headers || f.Headers || slices.Contains(convert.Columns, "headers")
 	convert.KeyWrappers, convert.ValueWrappers = f.Key.wrappers, f.Value.wrappers
 	convert.Flatten, convert.OnBadRecord = f.Flatten, policies[f.OnBadRecord]

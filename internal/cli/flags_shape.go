@@ -183,3 +183,6 @@ func headerName(text string) (string, error) {
 	}
 	return strings.Join(path, "."), nil
 }
+
+// Paths takes a flag's value, split at commas.
+func Paths(pieces []string) []string { return textfile.Items(rejoined(pieces)) }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -46,7 +47,7 @@ func (p Place) check(ctx context.Context) error {
 		return Usagef("%s is empty", p.Flag)
 	}
 	if _, err := p.Open(ctx, export.Route{Topic: "topic"}); err != nil {
-		return Usagef("%s: %w", p.Flag, err)
+		return fmt.Errorf("%s: %w", p.Flag, err)
 	}
 	return nil
 }

@@ -26,9 +26,12 @@ var requirements []byte
 
 // Python returns the interpreter's path. The first call makes its virtual
 // environment in the user's cache folder, while other callers wait.
-func Python(ctx context.Context) (string, error) {
+func Python(ctx context.Context) (string, error) { return With(ctx, requirements) }
+
+// With is [Python] for other requirements.
+func With(ctx context.Context, requirements []byte) (string, error) {
 	venv, err := toolcache.Install(ctx, fmt.Sprintf("python-%.6x", sha256.Sum256(requirements)), func(venv string) error {
-		if err := install(ctx, venv); err != nil {
+		if err := install(ctx, venv, requirements); err != nil {
 			return fmt.Errorf("set up Python in %s: %w", venv, err)
 		}
 		return nil
@@ -38,7 +41,7 @@ func Python(ctx context.Context) (string, error) {
 
 func interpreterIn(venv string) string { return filepath.Join(venv, "bin", "python") }
 
-func install(ctx context.Context, venv string) error {
+func install(ctx context.Context, venv string, requirements []byte) error {
 	if err := run(ctx, "python3", "-m", "venv", "--clear", venv); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 package tests3
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,7 +21,6 @@ import (
 	"github.com/karrow-go/karrow/export/s3"
 	"github.com/karrow-go/karrow/internal/testkit/seaweed"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
-	"github.com/karrow-go/karrow/internal/testkit/testexport"
 )
 
 // Isolate keeps the SDK from the user's account, and from any host but the test's.
@@ -66,7 +66,7 @@ func Serve(t *testing.T) {
 		_, err := client.CreateBucket(t.Context(), &sdk.CreateBucketInput{Bucket: aws.String("lake")})
 		require.NoError(c, err)
 	}, 2*time.Minute, 50*time.Millisecond)
-	require.Eventually(t, func() bool { return testexport.Put(t, store, "ready", "yes") == nil }, 2*time.Minute, 50*time.Millisecond)
+	require.Eventually(t, func() bool { return store.Create(t.Context(), "ready", io.NewSectionReader(strings.NewReader("yes"), 0, 3)) == nil }, 2*time.Minute, 50*time.Millisecond)
 }
 
 // Open opens a store on the server that was started last.

@@ -1,0 +1,171 @@
+package iceberg
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/karrow-go/karrow/converter"
+	"github.com/karrow-go/karrow/internal/base/invalid"
+	"github.com/karrow-go/karrow/internal/base/recycle"
+	"github.com/karrow-go/karrow/internal/kafka/columns"
+	"github.com/karrow-go/karrow/internal/lake"
+	"github.com/karrow-go/karrow/internal/pipeline/take"
+)
+
+// mostPartial bounds the rows of a commit that lack unchanged values, whose chains are kept in memory.
+const mostPartial = 50_000
+
+type operation uint8
+
+const (
+	put operation = iota
+	// putPartial lacks values that the key's row before it has, and putMoved those of the row that its database's record has deleted.
+	putPartial
+	putMoved
+	remove
+	removeOwned
+	removeAll
+	ignore
+)
+
+func (o operation) hasRow() bool { return o <= putMoved }
+
+// spot is where a row is. Its file is a [lake.File.Serial] until the commit gives it an ID in the index.
+type spot struct{ file, position int64 }
+
+// event is what one record does to the table.
+type event struct {
+	facts
+	spot
+	operation operation
+	serial    int32
+}
+
+// changes is the events of one commit, each partition's in order.
+type changes struct {
+	events        []event
+	partial, most int
+	keying        *keying
+}
+
+// IsFull implements [lake.Ledger].
+func (c *changes) IsFull() bool {
+	return c.most > 0 && len(c.events) >= c.most || c.partial >= mostPartial
+}
+
+// upsert writes the rows that are not deletions, and notes what each record does.
+func (s *shape) upsert(files *lake.FileSet, record arrow.Record, rows *array.Struct) (filled bool, err error) {
+	k, log := s.upserts, &s.ledger.changes
+	// One commit's events are sorted in a copy while the next one's are noted.
+	log.keying, log.most = k, max(int(k.d.setup.Memory)/(4*int(unsafe.Sizeof(event{}))), 1024)
+	reader := k.readerOf(func(id int) cells { return s.root.cellsOf(rows, id) })
+	operationAt, first := k.operationsOf(record, reader), len(log.events)
+	var kept []int32
+	for row := range rows.Len() {
+		e := event{facts: reader.at(row)}
+		e.operation, err = operationAt(row)
+		if err == nil {
+			err = k.checkKey(&e)
+		}
+		if err != nil {
+			return false, invalid.Errorf("the record%s %w", k.placeOf(record, row), err)
+		}
+		log.events = append(log.events, e)
+		if e.operation.hasRow() {
+			kept = append(kept, int32(row))
+		}
+	}
+	if len(kept) < rows.Len() {
+		rows, _ = take.Rows(recycle.Allocator{}, rows, kept).(*array.Struct)
+		defer rows.Release()
+	}
+	spots := make([]lake.Spot, len(kept))
+	filled, err = s.put(files, rows, spots)
+	for i, row := range kept {
+		e := &log.events[first+int(row)]
+		e.spot = spot{int64(spots[i].File), spots[i].Position}
+		if e.operation != put {
+			log.partial++
+		}
+	}
+	return filled, err
+}
+
+func (k *keying) checkKey(e *event) error {
+	switch {
+	case e.key != digest{}, e.operation == removeAll, e.operation == ignore:
+		return nil
+	case e.operation == remove && e.owner != 0:
+		e.operation = removeOwned
+		return nil
+	}
+	return fmt.Errorf("has no %v, which upserts go by; --where can leave such records out", k.upserts)
+}
+
+func named[T arrow.Array](record arrow.Record, name string) (column T, ok bool) {
+	if at := record.Schema().FieldIndices(name); len(at) > 0 {
+		column, ok = record.Column(at[0]).(T)
+	}
+	return column, ok
+}
+
+func (k *keying) placeOf(record arrow.Record, row int) (text string) {
+	for _, name := range []string{columns.Topic, columns.Partition, columns.Offset} {
+		if column, ok := named[arrow.Array](record, k.prefix+name); ok {
+			text += fmt.Sprintf(" %s %s,", name, column.ValueStr(row))
+		}
+	}
+	return strings.Replace(text, " ", " in ", 1)
+}
+
+func (k *keying) operationsOf(record arrow.Record, reader *factReader) func(row int) (operation, error) {
+	if k.isCDC {
+		return changeOperations(record, reader)
+	}
+	isTombstone := func(int) bool { return false }
+	if flags, ok := named[*array.Boolean](record, k.prefix+columns.Tombstone); ok && k.prefix != "" {
+		isTombstone = flags.Value
+	} else if values, ok := named[arrow.Array](record, columns.Value); ok {
+		rescued, mayBeRescued := named[arrow.Array](record, "rescued")
+		isTombstone = func(row int) bool {
+			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && !(mayBeRescued && rescued.IsValid(row))
+		}
+	}
+	return func(row int) (operation, error) {
+		if isTombstone(row) {
+			return remove, nil
+		}
+		return put, nil
+	}
+}
+
+func changeOperations(record arrow.Record, reader *factReader) func(row int) (operation, error) {
+	letters, hasLetters := named[*array.String](record, converter.CDCOp)
+	unchanged, hasUnchanged := named[*array.List](record, converter.CDCUnchanged)
+	return func(row int) (operation, error) {
+		if !hasLetters || letters.IsNull(row) {
+			return ignore, errors.New("is no change event, so it cannot be applied; --on-bad-record skip makes it a dead letter")
+		}
+		letter := letters.Value(row)
+		if other, ok := otherOperations[letter]; ok {
+			return other, nil
+		}
+		if !hasUnchanged || unchanged.IsNull(row) {
+			return put, nil
+		}
+		if from, until := unchanged.ValueOffsets(row); from < until && unchanged.ListValues().ValueStr(int(from)) == converter.AllUnchanged {
+			return ignore, errors.New("is an update without its row; have the connector send whole documents")
+		}
+		if _, hasLSN := reader.lsn.integerAt(row); letter == "c" && hasLSN {
+			return putMoved, nil
+		}
+		return putPartial, nil
+	}
+}
+
+var otherOperations = map[string]operation{"d": remove, "t": removeAll, "m": ignore}

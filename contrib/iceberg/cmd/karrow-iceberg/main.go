@@ -1,0 +1,124 @@
+// Command karrow-iceberg exports Kafka topics to Apache Iceberg tables. docs/iceberg.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/karrow-go/karrow/contrib/iceberg"
+	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/cli"
+)
+
+type commandLine struct {
+	Export   exportCommand      `cmd:"" help:"Write records to an Iceberg table exactly once, as appends or upserts."`
+	Status   statusCommand      `cmd:"" help:"Show how far a table is behind."`
+	Maintain maintainCommand    `cmd:"" help:"Compact a table's small files and deletes, and remove abandoned files."`
+	Version  cli.VersionCommand `cmd:"" help:"Print the version."`
+}
+
+var program = cli.Program[commandLine]{Name: "karrow-iceberg", Description: "karrow-iceberg lands Kafka in Apache Iceberg tables: every record once, or an error that names what is missing."}
+
+func main() { program.Main() }
+
+type exportCommand struct {
+	Table         tableFlags        `embed:"" group:"Table:"`
+	Upsert        upsertFlag        `group:"Table:" placeholder:"PATH,..." help:"Keep only the last row of each Kafka key, or with --upsert=PATH,... of these columns."`
+	TableProperty map[string]string `group:"Table:" mapsep:"none" placeholder:"KEY=VALUE" help:"A property for a table that is created; can be repeated."`
+	IndexDir      string            `group:"Table:" placeholder:"DIR" help:"Where upserts cache their index of keys. Default: karrow/index in the user's cache folder."`
+	AfterRollback string            `group:"Table:" enum:"fail,replay,skip" default:"fail" help:"If the table has been rolled back: fail, replay those records, or skip them."`
+	cli.ExportJob `embed:""`
+}
+
+// Help is the rest of --help.
+func (*exportCommand) Help() string {
+	return `Examples:
+
+	karrow-iceberg export -b localhost:9092 -t orders --value json --flatten --to lake --table shop.orders
+	karrow-iceberg export -b localhost:9092 -t orders --value json --upsert --follow --to lake --table shop.current
+
+It may be killed and run again at any moment. The exit codes are those of karrow export.`
+}
+
+var rollbacks = map[string]iceberg.Rollback{"fail": iceberg.FailAfterRollback, "replay": iceberg.Replay, "skip": iceberg.SkipRolledBack}
+
+func (c *exportCommand) Run(ctx context.Context, proc *cli.Process) error {
+	tables := c.Table.tables(iceberg.Table{
+		Upsert: c.Upsert.isSet, UpsertBy: c.Upsert.paths, Properties: c.TableProperty, IndexDir: c.IndexDir, AfterRollback: rollbacks[c.AfterRollback],
+	})
+	defer tables.close()
+	return advised(c.RunInto(ctx, proc, tables.place("--table", c.Table.Table), func(flag, name string) cli.Place {
+		if strings.ContainsAny(name, `/\`) {
+			return cli.StoreAt(flag, name)
+		}
+		return tables.place(flag, name)
+	}))
+}
+
+func advised(err error) error {
+	if errors.Is(err, iceberg.ErrRolledBack) {
+		return fmt.Errorf("%w (export with --after-rollback replay or skip goes on)", err)
+	}
+	return err
+}
+
+type statusCommand struct {
+	Table            tableFlags `embed:"" group:"Table:"`
+	cli.StatusReport `embed:""`
+}
+
+// Help is the rest of --help.
+func (*statusCommand) Help() string {
+	return `Examples:
+
+	karrow-iceberg status -b localhost:9092 --to lake --table shop.orders`
+}
+
+func (c *statusCommand) Run(ctx context.Context, proc *cli.Process) error {
+	tables := c.Table.tables(iceberg.Table{})
+	defer tables.close()
+	tables.config.MustExist = true
+	return advised(c.RunOf(ctx, proc, tables.place("--table", c.Table.Table)))
+}
+
+type maintainCommand struct {
+	Table      tableFlags   `embed:"" group:"Table:"`
+	FileSize   cli.FileSize `default:"128MiB" help:"The size that compacted files aim for."`
+	RejectedTo *string      `placeholder:"DEST" help:"The export's, if it has one."`
+}
+
+// Help is the rest of --help.
+func (*maintainCommand) Help() string {
+	return `Examples:
+
+	karrow-iceberg maintain --to lake --table shop.orders
+
+It is safe beside a running export. With {topic} in --table, it takes each table whose name fits.`
+}
+
+func (c *maintainCommand) Run(ctx context.Context, proc *cli.Process) error {
+	tables := c.Table.tables(iceberg.Table{})
+	defer tables.close()
+	tables.config.MustExist = true
+	found, err := tables.matching(ctx, c.Table.Table)
+	if err != nil {
+		return err
+	}
+	options := iceberg.MaintainOptions{FileSize: int64(c.FileSize)}
+	if c.RejectedTo != nil {
+		options.RejectedTo, err = cli.StoreAt("--rejected-to", *c.RejectedTo).Open(ctx, export.Route{})
+	}
+	for i := 0; i < len(found) && err == nil; i++ {
+		var done iceberg.Maintenance
+		done, err = found[i].Maintain(ctx, options)
+		if done.Busy > 0 {
+			proc.Warnf("%v: %d files were left as they are, since their rows kept changing", found[i], done.Busy)
+		}
+		if err == nil {
+			proc.Tellf("%v: compacted %d data files and %d delete files into %d; deleted %d abandoned files", found[i], done.Compacted, done.RemovedDeletes, done.Written, done.Abandoned)
+		}
+	}
+	return advised(err)
+}
