@@ -186,8 +186,8 @@ func (r replies[Answer]) covering(targets []target) (answers byPartition[Answer]
 const overdueAfter = 2 * time.Second
 
 // whileLeading runs ask, which the broker at addr may hold for wait, and ends it
-// early if another broker takes over one of the targets. A broker that is frozen
-// or cut off closes no connection, and the cluster replaces it long before
+// early if another broker takes over one of the targets, or it is left without a leader.
+// A broker that is frozen or cut off closes no connection, and the cluster replaces it long before
 // [cluster.Config.RequestTimeout].
 func (c *Client) whileLeading(ctx context.Context, addr string, wait time.Duration, targets func() []target, ask func(context.Context) error) error {
 	leading, end := context.WithCancelCause(ctx)
@@ -220,6 +220,11 @@ func (c *Client) awaitSuccessor(ctx context.Context, addr string, targets []targ
 			tookOver := err == nil && leader.Addr != addr && !leader.Epoch.Before(t.epoch)
 			if tookOver {
 				return fmt.Errorf("broker %s does not answer, and %s now leads %v: %w", addr, leader.Addr, t.TopicPartition, cluster.NotLeaderOrFollower)
+			}
+			leaders := metadata.Topics[t.Topic].Leaders
+			deposed := errors.Is(err, cluster.LeaderNotAvailable) && int(t.Partition) < len(leaders) && t.epoch.Before(leaders[t.Partition].Epoch)
+			if deposed {
+				return fmt.Errorf("broker %s does not answer: %w", addr, err)
 			}
 		}
 	}
