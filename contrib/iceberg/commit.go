@@ -39,7 +39,7 @@ func (d *destination) Commit(ctx context.Context, c lake.Change) (lake.Fate, err
 		d.retriesSeen++
 	}
 	if d.head.Number%upkeepEvery == 0 {
-		err = d.keepUp(ctx, d.head.Number%(2*upkeepEvery) == 0)
+		err = d.keepUp(ctx)
 	}
 	return fate, err
 }
@@ -68,11 +68,7 @@ func (d *destination) prepare(ctx context.Context, a *attempt, next *stored, c l
 // commit makes a snapshot and the state that goes with it, on top of whatever others commit meanwhile.
 func (d *destination) commit(ctx context.Context, change func(*attempt, *stored) (*delta, error)) (lake.Fate, error) {
 	for {
-		// A look is cheaper than an attempt that is bound to fail.
-		if _, err := d.Refresh(ctx); err != nil {
-			return lake.Void, err
-		}
-		if err := d.publish(ctx); err != nil {
+		if err := d.catchUp(ctx); err != nil {
 			return lake.Void, err
 		}
 		a, err := d.newAttempt()
@@ -95,7 +91,20 @@ func (d *destination) commit(ctx context.Context, change func(*attempt, *stored)
 		if !errors.Is(err, errMoved) {
 			return a.fate, err
 		}
+		d.isShared = true
 	}
+}
+
+// catchUp looks at a table that others commit to, which is cheaper than an attempt that is bound to fail.
+func (d *destination) catchUp(ctx context.Context) error {
+	if d.isShared {
+		before := d.table.MetadataLocation()
+		if _, err := d.Refresh(ctx); err != nil {
+			return err
+		}
+		d.isShared = d.table.MetadataLocation() != before
+	}
+	return d.publish(ctx)
 }
 
 // snapshot is made even without files: two commits that only set properties would not see each other.

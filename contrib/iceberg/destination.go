@@ -25,7 +25,7 @@ import (
 var defaults = ice.Properties{
 	createdProperty: "true", table.PropertyFormatVersion: "2",
 	table.ManifestMergeEnabledKey: "true", table.ManifestMinMergeCountKey: strconv.Itoa(upkeepEvery),
-	table.MinSnapshotsToKeepKey: "100", table.MaxSnapshotAgeMsKey: "1",
+	table.MinSnapshotsToKeepKey: "30", table.MaxSnapshotAgeMsKey: "1",
 	table.MetadataDeleteAfterCommitEnabledKey: "true", table.MetadataPreviousVersionsMaxKey: "20",
 }
 
@@ -41,6 +41,8 @@ type destination struct {
 
 	table *table.Table // nil while there is none
 	head  stored
+	// isShared says that somebody else has committed lately.
+	isShared bool
 	// published is the token of the last commit whose dead letters are known to be.
 	published string
 	// retriesSeen is the count that this run's list of dead letters is good for.

@@ -136,7 +136,7 @@ func (x *index) addFile(ctx context.Context, file ice.DataFile) (id int64, _ err
 	return id, nil
 }
 
-// valuesOf spells numbers out, which is several times faster than binding them.
+// valuesOf spells numbers out, so that one statement takes any count of them.
 func valuesOf[T any](items []T, numbers func(T) []int64) string {
 	var text []byte
 	for _, item := range items {

@@ -53,17 +53,20 @@ func (t Table) Maintain(ctx context.Context, options MaintainOptions) (done Main
 	if d.table == nil {
 		return done, invalid.Errorf("there is no table %v", t)
 	}
-	if err := d.compact(ctx, cmp.Or(options.FileSize, 128<<20), &done); err != nil {
-		return done, fmt.Errorf("compacting: %w", err)
+	// Expiry comes first, so that queries which are under way keep the files that compaction replaces.
+	if err := d.keepUp(ctx); err != nil {
+		return done, err
 	}
 	if _, err := d.Refresh(ctx); err != nil {
 		return done, err
 	}
-	if err := d.keepUp(ctx, true); err != nil || !d.head.isBegun() {
-		return done, err
+	err := d.compact(ctx, cmp.Or(options.FileSize, 128<<20), &done)
+	if err != nil {
+		return done, fmt.Errorf("compacting: %w", err)
 	}
-	var err error
-	done.Abandoned, err = d.sweep(ctx)
+	if d.head.isBegun() {
+		done.Abandoned, err = d.sweep(ctx)
+	}
 	return done, err
 }
 

@@ -18,16 +18,16 @@ import (
 	"github.com/karrow-go/karrow/internal/lake"
 )
 
-// upkeepEvery is how many commits pass between two looks at the manifests. Snapshots expire at every second.
+// upkeepEvery is how many commits pass between two rounds of upkeep.
 const upkeepEvery = 20
 
 // keepUp merges manifests and expires snapshots, by the table's properties. If somebody else commits first, it waits for its next turn.
-func (d *destination) keepUp(ctx context.Context, expires bool) error {
+func (d *destination) keepUp(ctx context.Context) error {
 	a, err := d.newAttempt()
 	if err != nil {
 		return err
 	}
-	tx, err := a.tidy(ctx, expires)
+	tx, err := a.tidy(ctx)
 	err = a.finish(ctx, tx, err)
 	if d.upserts != nil {
 		d.upserts.settle(ctx, a)
@@ -38,7 +38,7 @@ func (d *destination) keepUp(ctx context.Context, expires bool) error {
 	return fmt.Errorf("merging manifests and expiring snapshots: %w", err)
 }
 
-func (a *attempt) tidy(ctx context.Context, expires bool) (*table.Transaction, error) {
+func (a *attempt) tidy(ctx context.Context) (*table.Transaction, error) {
 	props, current := a.base.Properties(), a.base.CurrentSnapshot()
 	var manifests []ice.ManifestFile
 	if current != nil && props.GetBool(table.ManifestMergeEnabledKey, true) {
@@ -72,7 +72,7 @@ func (a *attempt) tidy(ctx context.Context, expires bool) (*table.Transaction, e
 	if merges {
 		_, err = tx.RewriteManifests(ctx, table.WithRewriteManifestPredicate(isSmall))
 	}
-	if err == nil && expires && props.GetBool("gc.enabled", true) {
+	if err == nil && props.GetBool("gc.enabled", true) {
 		err = tx.ExpireSnapshots()
 	}
 	return tx, err
