@@ -30,6 +30,7 @@ GOLANGCI_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/karrow/golangci-lint-$(G
 GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 
 .PHONY: test race vet lint lint-python api interop bench bench-test contrib contrib-duckdb contrib-overhead
+.PHONY: interop-iceberg soak fuzz cross bench-iceberg pin
 
 test:
 	$(GOTEST) $(PKGS)
@@ -55,11 +56,37 @@ api:
 	go run ./internal/tools/api $(ARGS) . api/karrow.txt
 	go run ./internal/tools/api $(ARGS) contrib/arrowv18 api/arrowv18.txt
 	go run ./internal/tools/api $(ARGS) contrib/beam api/beam.txt
+	go run ./internal/tools/api $(ARGS) contrib/iceberg api/iceberg.txt
+	go run ./internal/tools/api $(ARGS) contrib/otel api/otel.txt
 
 # Tests that run only on kfake are skipped here, as `test` has run them.
 interop:
 	KARROW_TEST_REAL_ONLY=1 go run ./internal/tools/withkafka $(GOTEST) -count=1 $(BROKER_PKGS)
 	$(if $(filter ./...,$(PKGS)),go run ./internal/tools/withkafka go -C examples/aggregate test -count=1 -run Killed .)
+
+# KILLS is for each catalog.
+interop-iceberg: KILLS ?= 12
+interop-iceberg:
+	KARROW_ICEBERG_KILLS=$(KILLS) go run ./internal/tools/withkafka go -C contrib/iceberg test -count=1 -timeout 1h ./cmd/...
+
+soak: KILLS ?= 1000
+soak: SEED ?= 1
+soak:
+	KARROW_SOAK_KILLS=$(KILLS) KARROW_SOAK_SEED=$(SEED) KARROW_TEST_BROKERS=its-own go -C contrib/iceberg test -count=1 -timeout 3h -v ./soak
+
+# Each fuzzer in turn, or those that RUN matches.
+fuzz: FUZZTIME ?= 10m
+fuzz:
+	@set -e; grep -rE '^func Fuzz.*$(RUN)' --include='*_test.go' . | sed -E 's|/[^/]*:func (Fuzz\w*).*| \1|' | while read -r dir name; do \
+	  echo "$$dir $$name"; go -C "$$dir" test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) .; done
+
+# These are only built.
+cross:
+	@set -e; for system in linux/arm64 darwin/arm64 windows/amd64; do echo "$$system"; \
+	  GOOS=$${system%/*} GOARCH=$${system#*/} CGO_ENABLED=0 go build -o /dev/null ./cmd/karrow; done
+
+bench-iceberg:
+	go run ./internal/tools/withkafka go -C contrib/iceberg test -run '^$$' -bench '$(or $(RUN),.)' -benchtime 1x -timeout 1h -v ./cmd/...
 
 bench:
 	cd bench && go run . $(ARGS)
@@ -70,6 +97,7 @@ bench-test:
 contrib:
 	cd contrib/arrowv18 && $(GOTEST) ./...
 	cd contrib/beam && $(GOTEST) ./...
+	cd contrib/iceberg && $(GOTEST) ./...
 	cd contrib/otel && $(GOTEST) ./...
 	cd examples/aggregate && $(GOTEST) ./...
 

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
 	"github.com/karrow-go/karrow/internal/cli"
 	"github.com/karrow-go/karrow/internal/cli/safetext"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 type demoCommand struct {
@@ -19,6 +22,14 @@ type demoCommand struct {
 	Port         uint16 `placeholder:"N" help:"The loopback port to listen on. Default: any free one."`
 	RegistryPort uint16 `placeholder:"N" help:"The same for the schema registry."`
 	Output       string `short:"o" default:"karrow-demo.parquet" help:"The Parquet file to write."`
+}
+
+// Help is the rest of --help.
+func (*demoCommand) Help() string {
+	return `Examples:
+
+	karrow demo
+	karrow demo --serve --port 9092 --registry-port 8081`
 }
 
 func (c *demoCommand) Run(ctx context.Context, proc *cli.Process) error {
@@ -33,9 +44,9 @@ func (c *demoCommand) Run(ctx context.Context, proc *cli.Process) error {
 	}
 	defer proc.Serve(listener, demo.Registry(), "schemas")()
 	addr, registryURL := broker.ListenAddrs()[0], "http://"+listener.Addr().String()
-	fmt.Fprintf(proc.Stderr, "An in-memory broker on %s holds the last 24 hours of three topics, each in %d partitions:\n"+
-		"%s (%s JSON records), %s (two versions of Avro) and %s (Protobuf), with a schema registry on %s.\n",
-		addr, demo.Partitions, demo.Orders, humanize.Comma(demo.OrderCount), demo.Payments, demo.Shipments, registryURL)
+	fmt.Fprintf(proc.Stderr, "An in-memory broker on %s, with a schema registry on %s, holds the last 24 hours of\n"+
+		"%s (%s JSON records), %s (two versions of Avro), %s (Protobuf) and %s (Debezium).\n",
+		addr, registryURL, demo.Orders, humanize.Comma(demo.OrderCount), demo.Payments, demo.Shipments, demo.Changes)
 
 	read := func(topic string, flags ...string) []string {
 		return append([]string{"read", "-b", addr, "-t", topic}, flags...)
@@ -56,19 +67,46 @@ func (c *demoCommand) Run(ctx context.Context, proc *cli.Process) error {
 		return nil
 	}
 
-	for _, args := range [][]string{
-		slices.Concat(orders, []string{"--columns", "partition,offset,key,value", "-n", "10", "--format", "table"}),
-		slices.Concat(payments, []string{"--columns", "order_id,amount,currency,method,paid_at", "--where", "amount > 50", "-n", "5", "--format", "table"}),
-		slices.Concat(shipments, []string{"--explode", "value.parcels", "--columns", "offset,index,value", "--drop", "value.city", "-n", "3", "--format", "jsonl"}),
-		slices.Concat(orders, []string{"--headers", "--format", "parquet", "--output=" + c.Output}),
+	lake, err := os.MkdirTemp("", "karrow-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(lake)
+	export := []string{"export", "-b", addr, "-t", demo.Orders, "--value", "json", "--to", lake}
+	for _, step := range []struct {
+		says string
+		args []string
+	}{
+		{"JSON needs no schema.", slices.Concat(orders, []string{"--columns", "partition,offset,key,value", "-n", "10", "--format", "table"})},
+		{"Avro's versions merge into typed columns, which SQL can filter.",
+			slices.Concat(payments, []string{"--columns", "order_id,amount,currency,method,paid_at", "--where", "amount > 50", "-n", "5", "--format", "table"})},
+		{"Protobuf's lists can become rows.",
+			slices.Concat(shipments, []string{"--explode", "value.parcels", "--columns", "offset,index,value", "--drop", "value.city", "-n", "3", "--format", "jsonl"})},
+		{"Six change events give a table's current rows.",
+			read(demo.Changes, "--value", "connect", "--cdc", "debezium", "--latest-per-key", "--columns", "id,state", "--format", "table")},
+		{"A whole topic goes into one file.", slices.Concat(orders, []string{"--headers", "--format", "parquet", "--output=" + c.Output})},
+		{"An export writes each record exactly once...", export},
+		{"...however often it is killed or run again.", export},
 	} {
-		fmt.Fprintf(proc.Stderr, "\n$ karrow %s\n", safetext.String(asTyped(args)))
-		if err := program.Dispatch(ctx, args, proc); err != nil {
+		if err := show(ctx, proc, step.says, step.args); err != nil {
 			return err
 		}
 	}
-	fmt.Fprintf(proc.Stderr, "\nAll of %s is now in %s. To try your own commands, run: karrow demo --serve\n", demo.Orders, safetext.String(c.Output))
+	if err := demo.Expire(ctx, addr, 100); err != nil {
+		return err
+	}
+	err = show(ctx, proc, "Nothing is lost silently. Here retention has just taken some records.", read(demo.Orders, "-p", "0", "--from", "0"))
+	if _, isLoss := errors.AsType[*offsetrange.DataLossError](err); !isLoss {
+		return err
+	}
+	proc.Finish(ctx, err)
+	fmt.Fprintf(proc.Stderr, "\nAll of %s is in %s. To try your own commands, run: karrow demo --serve\n", demo.Orders, safetext.String(c.Output))
 	return nil
+}
+
+func show(ctx context.Context, proc *cli.Process, says string, args []string) error {
+	fmt.Fprintf(proc.Stderr, "\n# %s\n$ karrow %s\n", says, safetext.String(asTyped(args)))
+	return program.Dispatch(ctx, args, proc)
 }
 
 // asTyped puts quotes around the arguments that have blanks.

@@ -7,13 +7,14 @@ import (
 )
 
 type commandLine struct {
-	Demo    demoCommand        `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
-	Read    cli.ReadCommand    `cmd:"" help:"Read a range of records, or follow topics as a stream."`
-	Plan    cli.PlanCommand    `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
-	Export  cli.ExportCommand  `cmd:"" help:"Write records to Parquet files exactly once, in a directory or in S3."`
-	Status  cli.StatusCommand  `cmd:"" help:"Show how far an export, a checkpoint or a group is behind."`
-	Iceberg icebergCommand     `cmd:"" passthrough:"" help:"Export to Iceberg tables, by running karrow-iceberg."`
-	Version cli.VersionCommand `cmd:"" help:"Print karrow's version."`
+	Demo       demoCommand           `cmd:"" help:"Try karrow on an embedded broker with sample topics."`
+	Read       cli.ReadCommand       `cmd:"" help:"Read a range of records, or follow topics as a stream."`
+	Plan       cli.PlanCommand       `cmd:"" help:"Show the ranges, offset counts and schema that read would use."`
+	Export     cli.ExportCommand     `cmd:"" help:"Write records to Parquet files in a directory or S3, exactly once."`
+	Status     cli.StatusCommand     `cmd:"" help:"Show how far an export, a checkpoint or a group is behind."`
+	Iceberg    icebergCommand        `cmd:"" passthrough:"" help:"Export to Iceberg tables, by running karrow-iceberg."`
+	Completion cli.CompletionCommand `cmd:"" help:"Print a script that completes commands and flags in a shell."`
+	Version    cli.VersionCommand    `cmd:"" help:"Print karrow's version."`
 }
 
 const description = `karrow reads Kafka as Apache Arrow: every committed record in the range, once, or an error that names what is missing.

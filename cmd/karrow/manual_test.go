@@ -27,16 +27,6 @@ import (
 	"github.com/karrow-go/karrow/internal/testkit/manual"
 )
 
-// cannotRun gives the reason for each of the manual's commands that no test can run.
-var cannotRun = map[string]string{
-	changesCommand: noChanges, changesCommand + " --latest-per-key": noChanges,
-}
-
-const (
-	changesCommand = "karrow read -b localhost:9092 -t shop.public.orders --value connect --cdc debezium"
-	noChanges      = "the demo has no change events; TestRealDebeziumsEvents runs these flags"
-)
-
 var (
 	// A comment, or where the shell sends the output. The test takes the output itself.
 	commandTail = regexp.MustCompile(`^((?:[^"]|"[^"]*")*?)\s+(#|\||>>?)\s.*`)
@@ -57,7 +47,7 @@ func commandsIn(text string) (commands []string) {
 
 func TestTheManualsCommandsRun(t *testing.T) {
 	places := map[string]string{}
-	for _, name := range []string{"read", "plan", "export", "status"} {
+	for _, name := range []string{"demo", "read", "plan", "export", "status"} {
 		for _, command := range commandsIn(karrow(t, name, "--help").ok(t)) {
 			places[command] = name + " --help"
 		}
@@ -68,16 +58,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		}
 	}
 	require.Greater(t, len(places), 20, "the commands are no longer found")
-	for command := range cannotRun {
-		assert.Contains(t, places, command, "the manual no longer has this command")
-	}
 
 	servers := startManualServers(t)
 	for command, place := range places {
 		t.Run(place, func(t *testing.T) {
-			if reason, ok := cannotRun[command]; ok {
-				t.Skip(reason)
-			}
 			t.Parallel()
 			servers.run(t, command)
 		})

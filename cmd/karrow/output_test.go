@@ -152,5 +152,7 @@ func TestDemo(t *testing.T) {
 	assert.Equal(t, 10, strings.Count(r.stdout, "customer-"))
 	assert.Regexp(t, `\d\.\d\d +(EUR|GBP|CHF) +(CARD|TRANSFER|CASH) +20\d\d-`, r.stdout)
 	assert.Equal(t, 3, strings.Count(r.stdout, `"parcels":{"kilograms":`))
+	assert.Regexp(t, `(?s)exported 10,000 rows.*exported 0 rows.*\[0, 100\) are missing`, r.stderr)
+	assert.Regexp(t, `1 +shipped`, r.stdout)
 	assert.Equal(t, 10_000, strings.Count(parquetText(t, contentOf(t, "karrow-demo.parquet")), "customer-"))
 }

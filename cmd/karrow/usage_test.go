@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,6 +19,29 @@ func TestHelpAndVersion(t *testing.T) {
 	assert.Contains(t, karrow(t, "help", "plan").ok(t), "--topic-pattern")
 	assert.Contains(t, karrow(t, "version").ok(t), "karrow "+cluster.Version())
 	assert.Equal(t, karrow(t, "version").ok(t), karrow(t, "--version").ok(t))
+}
+
+func TestHelpFitsAScreenAndStartsWithExamples(t *testing.T) {
+	assert.LessOrEqual(t, strings.Count(karrow(t, "--help").ok(t), "\n"), 24)
+	for _, command := range []string{"demo", "read", "plan", "export", "status"} {
+		assert.Regexp(t, `^Usage: .*\n\n(.+\n)+\nExamples:\n\n +karrow `+command, karrow(t, command, "--help").ok(t))
+	}
+}
+
+func TestCompletion(t *testing.T) {
+	assert.Equal(t, "complete -o default -C karrow karrow\n", karrow(t, "completion", "bash").ok(t))
+	for line, want := range map[string]string{
+		"karrow ex": "export", "karrow export --re": "--record-type --registry --registry-kind --rejected-to --retry-rejected", "karrow completion z": "zsh",
+		"karrow read --on-bad-record ": "fail keep rescue skip", "karrow read --value j": "json", "karrow read -o ": "", "karrow none --": "", "": "",
+	} {
+		t.Setenv("COMP_LINE", line)
+		assert.ElementsMatch(t, strings.Fields(want), strings.Fields(karrow(t, "karrow", "", "").ok(t)), line)
+	}
+}
+
+func TestIcebergCommandSaysHowToInstallIt(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	karrow(t, "iceberg", "export", "--help").fails(t, exitUsage, "go install -C contrib/iceberg")
 }
 
 // The port is closed, so each of these is found before connecting.

@@ -18,8 +18,8 @@ import (
 // ExportCommand is karrow export.
 type ExportCommand struct {
 	To          string `required:"" group:"Export:" placeholder:"DIR|s3://BUCKET/PREFIX" help:"The destination, which also keeps the job's progress. With {topic} or {record_type} in it, each gets its own."`
-	KeepCommits *int64 `group:"Export:" placeholder:"N" help:"Turn the log's retention on, for good: keep the last N commits, such as 1000. The first release then refuses the destination."`
 	ExportJob   `embed:""`
+	KeepCommits *int64 `group:"Export:" placeholder:"N" help:"Turn the log's retention on, for good: keep the last N commits, such as 1000. The first release then refuses the destination."`
 }
 
 // ExportJob is the flags of an export, but for its destination.
@@ -54,15 +54,15 @@ func (f *exportFlags) mayNeverEnd() bool { return f.Follow || f.Group != nil }
 
 // Help is the rest of --help.
 func (*ExportCommand) Help() string {
-	return `With --until it exports a window, and writes _SUCCESS last. Without, each run adds what is new.
-It may be killed and run again at any moment: every record appears once.
-
-Examples:
+	return `Examples:
 
 	karrow export -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25 --to s3://lake/orders/day=2026-12-24
 	karrow export -b localhost:9092 -t orders --value json --partition-by date --to lake/orders
 	karrow export -b localhost:9092 --topic-pattern 'ord.*' --value json --to 'lake/{topic}'
 	karrow export -b localhost:9092 -t orders --follow --trigger 5m -G lake --to s3://lake/orders
+
+With --until it exports a window, and writes _SUCCESS last. Without, each run adds what is new.
+It may be killed and run again at any moment: every record appears once.
 
 Exit codes: 0 done, 1 other failure, 2 usage or another job's destination, 3 data loss, 4 bad record, 5 cluster unreachable or access refused, 6 retry later, 130 interrupted.`
 }

@@ -29,10 +29,12 @@ type PlanCommand struct {
 
 // Help is the rest of --help.
 func (*PlanCommand) Help() string {
-	return `It reads the first and last record of each range, and the others only to learn a schema for json or registry without --schema, or for --latest-per-key. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.
+	return `Examples:
 
 	karrow plan -b localhost:9092 -t orders --from 2026-12-24 --until 2026-12-25
-	karrow plan -b localhost:9092 -t orders --value json`
+	karrow plan -b localhost:9092 -t orders --value json
+
+It reads the first and last record of each range, and the others only to learn a schema for json or registry without --schema, or for --latest-per-key. Compaction and transactions leave offsets unused, so there may be fewer records than offsets.`
 }
 
 // Run shows the plan.

@@ -4,6 +4,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -71,6 +72,12 @@ func (p Program[Commands]) Dispatch(ctx context.Context, args []string, proc *Pr
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(proc),
 	)
+	if line, isAsked := os.LookupEnv(lineVariable); isAsked {
+		for _, word := range completions(parser.Model.Node, line) {
+			fmt.Fprintln(proc.Stdout, word)
+		}
+		return nil
+	}
 	command, err := parser.Parse(args)
 	switch {
 	case helped, errors.Is(err, syscall.EPIPE): // as in "karrow --help | head"

@@ -36,10 +36,12 @@ type StatusReport struct {
 
 // Help is the rest of --help.
 func (*StatusCommand) Help() string {
-	return `It changes nothing and takes no lock. The lag in time is the age of the first record that waits.
+	return `Examples:
 
 	karrow status -b localhost:9092 --to lake/orders
-	karrow status -b localhost:9092 --checkpoint orders-job --format jsonl --max-lag 100000`
+	karrow status -b localhost:9092 --checkpoint orders-job --format jsonl --max-lag 100000
+
+It changes nothing and takes no lock. The lag in time is the age of the first record that waits.`
 }
 
 // jobStatus is one job's. Only an export has a status, and only one of several a name.

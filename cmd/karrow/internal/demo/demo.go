@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -20,12 +21,12 @@ const Partitions = 3
 
 // Start starts a broker on the loopback port, or on a free one if that is 0, and fills its topics.
 func Start(ctx context.Context, port int) (*kfake.Cluster, error) {
-	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(Partitions, Orders, Payments, Shipments))
+	cluster, err := kfake.NewCluster(kfake.Ports(port), kfake.SeedTopics(Partitions, Orders, Payments, Shipments, Changes))
 	if err != nil {
 		return nil, fmt.Errorf("starting the demo broker: %w", err)
 	}
 	now := time.Now()
-	if err := produce(ctx, cluster, slices.Concat(orders(now), payments(now), shipments(now))); err != nil {
+	if err := produce(ctx, cluster, slices.Concat(orders(now), payments(now), shipments(now), changes(now))); err != nil {
 		cluster.Close()
 		return nil, fmt.Errorf("filling the demo broker: %w", err)
 	}
@@ -39,6 +40,17 @@ func produce(ctx context.Context, cluster *kfake.Cluster, records []*kgo.Record)
 	}
 	defer client.Close()
 	return client.ProduceSync(ctx, records...).FirstErr()
+}
+
+// Expire deletes the oldest orders of the first partition, as retention would.
+func Expire(ctx context.Context, addr string, count int64) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = kadm.NewClient(client).DeleteRecords(ctx, kadm.Offsets{Orders: {0: {Topic: Orders, At: count}}})
+	return err
 }
 
 // Registry serves the sample topics' schemas by their IDs.

@@ -13,10 +13,11 @@ import (
 )
 
 type commandLine struct {
-	Export   exportCommand      `cmd:"" help:"Write records to an Iceberg table exactly once, as appends or upserts."`
-	Status   statusCommand      `cmd:"" help:"Show how far a table is behind."`
-	Maintain maintainCommand    `cmd:"" help:"Compact a table's small files and deletes, and remove abandoned files."`
-	Version  cli.VersionCommand `cmd:"" help:"Print the version."`
+	Export     exportCommand         `cmd:"" help:"Write records to an Iceberg table exactly once, as appends or upserts."`
+	Status     statusCommand         `cmd:"" help:"Show how far a table is behind."`
+	Maintain   maintainCommand       `cmd:"" help:"Compact a table's small files and deletes, and remove abandoned files."`
+	Completion cli.CompletionCommand `cmd:"" help:"Print a script that completes commands and flags in a shell."`
+	Version    cli.VersionCommand    `cmd:"" help:"Print the version."`
 }
 
 var program = cli.Program[commandLine]{Name: "karrow-iceberg", Description: "karrow-iceberg lands Kafka in Apache Iceberg tables: every record once, or an error that names what is missing."}
