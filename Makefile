@@ -106,7 +106,7 @@ contrib-duckdb:
 	cd $(DUCKDB) && $(GOTEST) -tags duckdb_arrow .
 
 contrib-overhead:
-	go run ./internal/tools/withkafka go -C contrib/beam test -run '^$$' -bench 'Overhead/(plain|beam)' -benchtime 3x ./karrowio
+	go run ./internal/tools/withkafka go -C contrib/beam test -run '^$$' -bench Overhead -benchtime 3x ./karrowio
 
 # A prebuilt linter takes seconds to install, and compiling one takes minutes.
 $(GOLANGCI):

@@ -22,6 +22,10 @@ func (r *run) open(ctx context.Context) error {
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
+	return r.claimUntilDone(ctx)
+}
+
+func (r *run) claimUntilDone(ctx context.Context) error {
 	for {
 		if err := r.claim(ctx); !r.overtaken(err) {
 			return err
@@ -101,7 +105,7 @@ func (r *run) planFirst(ctx context.Context, from *origin) (first lake.State, pl
 }
 
 // planWindowAfter starts where another plan does, unless that is zero.
-func (r *run) planWindowAfter(ctx context.Context, start batch.Plan) (batch.Plan, error) {
+func (r *run) planWindowAfter(ctx context.Context, start batch.Plan) (plan batch.Plan, err error) {
 	q := r.query
 	if start.End != nil {
 		offsets := map[offsetrange.TopicPartition]int64{}
@@ -110,7 +114,11 @@ func (r *run) planWindowAfter(ctx context.Context, start batch.Plan) (batch.Plan
 		}
 		q.From = offsetrange.AtOffsets(offsets)
 	}
-	plan, err := planWindow(ctx, r.source, q, r.options.TempDir)
+	if r.drafted != nil && start.End == nil {
+		plan = *r.drafted
+	} else {
+		plan, err = planWindow(ctx, r.source, q, r.options.TempDir)
+	}
 	if err != nil {
 		return plan, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/karrow-go/karrow/internal/kafka/session"
 	"github.com/karrow-go/karrow/internal/lake"
 	"github.com/karrow-go/karrow/internal/lake/parquetfile"
+	"github.com/karrow-go/karrow/internal/lake/spread"
 	"github.com/karrow-go/karrow/internal/pipeline/stages"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -47,6 +48,9 @@ func Run(ctx context.Context, source *batch.Source, q batch.Query, store Store, 
 	}
 	ctx = withPatience(ctx, source)
 	r := newRun(ctx, source, q, store, options)
+	if step, isSpread := handoff.From[spread.Step](ctx); isSpread {
+		return r.end(ctx, r.takeStep(ctx, step))
+	}
 	err := r.open(ctx)
 	if err == nil {
 		err = r.export(ctx)
@@ -136,6 +140,8 @@ type run struct {
 	// chosen is a window's ranges with the latest record of each key, once this run knows them.
 	chosen  []offsetrange.Range
 	carried []offsetrange.Carry
+	// drafted, if set, is a window's plan that other processes have made.
+	drafted *batch.Plan
 	routed
 
 	writer    *writer // nil between two of them

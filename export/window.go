@@ -35,7 +35,7 @@ func (r *run) exportWindow(ctx context.Context) error {
 			return err
 		}
 		r.lag.Reach(r.writer.start)
-		ranges, err := r.unread(ctx)
+		ranges, err := r.unread(ctx, r.writer.start)
 		if err != nil {
 			return err
 		}
@@ -56,11 +56,11 @@ func (r *run) exportWindow(ctx context.Context) error {
 	})
 }
 
-// unread is what the writer has yet to read of the stored plan. Whether a record is the
+// unread is what lies beyond some positions in the stored plan. Whether a record is the
 // latest of its key depends only on those after it, so a later run can choose from the rest.
 // Change events also depend on earlier ones: on a truncate, and for unchanged values.
-func (r *run) unread(ctx context.Context) (_ []offsetrange.Range, err error) {
-	rest := remainder(r.destination.State().Plan, r.writer.start)
+func (r *run) unread(ctx context.Context, start offsetrange.Positions) (_ []offsetrange.Range, err error) {
+	rest := remainder(r.destination.State().Plan, start)
 	if !r.query.LatestPerKey {
 		return rest, nil
 	}
@@ -72,7 +72,7 @@ func (r *run) unread(ctx context.Context) (_ []offsetrange.Range, err error) {
 		choice, err = latest.Choose(ctx, r.source.Pool(), rest, r.query.Options, r.options.TempDir)
 		r.chosen, r.carried = choice.Ranges, choice.Carried
 	}
-	return remainder(r.chosen, r.writer.start), err
+	return remainder(r.chosen, start), err
 }
 
 func carriedWithin(carried []offsetrange.Carry, start offsetrange.Positions) []offsetrange.Carry {

@@ -71,10 +71,8 @@ func Open(ctx context.Context, pool *consumerpool.Pool, offsets offsetrange.Rang
 	var err error
 	var isShared bool
 	r.chain, isShared = handoff.From[*stages.Chain](ctx)
-	var newest *columns.Newest
-	if isShared {
-		newest, _ = handoff.From[*columns.Newest](ctx)
-	} else {
+	newest, _ := handoff.From[*columns.Newest](ctx)
+	if !isShared {
 		r.ctx = r.session.Continue(ctx)
 		r.chain, err = stages.New(options.Convert)
 	}

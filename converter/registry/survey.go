@@ -31,7 +31,8 @@ type survey struct {
 
 type sighting struct {
 	// proven says that one of the writer's records is good. The survey's lock guards it.
-	proven bool
+	proven  bool
+	witness witness
 	// undeclared finds the fields that a JSON Schema allows without naming them.
 	undeclared *jsoninfer.Survey
 	times      *jsonschema.Times // or nil
@@ -65,7 +66,7 @@ func (s *survey) Observe(ctx context.Context, input converter.Input) error {
 		if from != last {
 			last, from = from, s.viewOf(from)
 			if seen[from] == nil {
-				seen[from] = s.note(from)
+				seen[from] = s.note(from, witnessOf(input, input.Data.Value(row), payload))
 			}
 			noted = seen[from]
 		}
@@ -102,12 +103,12 @@ func (s *sample) observe(payload []byte) (err error) {
 	return s.undeclared.ObserveRecord(payload)
 }
 
-func (s *survey) note(from *writer) *sample {
+func (s *survey) note(from *writer, first witness) *sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	noted := s.writers[from]
 	if noted == nil {
-		noted = new(sighting)
+		noted = &sighting{witness: first}
 		if from.format == formatJSON {
 			if declared, err := from.natural(); err == nil { // or none of its records will prove good
 				noted.undeclared = jsoninfer.NewSurvey(evolve.Merge(s.known, []arrow.Field{declared}, evolve.KeepOlder), s.needs)
@@ -127,11 +128,15 @@ func (s *survey) prove(seen map[*writer]*sample, payloadOf func(row int) []byte)
 	c := newChecker(s.client, s.needs)
 	for _, from := range slices.Backward(slices.SortedFunc(maps.Keys(seen), (*writer).compare)) {
 		if slices.ContainsFunc(seen[from].rows, func(row int) bool { return c.check(from, payloadOf(row)) == nil }) {
-			s.mu.Lock()
-			s.writers[from].proven = true
-			s.mu.Unlock()
+			s.markProven(from)
 		}
 	}
+}
+
+func (s *survey) markProven(from *writer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writers[from].proven = true
 }
 
 var remedies = map[string]evolve.Remedy{formatAvro: evolve.Union, formatJSON: evolve.JSONText, formatProtobuf: evolve.KeepOlder}

@@ -79,6 +79,28 @@ type Destination interface {
 	ReadDeadLetters(ctx context.Context, name string) ([]byte, error)
 }
 
+// Shared is a [Destination] at which one writer can be many processes. They stage files
+// under names that start with the ticket's writer and a dash, and one of them commits all.
+type Shared interface {
+	Destination
+	// Enlist makes a writer that starts from the latest state. It comes after Recover.
+	Enlist() Ticket
+	// Join readies the [Staging] for a ticket's files. It reads nothing.
+	Join(Ticket)
+	// Rewind goes back to the state that the writer has started from, so that Commit
+	// learns of all that has happened since, such as a sweep of its files.
+	Rewind(context.Context, Ticket) error
+}
+
+// Ticket is a writer of a [Shared] destination, as plain data.
+type Ticket struct {
+	Writer string
+	// Commit and Token name the state that it has started from.
+	Commit int64
+	Token  string
+	JobID  string
+}
+
 // Staging holds files where no reader finds them. It is safe for concurrent use.
 type Staging interface {
 	// NewWriter gives an ID that no other writer has.

@@ -17,13 +17,17 @@ import (
 // Survey reads ranges to learn their types, starting from those in the options.
 func Survey(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options) (converter.Types, error) {
 	return stages.Survey(session.Of(pool).Continue(ctx), options.Convert, func(surveying converter.Options) error {
-		options.Convert, options.ReuseBuffers = surveying, true
-		run, err := Start(ctx, pool, ranges, options)
-		if err != nil {
-			return err
-		}
-		return run.Drain()
+		return observe(ctx, pool, ranges, options, surveying)
 	})
+}
+
+func observe(ctx context.Context, pool *consumerpool.Pool, ranges []offsetrange.Range, options reader.Options, surveying converter.Options) error {
+	options.Convert, options.ReuseBuffers = surveying, true
+	run, err := Start(ctx, pool, ranges, options)
+	if err != nil {
+		return err
+	}
+	return run.Drain()
 }
 
 // SurveyKeeping is Survey for resolved ranges that are read next. It puts what it

@@ -12,21 +12,12 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
-
-	"github.com/karrow-go/karrow/offsetrange"
 )
-
-func init() {
-	beam.RegisterCoder(reflect.TypeFor[arrow.Record](), encodeRecord, decodeRecord)
-	// Beam's default coder would drop their unexported fields, such as the epochs.
-	for _, t := range []reflect.Type{reflect.TypeFor[part](), reflect.TypeFor[offsetrange.Range](), reflect.TypeFor[offsetrange.Gap]()} {
-		beam.RegisterCoder(t, encodeJSON, decodeJSON)
-	}
-}
 
 // encodeRecord writes an Arrow IPC stream, which any Arrow library can read.
 func encodeRecord(record arrow.Record) ([]byte, error) {
 	var stream bytes.Buffer
+	stream.Grow(encodedSize(record))
 	writer := ipc.NewWriter(&stream, ipc.WithSchema(record.Schema()))
 	var err error
 	if record.NumRows() > 0 { // the writer fails on empty slices of nested columns
@@ -34,6 +25,16 @@ func encodeRecord(record arrow.Record) ([]byte, error) {
 	}
 	err = errors.Join(err, writer.Close())
 	return stream.Bytes(), err
+}
+
+// encodedSize is seldom too small, so that the stream is not copied as it grows.
+func encodedSize(record arrow.Record) int {
+	const metadataPerColumn, mostAtOnce = 1 << 10, 4 << 20 // A slice reports the size of its whole array.
+	var size uint64
+	for _, column := range record.Columns() {
+		size += column.Data().SizeInBytes() + metadataPerColumn
+	}
+	return int(min(size, mostAtOnce))
 }
 
 func decodeRecord(stream []byte) (arrow.Record, error) {

@@ -15,6 +15,11 @@ type job struct {
 	query  batch.Query
 }
 
+// newJob panics with the transform's name if a value cannot be sent to a worker.
+func newJob(transform string, cluster Cluster, query Query) job {
+	return job{Cluster: mustPack(transform, cluster), Query: mustPack(transform, query)}
+}
+
 func (j *job) setup(ctx context.Context) error {
 	// Beam's context ends with the first bundle, and what is made here outlives that.
 	ctx = context.WithoutCancel(ctx)

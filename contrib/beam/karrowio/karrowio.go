@@ -1,19 +1,18 @@
-// Package karrowio reads a bounded range of Kafka into an Apache Beam pipeline
-// as Arrow batches, with no Java expansion service.
+// Package karrowio reads Kafka into an Apache Beam pipeline as Arrow batches, with
+// an end ([Read]) or without ([Stream]), and exports a window to Parquet files
+// ([Export]). It needs no Java expansion service.
 //
 // A pipeline holds neither connections nor decoders, only two values that say
 // how to make them: a [Cluster] and a [Query]. Like a DoFn, each is a struct of
 // a registered type whose exported fields travel as JSON, and whose method runs
 // on the workers. The program that submits the job never contacts Kafka.
 //
-// Importing the package registers Beam coders for [arrow.Record] and
-// [offsetrange.Gap].
+// Importing the package registers Beam coders for [arrow.Record],
+// [offsetrange.Gap] and [export.Summary].
 package karrowio
 
 import (
 	"context"
-	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
@@ -53,20 +52,12 @@ type Query interface {
 // tolerated. Without that option it is empty, and a loss fails the job.
 func Read(s beam.Scope, cluster Cluster, query Query) (batches, gaps beam.PCollection) {
 	s = s.Scope("karrowio.Read")
-	var job job
-	var err error
-	if job.Cluster, err = pack(cluster); err == nil {
-		job.Query, err = pack(query)
-	}
-	if err != nil {
-		panic(fmt.Errorf("karrowio.Read: %w", err))
-	}
-	parts, planGaps := beam.ParDo2(s, &planFn{Job: job}, beam.Impulse(s))
-	batches, readGaps := beam.ParDo2(s, &readFn{Job: job}, parts)
+	j := newJob("Read", cluster, query)
+	plan, toSurvey, planGaps := beam.ParDo3(s, &planFn{Job: j}, beam.Impulse(s))
+	parts := beam.ParDo(s, &partsFn{Job: j}, plan, surveyed(s, j, toSurvey))
+	batches, readGaps := beam.ParDo2(s, &readFn{Job: j}, parts)
 	return batches, beam.Flatten(s, planGaps, readGaps)
 }
-
-func init() { beam.RegisterType(reflect.TypeFor[Brokers]()) }
 
 // Brokers is a [Cluster] given by addresses, a properties file, or both.
 type Brokers struct {

@@ -117,7 +117,7 @@ func (s sink) save(kind, text string) error {
 	return err
 }
 
-func (s sink) lines(t *testing.T, kind string) (lines []string) {
+func (s sink) lines(t testing.TB, kind string) (lines []string) {
 	names, err := filepath.Glob(filepath.Join(string(s), kind+"*"))
 	require.NoError(t, err)
 	for _, name := range names {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
+	"github.com/apache/beam/sdks/v2/go/pkg/beam/transforms/stats"
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/batch"
@@ -26,7 +28,9 @@ import (
 
 func init() {
 	beam.RegisterType(reflect.TypeFor[measured]())
-	beam.RegisterFunction(discard)
+	beam.RegisterFunction(countRows)
+	beam.RegisterFunction(makeBytes)
+	beam.RegisterFunction(countBytes)
 }
 
 type measured struct {
@@ -42,7 +46,36 @@ func (m measured) Query(context.Context) (query batch.Query, err error) {
 	return query, err
 }
 
-func discard(arrow.Record) {}
+func countRows(record arrow.Record) int { return int(record.NumRows()) }
+
+// The control shuffles about as many bytes as the raw batches have, without Kafka or Arrow.
+const controlElements, controlBytes, controlRows = 200, 1200 << 10, 5000
+
+func makeBytes(_ []byte, emit func([]byte)) {
+	element := make([]byte, controlBytes)
+	for range controlElements {
+		emit(element)
+	}
+}
+
+func countBytes([]byte) int { return controlRows }
+
+// sumOnPrism adds counts up in a stage of its own. Prism spins on a core for each bundle of a stage
+// that has no output, which starves its own sending: such a stage must not be the one that gets the bytes.
+func sumOnPrism(b *testing.B, p *beam.Pipeline, counts beam.PCollection) int64 {
+	out := sink(b.TempDir())
+	beam.ParDo0(p.Root(), &saveCount{out}, stats.Sum(p.Root(), counts))
+	_, err := prismtest.Run(b, p)
+	require.NoError(b, err)
+	sum, err := strconv.ParseInt(strings.Join(out.lines(b, "counts"), ""), 10, 64)
+	require.NoError(b, err)
+	return sum
+}
+
+func shuffleBytes(b *testing.B, _ measured) int64 {
+	p, s := beam.NewPipelineWithRoot()
+	return sumOnPrism(b, p, beam.ParDo(s, countBytes, beam.Reshuffle(s, beam.ParDo(s, makeBytes, beam.Impulse(s)))))
+}
 
 // BenchmarkOverhead compares CPU time with a plain read's. The reading process
 // and Prism are counted apart, and the broker not at all.
@@ -81,10 +114,7 @@ func BenchmarkOverhead(b *testing.B) {
 			if shuffle {
 				batches = beam.Reshuffle(s, batches)
 			}
-			beam.ParDo0(s, discard, batches)
-			counters, err := prismtest.Run(b, p)
-			require.NoError(b, err)
-			return counters["rows"]
+			return sumOnPrism(b, p, beam.ParDo(s, countRows, batches))
 		}
 	}
 
@@ -92,8 +122,11 @@ func BenchmarkOverhead(b *testing.B) {
 	for _, way := range []struct {
 		name string
 		read func(*testing.B, measured) int64
-	}{{"plain", plain}, {"beam", onPrism(false)}, {"shuffled", onPrism(true)}} {
+	}{{"plain", plain}, {"beam", onPrism(false)}, {"shuffled", onPrism(true)}, {"control", shuffleBytes}} {
 		for _, m := range []measured{{topic, false}, {topic, true}} {
+			if m.Decode && way.name == "control" {
+				continue
+			}
 			b.Run(fmt.Sprintf("%s/json=%t", way.name, m.Decode), func(b *testing.B) {
 				runtime.GC()
 				own, runner := ownCPU(b), processCPU(b, prism)

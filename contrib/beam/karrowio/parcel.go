@@ -10,16 +10,24 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime"
 )
 
-// A parcel is a [Cluster] or a [Query] on its way to a worker.
+// A parcel is a [Cluster], a [Query] or a [Destination] on its way to a worker.
 type parcel struct {
 	Type string // its key among Beam's registered types
 	JSON string
 }
 
+func mustPack(transform string, value any) parcel {
+	p, err := pack(value)
+	if err != nil {
+		panic(fmt.Errorf("karrowio.%s: %w", transform, err))
+	}
+	return p
+}
+
 func pack(value any) (parcel, error) {
 	direct := reflect.Indirect(reflect.ValueOf(value))
 	if !direct.IsValid() {
-		return parcel{}, errors.New("the cluster and the query must not be nil")
+		return parcel{}, errors.New("a cluster, a query or a destination must not be nil")
 	}
 	t := direct.Type()
 	key, _ := runtime.TypeKey(t)

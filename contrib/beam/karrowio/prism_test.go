@@ -178,7 +178,7 @@ func TestWorkersInSeparateProcesses(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, plainRead(t, broker, query), out.lines(t, "rows"))
 	processes := cluster.Sink.lines(t, "opened")
-	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(processes))), 2, "one plans, and another reads")
+	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(processes))), 4, "for the plan, the survey, the types and the reading")
 	assert.NotContains(t, processes, fmt.Sprint(os.Getpid()))
 }
 

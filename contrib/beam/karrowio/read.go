@@ -37,7 +37,8 @@ func (fn *readFn) ProcessElement(ctx context.Context, t *tracker, p part, emit f
 	options := fn.Job.query.Options
 	options.Convert.Types = p.Types
 	for rest := t.unclaimed(); rest.Size() > 0; rest = t.unclaimed() {
-		if err := fn.readUntilSplit(ctx, t, rest, options, emit, emitGap); err != nil {
+		claim := func(reached offsetrange.Position) bool { return t.TryClaim(reached) }
+		if err := fn.Job.readUntilSplit(ctx, claim, rest, options, emit, emitGap); err != nil {
 			return err
 		}
 	}
@@ -46,19 +47,19 @@ func (fn *readFn) ProcessElement(ctx context.Context, t *tracker, p part, emit f
 
 // readUntilSplit reports rows, skipped records and gaps only once their offsets
 // are claimed, or the other side of a split would report them too.
-func (fn *readFn) readUntilSplit(
-	ctx context.Context, t *tracker, offsets offsetrange.Range, options reader.Options,
+func (j *job) readUntilSplit(
+	ctx context.Context, claim func(offsetrange.Position) bool, offsets offsetrange.Range, options reader.Options,
 	emit func(arrow.Record), emitGap func(offsetrange.Gap),
 ) error {
 	var skipped []*converter.BadRecordError
 	onSkip := options.Convert.OnSkip
 	options.Convert.OnSkip = func(bad *converter.BadRecordError) { skipped = append(skipped, bad) }
-	r, err := reader.Open(ctx, fn.Job.source.Pool(), offsets, options)
+	r, err := reader.Open(ctx, j.source.Pool(), offsets, options)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	if err := fn.checkSchema(r, options); err != nil {
+	if err := checkSchema(r, options); err != nil {
 		return err
 	}
 
@@ -72,7 +73,7 @@ func (fn *readFn) readUntilSplit(
 		} else if r.Err() != nil {
 			return r.Err()
 		}
-		if !t.TryClaim(reached) {
+		if !claim(reached) {
 			return nil
 		}
 
@@ -103,7 +104,7 @@ func (fn *readFn) readUntilSplit(
 
 // checkSchema keeps one schema for all batches. Where the plan learnt no type, a
 // reader surveys its own piece, and each piece might find another.
-func (fn *readFn) checkSchema(r *reader.Reader, options reader.Options) error {
+func checkSchema(r *reader.Reader, options reader.Options) error {
 	planned, err := batch.Plan{}.Schema(options)
 	if err == nil && !planned.Equal(r.Schema()) {
 		err = fmt.Errorf("%v has keys or values of a type that planning did not see: give a schema, or raise SurveyOffsets", r.Range())

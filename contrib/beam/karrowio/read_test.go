@@ -17,6 +17,7 @@ import (
 	"github.com/karrow-go/karrow/batch"
 	"github.com/karrow-go/karrow/converter/ddl"
 	"github.com/karrow-go/karrow/converter/fromjson"
+	"github.com/karrow-go/karrow/internal/pipeline"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/offsetrange"
 )
@@ -34,11 +35,32 @@ func planned(t *testing.T, broker *testbroker.Broker) (*readFn, part) {
 	query := batch.Query{Topics: offsetrange.Topics(topic)}
 	query.BatchRows, query.Convert.Columns = 11, []string{"offset"}
 
-	var parts []part
-	plan := &planFn{job{source: source, query: query}}
-	require.NoError(t, plan.ProcessElement(t.Context(), nil, func(p part) { parts = append(parts, p) }, nil))
+	j := job{source: source, query: query}
+	parts, _ := partsOf(t, j)
 	require.Len(t, parts, 1)
-	return &readFn{plan.Job}, parts[0]
+	return &readFn{j}, parts[0]
+}
+
+// shipped is a value after its coder.
+func shipped[T any](t *testing.T, value T) T {
+	sent, err := encodeJSON(value)
+	require.NoError(t, err)
+	received, err := decodeJSON(reflect.TypeFor[T](), sent)
+	require.NoError(t, err)
+	return received.(T)
+}
+
+// partsOf runs all that comes before the reading.
+func partsOf(t *testing.T, j job) (parts []part, findings []pipeline.Findings) {
+	var plan draft
+	survey := func(r offsetrange.Range) {
+		found, err := (&surveyFn{j}).ProcessElement(t.Context(), shipped(t, r))
+		require.NoError(t, err)
+		findings = append(findings, shipped(t, found))
+	}
+	require.NoError(t, (&planFn{j}).ProcessElement(t.Context(), nil, func(d draft) { plan = shipped(t, d) }, survey, nil))
+	require.NoError(t, (&partsFn{j}).ProcessElement(t.Context(), plan, findings, func(p part) { parts = append(parts, shipped(t, p)) }))
+	return parts, findings
 }
 
 // runChaotically counts how often each offset is committed as a row or as lost.
@@ -145,14 +167,13 @@ func TestTypeThatThePlanMissedFailsTheBundle(t *testing.T) {
 	defer source.Close()
 	query := batch.Query{Topics: offsetrange.Topics(topic), SurveyOffsets: 2, MaxRecordsPerPartition: 2}
 	query.Convert.Value = fromjson.Infer(fromjson.Options{})
-	var parts []part
-	plan := &planFn{job{source: source, query: query}}
-	require.NoError(t, plan.ProcessElement(t.Context(), nil, func(p part) { parts = append(parts, p) }, nil))
+	j := job{source: source, query: query}
+	parts, _ := partsOf(t, j)
 	require.Len(t, parts, 2)
 
 	var rows int64
 	read := func(p part) error {
-		fn := &readFn{plan.Job}
+		fn := &readFn{j}
 		return fn.ProcessElement(t.Context(), fn.CreateTracker(p.Range), p, func(record arrow.Record) { rows += record.NumRows() }, nil)
 	}
 	require.NoError(t, read(parts[0]))
@@ -219,14 +240,10 @@ func TestLatestOfTheLastRecordsSurvivesCodersAndSplits(t *testing.T) {
 	}
 	fn.Job.query.From, fn.Job.query.LatestPerKey = offsetrange.Last(300), true
 
-	var sent []byte
-	emit := func(p part) { sent, _ = encodeJSON(p) }
-	require.NoError(t, (&planFn{fn.Job}).ProcessElement(t.Context(), nil, emit, nil))
-	received, err := decodeJSON(reflect.TypeFor[part](), sent)
-	require.NoError(t, err)
-
+	parts, _ := partsOf(t, fn.Job)
+	require.Len(t, parts, 1)
 	for seed := range uint64(5) {
-		rows, lost := runChaotically(t, fn, received.(part), seed)
+		rows, lost := runChaotically(t, fn, parts[0], seed)
 		assert.Equal(t, want, rows)
 		assert.Empty(t, lost)
 	}

@@ -17,6 +17,9 @@ const (
 
 	listenEverywhere = `net.Listen("tcp", fmt.Sprintf(":%d", port))`
 	listenLocally    = `net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))`
+
+	onlyWorker   = `wk := wks[s.envID]`
+	eitherWorker = `wk := workerFor(s, wks)`
 )
 
 // build compiles Prism from the source of the Beam module, into dir.
@@ -25,6 +28,8 @@ const (
 // command that a job names. So its packages are compiled as if they were ours,
 // with that one line changed. This also spares us its command's web pages and
 // cloud storage client, which take minutes to compile.
+//
+// A second changed line lets [RunOnTwoWorkers] have its second worker.
 func build(dir string) (binary string, err error) {
 	listed, err := goCommand("list", "-f", "{{.Dir}}", beamPackage, ownPackage)
 	if err != nil {
@@ -37,6 +42,7 @@ func build(dir string) (binary string, err error) {
 		beamPackage+"/runners/prism/internal", ownPackage+"/testdata/prism/runners/prism",
 		beamPackage+"/internal/errors", ownPackage+"/testdata/prism/internal/errors",
 		listenEverywhere, listenLocally,
+		onlyWorker, eitherWorker,
 	)
 	overlay, patched := map[string]string{}, false
 	for from, to := range map[string]string{"runners/prism/internal": "runners/prism", "internal/errors": "internal/errors"} {

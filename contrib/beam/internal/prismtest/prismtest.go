@@ -4,11 +4,13 @@ package prismtest
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
+	"maps"
 	"os"
 	"os/exec"
 	"sync"
@@ -18,10 +20,13 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/metrics"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/runtime/graphx"
+	jobpb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/jobmanagement_v1"
 	pipepb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/pipeline_v1"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/extworker"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/runnerlib"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 )
 
 // Main is the whole of a TestMain. It also lets the test binary be a worker.
@@ -121,6 +126,36 @@ func RunInProcesses(t testing.TB, p *beam.Pipeline) error {
 	}
 	_, err = execute(t, job)
 	return err
+}
+
+// RunOnTwoWorkers runs a pipeline in two worker processes, which take each stage's bundles in turn.
+func RunOnTwoWorkers(t testing.TB, p *beam.Pipeline) error {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	job := model(t, p, graphx.URNEnvProcess, fmt.Sprintf(`{"command": %q}`, self))
+	for id, environment := range maps.Clone(job.Components.Environments) {
+		job.Components.Environments[id+"-twin"] = environment
+	}
+	_, err = execute(t, job)
+	return err
+}
+
+// Start runs a pipeline without an end until the test is over, with its worker in this process.
+func Start(t testing.TB, p *beam.Pipeline) {
+	require.NoError(t, startShared())
+	ctx := context.WithoutCancel(t.Context())
+	workers, err := extworker.StartLoopback(ctx, 0)
+	require.NoError(t, err)
+	job := model(t, p, graphx.URNEnvExternal, workers.EnvironmentConfig(ctx))
+	started, err := runnerlib.Execute(ctx, job, shared.endpoint, &runnerlib.JobOptions{Name: t.Name(), Worker: os.DevNull}, true)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		conn, err := grpc.NewClient(shared.endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()))
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = jobpb.NewJobServiceClient(conn).Cancel(ctx, &jobpb.CancelJobRequest{JobId: started.JobID()})
+		require.NoError(t, errors.Join(err, workers.Stop(ctx)))
+	})
 }
 
 // model is a pipeline as a runner receives it.
