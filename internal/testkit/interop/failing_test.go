@@ -22,7 +22,7 @@ import (
 // The scenarios share one cluster, as starting brokers takes most of the time.
 // Each begins by reviving those that the last one left down.
 func TestFailingCluster(t *testing.T) {
-	c := startFailingCluster(t)
+	c := startFailingCluster(t, nil)
 	t.Run("reassignment", c.reassignment)
 	t.Run("paused leader", c.pausedLeader)
 	t.Run("killed leader", c.killedLeader)

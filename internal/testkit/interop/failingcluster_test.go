@@ -41,7 +41,8 @@ type failingCluster struct {
 	control *kgo.Client
 }
 
-func startFailingCluster(t *testing.T) failingCluster {
+// startFailingCluster passes configure on to [realkafka.Config]. It may be nil.
+func startFailingCluster(t *testing.T, configure func(node int, addr string, properties map[string]string)) failingCluster {
 	t.Helper()
 	b := testbroker.Own(t, realkafka.Config{Nodes: failingNodes, SeparateController: true, HeapMiB: 256, Properties: map[string]string{
 		"broker.session.timeout.ms":    "3000",
@@ -53,10 +54,7 @@ func startFailingCluster(t *testing.T) failingCluster {
 		// Every broker coordinates some groups, and every other can take them over.
 		"offsets.topic.num.partitions":     fmt.Sprint(failingNodes),
 		"offsets.topic.replication.factor": fmt.Sprint(failingNodes),
-		"replica.selector.class":           "org.apache.kafka.common.replica.RackAwareReplicaSelector",
-	}, Configure: func(node int, _ string, properties map[string]string) {
-		properties["broker.rack"] = fmt.Sprint("rack", node)
-	}})
+	}, Configure: configure})
 	return failingCluster{b, b.NewClient(kgo.RequestTimeoutOverhead(2 * time.Second))}
 }
 

@@ -4,6 +4,7 @@ package interop_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -18,7 +19,10 @@ import (
 
 func TestNearReplicaServesUntilItDies(t *testing.T) {
 	const near = 2
-	c := startFailingCluster(t)
+	c := startFailingCluster(t, func(node int, _ string, properties map[string]string) {
+		properties["broker.rack"] = fmt.Sprint("rack", node)
+		properties["replica.selector.class"] = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+	})
 	topic := c.createTopic(t, []int32{0, 1, near}, []int32{1, 0, near})
 	unreplicated := c.createTopic(t, []int32{0}, []int32{near})
 	openSource := func() *batch.Source {
