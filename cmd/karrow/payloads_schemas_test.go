@@ -159,14 +159,18 @@ func TestARecordIsNotTakenForAnotherType(t *testing.T) {
 	refused := payloadCase{rows: `{"id":1}`, fault: "the record is of the type Closed"}
 	const noMatch = `none of the schema's fields, so its row holds nothing of it schema="ident, at" record="id"`
 	runPayloadCases(t, map[string]payloadCase{
-		"no schema":          of(payloadCase{rows: `{"id":1} {"id":2}`, warning: "several types, such as Closed and Opened"}, avro),
-		"a reader's record":  of(refused, avro, "--schema", "opened.avsc"),
-		"a union":            of(refused, union, "--schema", "opened.avsc"),
-		"a reader's message": of(refused, proto, "--schema", "x.proto", "--message", "Opened"),
-		"one type":           of(payloadCase{rows: `{"id":1}`}, avro, "--schema", "opened.avsc", "--record-type", "Opened"),
-		"a message alone":    of(payloadCase{usage: "--record-type"}, proto, "--message", "Opened"),
-		"no field of Avro's": of(payloadCase{rows: `{"ident":null,"at":null}`, warning: noMatch}, avro[:1], "--schema", "ident INT, at DATE"),
-		"none of Protobuf's": of(payloadCase{rows: `{"ident":null,"at":null}`, warning: noMatch}, proto[:1], "--schema", "ident INT, at DATE"),
+		"no schema":           of(payloadCase{rows: `{"id":1} {"id":2}`, warning: "several types, such as Closed and Opened"}, avro),
+		"a reader's record":   of(refused, avro, "--schema", "opened.avsc"),
+		"the other one first": of(payloadCase{fault: refused.fault}, list(avro[1], avro[0]), "--schema", "opened.avsc"),
+		"only another name":   of(payloadCase{rows: `{"id":2}`, warning: "type Closed are read by the schema for Opened"}, avro[1:], "--schema", "opened.avsc"),
+		"a subject by type":   of(payloadCase{subjects: `[{"subject":"doors-Closed"}]`, fault: refused.fault}, avro[1:], "--schema", "opened.avsc"),
+		"only its sibling":    of(payloadCase{fault: refused.fault}, proto[1:], "--schema", "x.proto", "--message", "Opened"),
+		"a union":             of(refused, union, "--schema", "opened.avsc"),
+		"a reader's message":  of(refused, proto, "--schema", "x.proto", "--message", "Opened"),
+		"one type":            of(payloadCase{rows: `{"id":1}`}, avro, "--schema", "opened.avsc", "--record-type", "Opened"),
+		"a message alone":     of(payloadCase{usage: "--record-type"}, proto, "--message", "Opened"),
+		"no field of Avro's":  of(payloadCase{rows: `{"ident":null,"at":null}`, warning: noMatch}, avro[:1], "--schema", "ident INT, at DATE"),
+		"none of Protobuf's":  of(payloadCase{rows: `{"ident":null,"at":null}`, warning: noMatch}, proto[:1], "--schema", "ident INT, at DATE"),
 	})
 }
 

@@ -20,6 +20,8 @@ import (
 type payloadCase struct {
 	// schemas are in a registry, with IDs from 1. Each may be followed by references, as in " <- meta.proto=2".
 	schemas []string
+	// subjects is the answer to where schema 2 is registered.
+	subjects string
 	// records are in hex. [N] is the prefix for that schema, and JSON may follow it.
 	records []string
 	headers []testbatch.Header
@@ -51,7 +53,11 @@ func (c payloadCase) run(t *testing.T) {
 		}
 	}
 	if c.schemas != nil {
-		flags = append(flags, "--value", "registry", "-r", serve(t, confluentAnswers(t, c.schemas)))
+		answers := confluentAnswers(t, c.schemas)
+		if c.subjects != "" {
+			answers["/schemas/ids/2/versions"] = c.subjects
+		}
+		flags = append(flags, "--value", "registry", "-r", serve(t, answers))
 	}
 	got := topic.read(flags...)
 	switch {

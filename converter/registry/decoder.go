@@ -23,7 +23,8 @@ import (
 // DecoderOptions adjusts a decoder. The zero value gives [Client.Decoder].
 type DecoderOptions struct {
 	// Reader is a reader's schema, from fromavro.FieldOf or fromproto.FieldOf, or just a type.
-	// If it has a name, records of a type with another name are bad. Without it the schemas merge.
+	// If it has a name, records of a type with another name are bad, unless nothing
+	// shows that the topic has several types. Without it the schemas merge.
 	Reader arrow.Field
 	// MixedTypes says that records of several types are meant to share the column: there is
 	// no warning of them, and the Reader's name is not checked.
@@ -45,6 +46,8 @@ type settings struct {
 	// placeholder is empty unless the records are change events.
 	placeholder string
 	views       sync.Map // by writer
+	// filedByType remembers the registry's answers, by origin.
+	filedByType sync.Map
 }
 
 // Decoder returns a decoder whose type is the merger of the schemas that the
@@ -158,6 +161,7 @@ func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendR
 		last, view *writer // Most records have their predecessor's.
 		binding    appender
 	)
+	lookAhead := sync.OnceFunc(func() { w.meetTypes(ctx, input) })
 	return func(row int, record []byte) error {
 		from, payload, err := w.router.find(ctx, row, record)
 		if err != nil {
@@ -166,6 +170,10 @@ func (w *worker) begin(ctx context.Context, input converter.Input) typed.AppendR
 		if from != last {
 			last, view = from, w.viewOf(from)
 			binding = w.binding(view)
+			if other, ok := binding.(otherName); ok {
+				lookAhead()
+				binding = w.admit(ctx, view, other)
+			}
 		}
 		if err := binding.Append(payload); err != nil {
 			return w.confirm(view, payload, err)
@@ -207,11 +215,13 @@ func (w *worker) newBinding(from *writer) appender {
 	switch {
 	case err != nil:
 		return refusing{unusable(from.id, err)}
-	case w.MixedTypes, isReaders:
+	case w.MixedTypes:
+	case isReaders:
+		w.types.meet(from.shortNames())
 	case w.Reader.Name == "":
 		w.types.note(from.recordNames(), w.warn)
 	case len(from.recordNames()) > 0:
-		return refusing{w.errOtherType(from.recordNames()[0])}
+		binding = otherName{binding}
 	case from.avro != nil:
 		return branchCheck{w.settings, from.avro, binding}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/converter/internal/avro"
@@ -69,24 +70,33 @@ func (c branchCheck) Append(payload []byte) error {
 	return c.binding.Append(payload)
 }
 
-// A typeWatch warns once if rows of several types cannot be told apart.
+// A typeWatch notices records of several types.
 type typeWatch struct {
-	mu        sync.Mutex
-	names     []string // of the first type, in all its versions
-	hasWarned bool
+	mu         sync.Mutex
+	names      []string // of the first type, in all its versions
+	hasSeveral atomic.Bool
 }
 
-func (t *typeWatch) note(names []string, warn func(string)) {
+// meet gives a name of the first type, once, when it meets a second.
+func (t *typeWatch) meet(names []string) (first string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	isKnown := func(name string) bool { return slices.Contains(t.names, name) }
 	switch {
-	case len(names) == 0, t.hasWarned:
+	case len(names) == 0, t.hasSeveral.Load():
 	case t.names == nil, slices.ContainsFunc(names, isKnown):
 		t.names = append(t.names, slices.DeleteFunc(names, isKnown)...)
 	default:
-		t.hasWarned = true
+		t.hasSeveral.Store(true)
+		return t.names[0]
+	}
+	return ""
+}
+
+// note warns if rows of several types cannot be told apart.
+func (t *typeWatch) note(names []string, warn func(string)) {
+	if first := t.meet(names); first != "" {
 		warn(fmt.Sprintf("the records are of several types, such as %s and %s, which share their columns; "+
-			"--with-record-type tells them apart, and --record-type keeps some", min(t.names[0], names[0]), max(t.names[0], names[0])))
+			"--with-record-type tells them apart, and --record-type keeps some", min(first, names[0]), max(first, names[0])))
 	}
 }
