@@ -72,7 +72,7 @@ func (r *run) begin(ctx context.Context, abandoned lake.State) error {
 	if !won {
 		return fmt.Errorf("%w: a job has begun here", lake.ErrOvertaken)
 	}
-	r.chosen, r.carried = plan.Ranges, plan.Carried
+	r.began, r.chosen, r.carried = true, plan.Ranges, plan.Carried
 	sum := &r.progress.Committed
 	sum.OpenTransactions, sum.ExpiredStarts, sum.StrayStamps = plan.OpenTransactions, plan.ExpiredStarts, plan.StrayStamps
 	r.count(lake.Change{Gaps: plan.Gaps})

@@ -113,6 +113,9 @@ type routing struct {
 	mu        sync.Mutex
 	summaries map[Route]Summary
 	failures  map[Route]error
+	// newcomers have begun past their topics' first records. That is told if the job also has older destinations.
+	newcomers []*run
+	hasOlder  bool
 }
 
 // routed is what a run has as one of several. It is zero otherwise.
@@ -191,8 +194,33 @@ func (e *routing) runShare(ctx context.Context, topic string, partitions []offse
 		if err := r.open(ctx); err != nil {
 			return err
 		}
+		e.noteStart(r)
 		return r.export(ctx)
 	})
+}
+
+// noteStart tells of a topic that has come to match between two runs. Its destination
+// cannot know when the others began, so it starts where the query says now.
+func (e *routing) noteStart(r *run) {
+	if !e.routes.ByTopic || !r.mayLackPredecessor || r.job.Bounded() || r.job["from"] == offsetrange.AtEarliest().String() {
+		return
+	}
+	isPastFirst := func(p offsetrange.Position) bool { return p.Offset > 0 }
+	passesOver := r.origin == nil && r.admitted.Continues == "" && slices.ContainsFunc(slices.Collect(maps.Values(r.admitted.Positions)), isPastFirst)
+	var told []*run
+	e.mu.Lock()
+	e.hasOlder = e.hasOlder || !r.began
+	if r.began && passesOver {
+		e.newcomers = append(e.newcomers, r)
+	}
+	if e.hasOlder {
+		told, e.newcomers = e.newcomers, nil
+	}
+	e.mu.Unlock()
+	for _, newcomer := range told {
+		newcomer.notice(fmt.Sprintf("%s is new since the last run, and starts at %s, so its earlier records are left out; a job from earliest takes new topics whole",
+			newcomer.query.Topics.TopicNames()[0], newcomer.job["from"]))
+	}
 }
 
 // finish takes a run through its work, and records the result.

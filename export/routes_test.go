@@ -44,6 +44,21 @@ func (j job) startEach(routes export.Routes) (finish func() error) {
 	return finish
 }
 
+func TestATopicThatIsNewBetweenRunsIsNotCutSilently(t *testing.T) {
+	j, lake := newJob(t, 1), new(memories)
+	newer := j.Topic(1)
+	var notices []string
+	j.query.From, j.options.OnNotice = offsetrange.AtLatest(), func(text string) { notices = append(notices, text) }
+	for i, pattern := range []string{j.topic, j.topic + "|" + newer} {
+		j.ProduceValues([]string{j.topic, newer}[i], 0, "early")
+		j.query.Topics = offsetrange.Pattern(pattern)
+		_, err := export.RunEach(t.Context(), j.source, j.query, lake.routes("{topic}"), j.options)
+		require.NoError(t, err)
+		require.Len(t, notices, i)
+	}
+	assert.Contains(t, notices[0], newer+" is new since the last run")
+}
+
 func TestEachTopicHasItsOwnSchemaAndFaults(t *testing.T) {
 	j, lake := newJob(t, 1).inferring(), new(memories)
 	topics := []string{j.topic}

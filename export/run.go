@@ -131,6 +131,8 @@ type run struct {
 	shapeOf func(*arrow.Schema) (lake.Shape, error)
 	// admitted is the state that this run was found to suit. Its job is nil before that.
 	admitted lake.State
+	// began says that this run is the one that has begun the job.
+	began bool
 	// storeCtx outlives the caller's context by stopGrace, or until release.
 	storeCtx context.Context
 	release  func()
