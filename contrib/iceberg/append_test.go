@@ -72,6 +72,21 @@ func TestEveryTypeIsConvertedOrRefusedByName(t *testing.T) {
 	require.ErrorContains(t, j.declaring("huge DECIMAL(50,1)").failure(), "huge is DECIMAL(50,1), which no type of Iceberg's holds")
 }
 
+func TestNestedAndOddlyNamedFieldsCanBePartitions(t *testing.T) {
+	j := newJob(t, 1).declaring("place STRUCT<shop: STRING, at: TIMESTAMP>, place_shop INT, `1 é` INT")
+	j.options.PartitionKeys = []string{"place.shop", "date(place.at)", `"1 é"`}
+	j.add(`{"place":{"shop":"a","at":"2024-03-01T12:00:00Z"},"1 é":1}`, `{"place":{"shop":"b"}}`)
+	j.mustRun()
+
+	j.requireOnce(2)
+	assert.Regexp(t, `(?s)place_shop_: identity.*place_at_day: day.*_1__: identity`, j.load().Spec().String())
+	j.transact(func(tx *table.Transaction) error {
+		return tx.UpdateSpec(true).RenameField("place_at_day", "place.at_day").Commit()
+	})
+	j.add(`{}`)
+	require.ErrorContains(t, j.failure(), `partition field "place.at_day" cannot be written`)
+}
+
 func TestKeysBecomeHiddenPartitionsAndFilesCanBePruned(t *testing.T) {
 	j := newJob(t, 1).declaring("shop STRING, at TIMESTAMP, price DECIMAL(9,2), note STRING, paid BOOLEAN")
 	j.options.PartitionKeys = []string{"shop", "hour(at)"}

@@ -68,7 +68,7 @@ func (d *destination) fit(meta table.Metadata, batches *arrow.Schema) (*form, er
 	if f.spec.IsUnpartitioned() && !d.head.Partitioned {
 		return f, d.partition(meta, f)
 	}
-	return f, nil
+	return f, checkPartitionNames(f.spec)
 }
 
 func (f *form) merge(m *merger, theirs *ice.Schema) error {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 )
 
 var transforms = map[lake.Unit]ice.Transform{lake.Whole: ice.IdentityTransform{}, lake.Date: ice.DayTransform{}, lake.Hour: ice.HourTransform{}}
+
+// notInAvroNames is what a partition's name must not have: the library gives it to a manifest's schema as it is.
+var notInAvroNames = regexp.MustCompile(`^(\d)|\W`)
 
 // partitionFields turns the job's keys into hidden partitions. There are none until records have shown all their fields.
 func (d *destination) partitionFields(f *form) (fields []ice.PartitionField, _ error) {
@@ -33,11 +37,35 @@ func (d *destination) partitionFields(f *form) (fields []ice.PartitionField, _ e
 		if key.Unit != lake.Whole {
 			name += "_" + transforms[key.Unit].String()
 		}
+		name = partitionName(name, f.schema, fields)
 		// An hour tells its day, and Iceberg refuses both.
 		fields = slices.DeleteFunc(fields, func(day ice.PartitionField) bool { return key.Unit == lake.Hour && day.SourceID() == source.id })
 		fields = append(fields, ice.PartitionField{SourceIDs: []int{source.id}, Name: name, Transform: transforms[key.Unit]})
 	}
 	return fields, nil
+}
+
+// partitionName spells a name for Avro, and keeps it apart from those of columns and other partitions.
+func partitionName(wanted string, schema *ice.Schema, others []ice.PartitionField) string {
+	name := notInAvroNames.ReplaceAllString(wanted, "_$1")
+	isTaken := func() bool {
+		_, isColumn := schema.FindFieldByName(name)
+		return isColumn && name != wanted || slices.ContainsFunc(others, func(other ice.PartitionField) bool { return other.Name == name })
+	}
+	for isTaken() {
+		name += "_"
+	}
+	return name
+}
+
+// checkPartitionNames is for the partitions that a table's owner has named.
+func checkPartitionNames(spec ice.PartitionSpec) error {
+	for _, field := range spec.Fields() {
+		if notInAvroNames.MatchString(field.Name) {
+			return invalid.Errorf("the table's partition field %q cannot be written; rename it with only letters, digits and underscores", field.Name)
+		}
+	}
+	return nil
 }
 
 // partition gives a table that has no partitions those of the job.
