@@ -20,6 +20,8 @@ import (
 // mostPartial bounds the rows of a commit that lack unchanged values, whose chains are kept in memory.
 const mostPartial = 50_000
 
+const rescuedColumn = "rescued"
+
 type operation uint8
 
 const (
@@ -65,6 +67,7 @@ func (s *shape) upsert(files *lake.FileSet, record arrow.Record, rows *array.Str
 	log.keying, log.most = k, max(int(k.d.setup.Memory)/(4*int(unsafe.Sizeof(event{}))), 1024)
 	reader := k.readerOf(func(id int) cells { return s.root.cellsOf(rows, id) })
 	operationAt, first := k.operationsOf(record, reader), len(log.events)
+	rescued, mayBeRescued := named[*array.Map](record, k.prefix+rescuedColumn)
 	var kept []int32
 	for row := range rows.Len() {
 		e := event{facts: reader.at(row)}
@@ -72,8 +75,14 @@ func (s *shape) upsert(files *lake.FileSet, record arrow.Record, rows *array.Str
 		if err == nil {
 			err = k.checkKey(&e)
 		}
+		if err == nil && mayBeRescued && rescued.IsValid(row) && reader.lacksPartOfKey(row) {
+			err = errors.New("has a stray value, and only part of its key, so it could replace another key's row")
+		}
 		if err != nil {
-			return false, invalid.Errorf("the record%s %w", k.placeOf(record, row), err)
+			e.operation, err = ignore, k.reject(files, record, row, err)
+		}
+		if err != nil {
+			return false, err
 		}
 		log.events = append(log.events, e)
 		if e.operation.hasRow() {
@@ -104,7 +113,21 @@ func (k *keying) checkKey(e *event) error {
 		e.operation = removeOwned
 		return nil
 	}
-	return fmt.Errorf("has no %v, which upserts go by; --where can leave such records out", k.upserts)
+	return fmt.Errorf("has no %v, which upserts go by", k.upserts)
+}
+
+// reject makes a dead letter of a record that cannot be applied, if the policy allows that. Its bytes are no longer at hand.
+func (k *keying) reject(files *lake.FileSet, record arrow.Record, row int, cause error) error {
+	topics, hasTopic := named[*array.String](record, k.prefix+columns.Topic)
+	partitions, hasPartition := named[*array.Int32](record, k.prefix+columns.Partition)
+	offsets, hasOffset := named[*array.Int64](record, k.prefix+columns.Offset)
+	if !k.rejects || !hasTopic || !hasPartition || !hasOffset {
+		return invalid.Errorf("the record%s %w; --on-bad-record skip makes it a dead letter", k.placeOf(record, row), cause)
+	}
+	k.d.layout.Warn(fmt.Sprintf("a record %v; it and any others become dead letters", cause))
+	letter := lake.DeadLetter{Offset: offsets.Value(row), Reason: "the record " + cause.Error(), Withheld: true}
+	letter.Topic, letter.Partition = topics.Value(row), partitions.Value(row)
+	return files.Reject(letter)
 }
 
 func named[T arrow.Array](record arrow.Record, name string) (column T, ok bool) {
@@ -131,7 +154,7 @@ func (k *keying) operationsOf(record arrow.Record, reader *factReader) func(row 
 	if flags, ok := named[*array.Boolean](record, k.prefix+columns.Tombstone); ok && k.prefix != "" {
 		isTombstone = flags.Value
 	} else if values, ok := named[arrow.Array](record, columns.Value); ok {
-		rescued, mayBeRescued := named[arrow.Array](record, "rescued")
+		rescued, mayBeRescued := named[arrow.Array](record, rescuedColumn)
 		isTombstone = func(row int) bool {
 			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && !(mayBeRescued && rescued.IsValid(row))
 		}
@@ -149,7 +172,7 @@ func changeOperations(record arrow.Record, reader *factReader) func(row int) (op
 	unchanged, hasUnchanged := named[*array.List](record, converter.CDCUnchanged)
 	return func(row int) (operation, error) {
 		if !hasLetters || letters.IsNull(row) {
-			return ignore, errors.New("is no change event, so it cannot be applied; --on-bad-record skip makes it a dead letter")
+			return ignore, errors.New("is no change event, so it cannot be applied")
 		}
 		letter := letters.Value(row)
 		if other, ok := otherOperations[letter]; ok {
@@ -159,7 +182,7 @@ func changeOperations(record arrow.Record, reader *factReader) func(row int) (op
 			return put, nil
 		}
 		if from, until := unchanged.ValueOffsets(row); from < until && unchanged.ListValues().ValueStr(int(from)) == converter.AllUnchanged {
-			return ignore, errors.New("is an update without its row; have the connector send whole documents")
+			return ignore, errors.New("is an update without its row, as the connector does not send whole documents")
 		}
 		if _, hasLSN := reader.lsn.integerAt(row); letter == "c" && hasLSN {
 			return putMoved, nil

@@ -194,7 +194,7 @@ func (c *column) checkRequired(values arrow.Array) error {
 		}
 		for row := 0; child.isRequired && inner.NullN() > 0 && row < inner.Len(); row++ {
 			if inner.IsNull(row) && (!isStruct || parent.IsValid(row)) {
-				return invalid.Errorf("%s is null in a record, and the table requires it; --where can leave such records out", child.path)
+				return invalid.Errorf("%s is null in a record, and the table requires it; make the column optional, or begin the job with a --where that leaves such records out", child.path)
 			}
 		}
 		if err := child.checkRequired(inner); err != nil {

@@ -131,6 +131,9 @@ func (d *destination) Begin(ctx context.Context, first lake.State, gaps []offset
 	if err := d.checkNewJob(first.Schema); err != nil {
 		return false, err
 	}
+	if d.upserts != nil && first.Continues != "" {
+		d.layout.Warn("this table gets only the keys that change from here on; copy the others from the destination that it goes on from")
+	}
 	fate, err := d.commit(ctx, func(_ *attempt, next *stored) (*delta, error) {
 		if d.head.Token != abandoned.Token {
 			return nil, lake.ErrOvertaken

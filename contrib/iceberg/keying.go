@@ -151,6 +151,19 @@ func (r *factReader) at(row int) (f facts) {
 	return f
 }
 
+// lacksPartOfKey reports whether some fields of a key are null, and others are not.
+func (r *factReader) lacksPartOfKey(row int) bool {
+	return slices.ContainsFunc([][]keyPart{r.key, r.owner}, func(parts []keyPart) bool {
+		set := 0
+		for i := range parts {
+			if _, isSet := parts[i].at(row); isSet {
+				set++
+			}
+		}
+		return set > 0 && set < len(parts)
+	})
+}
+
 // digestOf is the same after a field has been added to the key, or promoted.
 func (r *factReader) digestOf(parts []keyPart, row int) digest {
 	r.text = r.text[:0]

@@ -93,6 +93,29 @@ func TestUpsertsRefuseOrTellWhatIsAmbiguous(t *testing.T) {
 	require.ErrorContains(t, keeping.failure(), "skip or rescue it")
 	j.add(`{"n":3}`)
 	require.ErrorContains(t, j.failure(), "partition 0, offset 1, has no kafka_key")
+
+	j.query.Convert.OnBadRecord = converter.Skip
+	j.set(0, "b", `{"n":4}`)
+	assert.EqualValues(t, 1, j.mustRun().Rejected)
+	assert.Equal(t, []string{"a 2", "b 4"}, j.spelt("kafka_key", "n"))
+	assert.Len(t, j.files("_karrow/rejected/*.jsonl"), 1)
+
+	next := j
+	next.Name, next.options.ContinueFrom = []string{"shop", "next"}, j.Store()
+	next.mustRun()
+	assert.Regexp(t, "only the keys that change from here on", *j.notices)
+}
+
+func TestPartOfAKeyNeverReplacesAnotherKeysRow(t *testing.T) {
+	j := newJob(t, 1).declaring("place STRUCT<shop: INT, till: INT>, n INT")
+	j.UpsertBy, j.query.Convert.OnBadRecord = []string{"place"}, converter.Rescue
+	j.add(`{"place":{"shop":1},"n":1}`, `{"place":{"shop":1,"till":"x"},"n":2}`, `{"place":{"shop":1,"till":2},"n":"x"}`)
+	dropping := j
+	dropping.query.Convert.Drop = []string{"place.till"}
+	require.ErrorContains(t, dropping.failure(), "place.till cannot be dropped")
+
+	assert.EqualValues(t, 1, j.mustRun().Rejected)
+	assert.Equal(t, []string{"0 1", "2 <nil>"}, j.spelt("kafka_offset", "n"))
 }
 
 func change(op string, lsn int, image string) string {

@@ -20,6 +20,8 @@ type upserts struct {
 	paths  []fieldpath.Path
 	prefix string
 	isCDC  bool
+	// rejects says that a record which cannot be applied becomes a dead letter.
+	rejects bool
 
 	index *index // nil until the first commit
 	// departed is the rows that the last commit has deleted, by the order of their events. A change of key needs them.
@@ -28,6 +30,7 @@ type upserts struct {
 
 func newUpserts(d *destination, convert *converter.Options) (*upserts, error) {
 	u := &upserts{d: d, isCDC: convert.CDC != ""}
+	u.rejects = convert.OnBadRecord == converter.Rescue || convert.OnBadRecord == converter.Skip && convert.Decide == nil
 	needed := []string{columns.Value}
 	if convert.Flatten {
 		u.prefix, needed = columns.FlatPrefix, []string{columns.FlatPrefix + columns.Tombstone}
@@ -35,7 +38,7 @@ func newUpserts(d *destination, convert *converter.Options) (*upserts, error) {
 	if u.isCDC {
 		needed = []string{converter.CDCOp, converter.CDCTime, converter.CDCSource, converter.CDCUnchanged}
 	}
-	needed = append(needed, u.prefix+columns.Topic, u.prefix+columns.Partition, u.prefix+columns.Key)
+	needed = append(needed, u.prefix+columns.Topic, u.prefix+columns.Partition, u.prefix+columns.Offset, u.prefix+columns.Key)
 	texts := d.UpsertBy
 	if len(texts) == 0 {
 		texts = []string{u.prefix + columns.Key}
@@ -46,6 +49,9 @@ func newUpserts(d *destination, convert *converter.Options) (*upserts, error) {
 			return nil, invalid.Errorf("the key of upserts: %w", err)
 		}
 		u.paths, needed = append(u.paths, path), append(needed, path.String())
+	}
+	if i := slices.IndexFunc(convert.Drop, u.isOfKey); i >= 0 {
+		return nil, invalid.Errorf("%s cannot be dropped, as upserts go by it", convert.Drop[i])
 	}
 	if convert.OnBadRecord == converter.Keep {
 		return nil, invalid.Errorf("a bad record that is kept would replace its key's row by nulls; skip or rescue it")
@@ -65,6 +71,15 @@ func newUpserts(d *destination, convert *converter.Options) (*upserts, error) {
 		}
 	}
 	return u, nil
+}
+
+// isOfKey reports whether a field is within the key, or holds some of it.
+func (u *upserts) isOfKey(text string) bool {
+	field, _ := fieldpath.Parse(text)
+	return slices.ContainsFunc(u.paths, func(path fieldpath.Path) bool {
+		depth := min(len(path), len(field))
+		return depth > 0 && slices.Equal(path[:depth], field[:depth])
+	})
 }
 
 // String is part of the stored format.
