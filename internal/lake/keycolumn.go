@@ -26,16 +26,20 @@ func (k Key) checkType(t arrow.DataType) error {
 	id := t.ID()
 	isTime := id == arrow.TIMESTAMP || id == arrow.DATE32
 	isNumber := arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id)
+	spelt := ddl.Format(t)
+	if id == arrow.STRUCT { // which is written as a list of columns
+		spelt = "STRUCT<" + spelt + ">"
+	}
 	switch {
 	case id == arrow.NULL, id == arrow.STRING, k.Unit != Whole && isTime, k.Unit == Whole && (isNumber || id == arrow.BOOL || id == arrow.DATE32):
 		return nil
 	case k.Unit != Whole:
 		return keyErrorf("folders by %s need a timestamp or ISO 8601 text, and it is %s; a schema or a hint can make it one, "+
-			"as with TIMESTAMP FORMAT 'epoch_millis'", k.Text, ddl.Format(t))
+			"as with TIMESTAMP FORMAT 'epoch_millis'", k.Text, spelt)
 	case isTime:
 		return keyErrorf("%s is a timestamp, so each row would get a folder; use date(%[1]s) or hour(%[1]s)", k.Text)
 	}
-	return keyErrorf("folders by %s need text, a number, a boolean or a date, and it is %s", k.Text, ddl.Format(t))
+	return keyErrorf("folders by %s need text, a number, a boolean or a date, and it is %s; --hint can make it a STRING", k.Text, spelt)
 }
 
 // keyColumn is a key's field in one batch.

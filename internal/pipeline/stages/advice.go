@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -51,7 +52,7 @@ func advise(s columnDecoder, payloads *array.Binary, rejects []converter.Reject)
 func (s columnDecoder) recognise(payload []byte) (what, format string) {
 	name := "FORMAT"
 	if named, ok := s.decoder.(converter.Named); ok {
-		name = named.Name()
+		name, _, _ = strings.Cut(named.Name(), " ") // A message's name is not part of the flag.
 	}
 	isJSON, maySplit := name == "json" || name == "connect", s.column == columns.Value
 	start := bytes.TrimLeft(payload, " \t\r\n")
