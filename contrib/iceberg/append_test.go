@@ -87,6 +87,36 @@ func TestNestedAndOddlyNamedFieldsCanBePartitions(t *testing.T) {
 	require.ErrorContains(t, j.failure(), `partition field "place.at_day" cannot be written`)
 }
 
+func TestLocationsThatOtherReadersWouldMissAreRefused(t *testing.T) {
+	for _, name := range []string{"the lake", "größe", "50%"} {
+		_, err := iceberg.OpenCatalog(t.Context(), iceberg.Config{Warehouse: filepath.Join(t.TempDir(), name)})
+		require.ErrorContains(t, err, "readers disagree on")
+		j := newJob(t, 1)
+		j.Name = []string{"shop", name}
+		require.ErrorContains(t, j.failure(), "becomes a folder")
+	}
+}
+
+func TestCompactedFilesAreWhereTheTableSays(t *testing.T) {
+	j := newJob(t, 1).declaring("shop STRING, huge UBIGINT")
+	j.options.PartitionKeys = []string{"huge"}
+	require.ErrorIs(t, j.failure(), export.ErrFolderKey)
+	j.options.PartitionKeys = []string{"shop"}
+	for range 2 {
+		j.add(`{"shop":"a/b"}`, `{"shop":"é %"}`, `{"shop":"../../.."}`, `{}`)
+		j.mustRun()
+	}
+	assert.Equal(t, 4, j.maintain().Written)
+
+	j.requireOnce(8)
+	tasks, err := j.load().Scan(table.WithRowFilter(ice.NotNull(ice.Reference("shop")))).PlanFiles(t.Context())
+	require.NoError(t, err)
+	require.Len(t, tasks, 3)
+	for _, task := range tasks {
+		assert.Contains(t, j.files("data/karrow-*/*.parquet"), strings.TrimPrefix(task.File.FilePath(), "file://"))
+	}
+}
+
 func TestKeysBecomeHiddenPartitionsAndFilesCanBePruned(t *testing.T) {
 	j := newJob(t, 1).declaring("shop STRING, at TIMESTAMP, price DECIMAL(9,2), note STRING, paid BOOLEAN")
 	j.options.PartitionKeys = []string{"shop", "hour(at)"}

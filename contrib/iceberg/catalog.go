@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	ice "github.com/apache/iceberg-go"
@@ -24,8 +25,8 @@ import (
 	"github.com/karrow-go/karrow/internal/base/invalid"
 )
 
-// unsafeInLocations is what readers disagree on, as some take a location for a URL.
-const unsafeInLocations = "%#?"
+// unsafeInLocations is what the library escapes or cuts, as it takes a location for a URL. Other readers would not find the files.
+var unsafeInLocations = regexp.MustCompile(`[^\w\-./:~$&+,;=@!'()*]`)
 
 // Config says where tables are.
 type Config struct {
@@ -108,8 +109,8 @@ func locationOf(warehouse string) (location, dir string, err error) {
 		dir, err = filepath.Abs(path)
 		location = "file:///" + strings.TrimPrefix(filepath.ToSlash(dir), "/")
 	}
-	if strings.ContainsAny(location, unsafeInLocations) {
-		return "", "", invalid.Errorf("the warehouse %q has one of %s in its path, which Iceberg's readers disagree on", location, unsafeInLocations)
+	if letter := unsafeInLocations.FindString(location); letter != "" {
+		return "", "", invalid.Errorf("the warehouse %q has %q in its path, which Iceberg's readers disagree on; give another path, or a symbolic link to this one", location, letter)
 	}
 	return location, dir, err
 }

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	ice "github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/karrow-go/karrow/internal/lake"
 )
@@ -12,8 +13,7 @@ import (
 // boundRunes is how much of a text its bounds keep, as in Iceberg's default.
 const boundRunes = 16
 
-// describe gives a file its entry in a manifest.
-func describe(spec ice.PartitionSpec, schema *ice.Schema, content ice.ManifestEntryContent, file lake.File, partition map[int]any) (ice.DataFile, error) {
+func newEntry(spec ice.PartitionSpec, schema *ice.Schema, content ice.ManifestEntryContent, file lake.File, partition map[int]any) (*ice.DataFileBuilder, error) {
 	logicalTypes := map[int]string{}
 	for _, field := range spec.PartitionType(schema).FieldList {
 		switch field.Type.(type) {
@@ -27,7 +27,30 @@ func describe(spec ice.PartitionSpec, schema *ice.Schema, content ice.ManifestEn
 			logicalTypes[field.ID] = "decimal"
 		}
 	}
-	entry, err := ice.NewDataFileBuilder(spec, content, file.Staged, ice.ParquetFile, partition, logicalTypes, nil, file.Rows, file.Bytes)
+	return ice.NewDataFileBuilder(spec, content, file.Staged, ice.ParquetFile, partition, logicalTypes, nil, file.Rows, file.Bytes)
+}
+
+// asPlaced corrects the entries of files that the library has written for a staged table: see [placing].
+func asPlaced(staged table.Metadata, files []ice.DataFile) (placed []ice.DataFile, _ error) {
+	for _, file := range files {
+		at := lake.File{Staged: placeIn(dataFolder(staged), file.FilePath()), Rows: file.Count(), Bytes: file.FileSizeBytes()}
+		entry, err := newEntry(*staged.PartitionSpecByID(int(file.SpecID())), staged.CurrentSchema(), file.ContentType(), at, file.Partition())
+		if err != nil {
+			return nil, err
+		}
+		entry.ColumnSizes(file.ColumnSizes()).ValueCounts(file.ValueCounts()).NullValueCounts(file.NullValueCounts()).NaNValueCounts(file.NaNValueCounts())
+		entry.LowerBoundValues(file.LowerBoundValues()).UpperBoundValues(file.UpperBoundValues()).SplitOffsets(file.SplitOffsets())
+		if first := file.FirstRowID(); first != nil {
+			entry.FirstRowID(*first)
+		}
+		placed = append(placed, entry.Build())
+	}
+	return placed, nil
+}
+
+// describe gives a file its entry in a manifest.
+func describe(spec ice.PartitionSpec, schema *ice.Schema, content ice.ManifestEntryContent, file lake.File, partition map[int]any) (ice.DataFile, error) {
+	entry, err := newEntry(spec, schema, content, file, partition)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ func (a *attempt) staged(writer string) (*table.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.New(a.d.Name, meta, a.d.table.MetadataLocation(), func(context.Context) (iceio.IO, error) { return a.files, nil }, a), nil
+	files := placing{a.files, dataFolder(meta)}
+	return table.New(a.d.Name, meta, a.d.table.MetadataLocation(), func(context.Context) (iceio.IO, error) { return files, nil }, a), nil
 }
 
 // finish takes the error so far. Without one, it commits.

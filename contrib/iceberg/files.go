@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -56,11 +57,11 @@ func (f syncedFile) Close() error {
 
 // localPath takes file:/dir, as Hadoop writes it, and file:///dir.
 func localPath(location string) string {
-	path := strings.TrimPrefix(strings.TrimPrefix(location, "file:"), "//")
-	if windows := strings.TrimPrefix(path, "/"); filepath.VolumeName(windows) != "" {
-		path = windows
+	local := strings.TrimPrefix(strings.TrimPrefix(location, "file:"), "//")
+	if windows := strings.TrimPrefix(local, "/"); filepath.VolumeName(windows) != "" {
+		local = windows
 	}
-	return filepath.FromSlash(path)
+	return filepath.FromSlash(local)
 }
 
 func writeFile(files iceio.WriteFileIO, name string, content io.Reader) error {
@@ -144,3 +145,19 @@ func (d *draft) discard() {
 		_ = d.Remove(name.(string)) // What is left is only garbage.
 	}
 }
+
+// placing puts the data files that the library writes into a writer's folder. It would name folders
+// by partitions' values, which are users' text, and which it unescapes where readers do not.
+type placing struct {
+	*draft
+	folder string
+}
+
+func (p placing) Create(name string) (iceio.FileWriter, error) {
+	if strings.HasSuffix(name, ".parquet") {
+		name = placeIn(p.folder, name)
+	}
+	return p.draft.Create(name)
+}
+
+func placeIn(folder, name string) string { return folder + path.Base(name) }

@@ -42,15 +42,19 @@ func (r *resolution) fill(ctx context.Context, rows rowReader) (patches []ice.Da
 			rest = rest[count:]
 		}
 	}
-	var tasks []table.FileScanTask
 	for file, err := range table.WriteRecords(ctx, rows.table, schema, filled, table.WithParquetRowGroupLimit(fillAtOnce)) {
 		if err != nil {
 			return nil, err
 		}
-		patches, tasks = append(patches, file), append(tasks, table.FileScanTask{File: file})
+		patches = append(patches, file)
 	}
-	if fillErr != nil {
-		return nil, fillErr
+	patches, err = asPlaced(rows.table.Metadata(), patches)
+	if err := cmp.Or(fillErr, err); err != nil {
+		return nil, err
+	}
+	var tasks []table.FileScanTask
+	for _, file := range patches {
+		tasks = append(tasks, table.FileScanTask{File: file})
 	}
 	var keys []digest
 	for _, e := range r.partial {

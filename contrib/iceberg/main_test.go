@@ -43,7 +43,7 @@ type job struct {
 
 func newJob(t *testing.T, partitions int32) job {
 	t.Helper()
-	j := job{Broker: testbroker.New(t), t: t, dir: filepath.Join(t.TempDir(), "the lake"), notices: new([]string)}
+	j := job{Broker: testbroker.New(t), t: t, dir: filepath.Join(t.TempDir(), "lake"), notices: new([]string)}
 	tables, err := iceberg.OpenCatalog(t.Context(), iceberg.Config{Warehouse: j.dir})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, tables.Close()) })

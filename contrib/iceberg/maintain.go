@@ -130,6 +130,9 @@ func (d *destination) rewrite(ctx context.Context, group []table.FileScanTask, f
 	}
 	result, readErr := table.ExecuteCompactionGroup(ctx, staged, table.CompactionTaskGroup{Tasks: group},
 		table.WithCompactionTargetFileSize(fileSize), table.WithCompactionScanConcurrency(1), table.WithCompactionParquetRowGroupLimit(1<<16))
+	if readErr == nil {
+		result.NewDataFiles, readErr = asPlaced(staged.Metadata(), result.NewDataFiles)
+	}
 	for {
 		now, others, err := d.standing(ctx, group)
 		isAsItWas := slices.EqualFunc(group, now, func(a, b table.FileScanTask) bool { return slices.Equal(deletesOf(a), deletesOf(b)) })

@@ -33,6 +33,9 @@ func (d *destination) partitionFields(f *form) (fields []ice.PartitionField, _ e
 		if !transforms[key.Unit].CanTransform(t) {
 			return nil, invalid.Errorf("%w: Iceberg cannot take %s of the type %v; --hint can make the field a TIMESTAMP", lake.ErrFolderKey, key.Text, t)
 		}
+		if decimal, ok := t.(ice.DecimalType); ok && decimal.Scale() == 0 { // The library leaves the scale out of manifests.
+			return nil, invalid.Errorf("%w: pyiceberg cannot read a table with partitions of the type %v; --hint can make %s a STRING", lake.ErrFolderKey, t, key.Text)
+		}
 		name, _ := f.schema.FindColumnName(source.id)
 		if key.Unit != lake.Whole {
 			name += "_" + transforms[key.Unit].String()

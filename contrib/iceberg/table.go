@@ -66,8 +66,8 @@ func (t Table) check() error {
 	if t.Catalog == nil || len(t.Name) < 2 || slices.Contains(t.Name, "") {
 		return invalid.Errorf("a table needs a catalog, a namespace and a name, as in shop.orders")
 	}
-	if name := t.String(); strings.ContainsAny(name, `/\`+unsafeInLocations) || strings.Contains(name, "..") {
-		return invalid.Errorf(`the table's name %q becomes a folder, so it cannot hold any of / \ %s`, name, unsafeInLocations)
+	if name := t.String(); unsafeInLocations.MatchString(name) || strings.Contains(name, "/") || strings.Contains(name, "..") {
+		return invalid.Errorf("the table's name %q becomes a folder that all readers must find, so keep to ASCII letters, digits, - and _", name)
 	}
 	return nil
 }

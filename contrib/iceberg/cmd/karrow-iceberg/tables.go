@@ -76,7 +76,7 @@ func partsOf(name string) ([]string, error) {
 }
 
 // A dot in a topic's name would part a namespace from a table, and an escape would spoil its location.
-var withinName = strings.NewReplacer(".", "_", "%", "_")
+var withinName = regexp.MustCompile(`[^\w-]`)
 
 func (t *tables) place(flag, name string) cli.Place {
 	return cli.Place{Flag: flag, Name: name, Open: func(ctx context.Context, route export.Route) (export.Store, error) {
@@ -86,7 +86,7 @@ func (t *tables) place(flag, name string) cli.Place {
 		}
 		for i, part := range parts {
 			if expanded := route.Expand(part); expanded != part {
-				parts[i] = withinName.Replace(expanded)
+				parts[i] = withinName.ReplaceAllString(expanded, "_")
 			}
 		}
 		if err := t.open(ctx); err != nil {
