@@ -22,11 +22,13 @@ var (
 type Place struct {
 	Flag, Name string
 	Open       func(context.Context, export.Route) (export.Store, error)
+	// Spell, if set, gives a route's destination for messages, in the place of [export.Route.Expand].
+	Spell func(export.Route) string
 }
 
 // StoreAt takes a directory or s3://BUCKET/PREFIX.
 func StoreAt(flag, name string) Place {
-	return Place{flag, name, func(ctx context.Context, route export.Route) (export.Store, error) {
+	return Place{Flag: flag, Name: name, Open: func(ctx context.Context, route export.Route) (export.Store, error) {
 		return openStore(ctx, route.Expand(name))
 	}}
 }
@@ -34,7 +36,12 @@ func StoreAt(flag, name string) Place {
 func (p Place) has(word string) bool { return strings.Contains(p.Name, word) }
 func (p Place) isRouted() bool       { return p.has(topicWord) || p.has(recordTypeWord) }
 
-func (p Place) nameOf(route export.Route) string { return route.Expand(p.Name) }
+func (p Place) nameOf(route export.Route) string {
+	if p.Spell != nil {
+		return p.Spell(route)
+	}
+	return route.Expand(p.Name)
+}
 
 // check does not connect.
 func (p Place) check(ctx context.Context) error {

@@ -79,15 +79,19 @@ func partsOf(name string) ([]string, error) {
 var withinName = regexp.MustCompile(`[^\w-]`)
 
 func (t *tables) place(flag, name string) cli.Place {
-	return cli.Place{Flag: flag, Name: name, Open: func(ctx context.Context, route export.Route) (export.Store, error) {
-		parts, err := partsOf(name)
-		if err != nil {
-			return nil, err
-		}
+	spell := func(route export.Route) string {
+		parts := strings.Split(strings.TrimSpace(name), ".")
 		for i, part := range parts {
 			if expanded := route.Expand(part); expanded != part {
 				parts[i] = withinName.ReplaceAllString(expanded, "_")
 			}
+		}
+		return strings.Join(parts, ".")
+	}
+	return cli.Place{Flag: flag, Name: name, Spell: spell, Open: func(ctx context.Context, route export.Route) (export.Store, error) {
+		parts, err := partsOf(spell(route))
+		if err != nil {
+			return nil, err
 		}
 		if err := t.open(ctx); err != nil {
 			return nil, err
