@@ -109,7 +109,7 @@ func TestChangeEventsAreTheSameInEveryFormat(t *testing.T) {
 	encodeProto := func(text string) string {
 		message := dynamicpb.NewMessage(descriptor)
 		require.NoError(t, protojson.Unmarshal([]byte(text), message))
-		encoded, err := proto.Marshal(message)
+		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 		require.NoError(t, err)
 		return string(encoded)
 	}
