@@ -154,9 +154,9 @@ func (k *keying) operationsOf(record arrow.Record, reader *factReader) func(row 
 	if flags, ok := named[*array.Boolean](record, k.prefix+columns.Tombstone); ok && k.prefix != "" {
 		isTombstone = flags.Value
 	} else if values, ok := named[arrow.Array](record, columns.Value); ok {
-		rescued, mayBeRescued := named[arrow.Array](record, rescuedColumn)
+		rescued, mayBeRescued := named[*array.Map](record, rescuedColumn)
 		isTombstone = func(row int) bool {
-			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && !(mayBeRescued && rescued.IsValid(row))
+			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && !(mayBeRescued && hasWholeValue(rescued, row))
 		}
 	}
 	return func(row int) (operation, error) {
@@ -165,6 +165,16 @@ func (k *keying) operationsOf(record arrow.Record, reader *factReader) func(row 
 		}
 		return put, nil
 	}
+}
+
+// hasWholeValue tells a value that is null for being bad from a tombstone with a stray in a header.
+func hasWholeValue(rescued *array.Map, row int) bool {
+	for at, until := rescued.ValueOffsets(row); at < until; at++ {
+		if path := rescued.Keys().ValueStr(int(at)); path == columns.Value || path == "base64("+columns.Value+")" {
+			return true
+		}
+	}
+	return false
 }
 
 func changeOperations(record arrow.Record, reader *factReader) func(row int) (operation, error) {

@@ -13,11 +13,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 	"github.com/karrow-go/karrow/offsetrange"
 )
 
@@ -104,6 +106,16 @@ func TestUpsertsRefuseOrTellWhatIsAmbiguous(t *testing.T) {
 	next.Name, next.options.ContinueFrom = []string{"shop", "next"}, j.Store()
 	next.mustRun()
 	assert.Regexp(t, "only the keys that change from here on", *j.notices)
+}
+
+func TestATombstoneWithAStrayHeaderStillDeletes(t *testing.T) {
+	j := newJob(t, 1).declaring("n INT")
+	j.Upsert, j.query.Convert.Flatten, j.query.Convert.OnBadRecord = true, false, converter.Rescue
+	j.query.Convert.HeaderColumns = []arrow.Field{{Name: "tries", Type: arrow.PrimitiveTypes.Int32}}
+	j.set(0, "a", `{"n":1}`, "b", "junk", "c", "\xff")
+	j.Produce(j.topic, 0, testbatch.Record{Key: []byte("a"), Headers: []testbatch.Header{{Key: "tries", Value: []byte("x")}}})
+	j.mustRun()
+	assert.Equal(t, []string{"b", "c"}, j.spelt("key"))
 }
 
 func TestPartOfAKeyNeverReplacesAnotherKeysRow(t *testing.T) {
