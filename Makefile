@@ -101,6 +101,14 @@ contrib:
 	cd contrib/otel && $(GOTEST) ./...
 	cd examples/aggregate && $(GOTEST) ./...
 
+# Has the modules in contrib require the commit that is checked out. Their go.work files keep a clone from fetching it.
+CORE := github.com/karrow-go/karrow
+pin: export GOWORK = off
+pin: export GOPRIVATE = $(CORE)
+pin: export GIT_CONFIG_PARAMETERS = 'url.file://$(CURDIR).insteadOf=https://$(CORE)'
+pin:
+	@set -e; for work in contrib/*/go.work; do (cd $${work%/*} && go get $(CORE)@$$(git rev-parse HEAD) && go mod tidy); done
+
 # DuckDB needs a C++ compiler and a large download.
 contrib-duckdb:
 	cd $(DUCKDB) && $(GOTEST) -tags duckdb_arrow .

@@ -14,6 +14,7 @@ import (
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testexport"
+	"github.com/karrow-go/karrow/offsetrange"
 )
 
 // The fixtures were written from these records and by these jobs, so neither may change.
@@ -92,4 +93,39 @@ func TestIncrementalExportOfVersion1GoesOn(t *testing.T) {
 
 	j.ProduceValues(j.topic, 0, `{"n":"text"}`)
 	assert.EqualValues(t, 1, j.mustRun(store).Rejected, "the stored types hold")
+}
+
+func laterFixture(t *testing.T, name string) export.Dir {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))))
+	return export.Dir(dir)
+}
+
+func abridgedOfVersion2(t *testing.T) job {
+	t.Helper()
+	j := job{Broker: testbroker.Fixed(t, map[string]int{"orders": 100}).Broker, t: t, topic: "orders"}
+	j.query.Topics = offsetrange.Topics(j.topic)
+	return j.through(j.Config())
+}
+
+func TestAbridgedLogOfVersion2GoesOn(t *testing.T) {
+	j, store := abridgedOfVersion2(t), laterFixture(t, "v2")
+	j.addOrders(0, 3, "")
+	assert.EqualValues(t, 2, j.mustRun(store).Rows)
+	requireOnce(t, store, 3, 3)
+}
+
+// The job in next has gone on from that in old, under a pruned log, and sends its dead letters to rejected.
+func TestContinuedAndPrunedLogOfVersion3GoesOn(t *testing.T) {
+	j, lake := fixedJob(t).inferring(), string(laterFixture(t, "v3"))
+	old, next := export.Dir(filepath.Join(lake, "old")), export.Dir(filepath.Join(lake, "next"))
+	j.addOrders(0, 7, "")
+	require.ErrorContains(t, j.failure(old), "another destination has gone on from it")
+
+	j.query.Convert.OnBadRecord = converter.Rescue
+	j.options = export.Options{ContinueFrom: old, RejectedTo: export.Dir(filepath.Join(lake, "rejected")), RetryRejected: true}
+	summary := j.mustRun(next)
+	assert.Equal(t, []int64{4, 2}, []int64{summary.Rows, summary.Retried})
+	assert.Equal(t, testexport.FirstOffsets(7, 7), testexport.Places(testexport.Rows(t, export.Dir(lake))))
 }

@@ -3,6 +3,6 @@
 // any moment, and even run twice at once. Readers that only list the destination
 // see each record once, and never a partial file.
 //
-// The destination keeps the job's progress. docs/export.md has the protocol and the
+// The destination keeps the job's progress. docs/formats.md has the protocol and the
 // stored format.
 package export

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
 	"github.com/karrow-go/karrow/export"
+	"github.com/karrow-go/karrow/internal/cli/demo"
 	"github.com/karrow-go/karrow/internal/testkit/testbatch"
 	"github.com/karrow-go/karrow/internal/testkit/testbroker"
 	"github.com/karrow-go/karrow/internal/testkit/testexport"

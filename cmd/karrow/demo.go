@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
 	"github.com/karrow-go/karrow/internal/cli"
+	"github.com/karrow-go/karrow/internal/cli/demo"
 	"github.com/karrow-go/karrow/internal/cli/safetext"
 	"github.com/karrow-go/karrow/offsetrange"
 )

@@ -23,7 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/karrow-go/karrow/cmd/karrow/internal/demo"
+	"github.com/karrow-go/karrow/internal/cli/demo"
 	"github.com/karrow-go/karrow/internal/testkit/manual"
 )
 

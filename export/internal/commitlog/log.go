@@ -2,7 +2,7 @@
 // log of commits beside the files. A writer stages files under names of its own,
 // commits them by creating the log's next entry, which only one writer can do (log.go),
 // and then gives them their final names, which any writer can repeat (publish.go).
-// docs/export.md has the stored format.
+// docs/formats.md has the stored format.
 package commitlog
 
 import (

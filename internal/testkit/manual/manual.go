@@ -24,7 +24,7 @@ func Pages(t testing.TB, root string) []string {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	require.NoError(t, err)
-	return append(pages, filepath.Join(root, "README.md"))
+	return append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CONTRIBUTING.md"))
 }
 
 // Blocks lists the blocks of one language, of which there must be some.

@@ -23,7 +23,7 @@ var (
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	readme := readText(t, filepath.Join(root, "README.md"))
 	for _, page := range manual.Pages(t, root) {
-		if name := filepath.Base(page); name != "README.md" {
+		if name := filepath.Base(page); filepath.Base(filepath.Dir(page)) == "docs" {
 			assert.Contains(t, readme, "(docs/"+name+")")
 		}
 		for _, link := range localLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(readText(t, page), ""), -1) {
