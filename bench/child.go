@@ -48,6 +48,7 @@ type result struct {
 	PeakRSS     int64
 	Digest      string
 	Stream      streamFigures
+	Costs       []cost // for the scale suite
 }
 
 // A meter watches one contestant. It is safe for concurrent use.

@@ -123,7 +123,7 @@ func summarize(runs []result) result {
 	}
 }
 
-func median[T time.Duration | uint64](runs []result, of func(result) T) T {
+func median[T time.Duration | uint64 | float64](runs []result, of func(result) T) T {
 	values := make([]T, len(runs))
 	for i, r := range runs {
 		values[i] = of(r)

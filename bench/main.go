@@ -35,7 +35,7 @@ var suites = []suite{
 	jsonSuite, avroSuite, protobufSuite, writerSuite, coresSuite,
 	untunedSuite, learningSuite, versionsSuite, whereSuite, structsSuite, readSuite, partitionsSuite, latencySuite, memorySuite, largeSuite, wideSuite, latestSuite,
 	streamSuite, liveSuite, enduranceSuite, crashSuite, churnSuite, flowSuite, handOverSuite,
-	exportSuite, foldersSuite, exportCrashSuite,
+	exportSuite, foldersSuite, exportCrashSuite, membersSuite, scaleSuite,
 }
 
 // settings are the command's flags.
