@@ -35,7 +35,7 @@ type Store interface {
 	List(ctx context.Context, prefix string) iter.Seq2[string, error]
 }
 
-// Patience, in a context, is how long a store is to go on trying a request that is throttled.
+// Patience is, in a context, how long a store is to go on trying a request that is throttled.
 type Patience time.Duration
 
 // Setup is what a run's options say of its destination.

@@ -62,7 +62,9 @@ func Conclude(ctx context.Context, pool *consumerpool.Pool, parts []Findings, op
 				return err
 			}
 		}
-		slices.SortFunc(left, func(a, b offsetrange.Range) int { return cmp.Or(a.Compare(b.TopicPartition), cmp.Compare(a.From, b.From)) })
+		slices.SortFunc(left, func(a, b offsetrange.Range) int {
+			return cmp.Or(a.Compare(b.TopicPartition), cmp.Compare(a.From, b.From))
+		})
 		return observe(ctx, pool, left, options, surveying)
 	})
 }

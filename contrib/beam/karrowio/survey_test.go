@@ -96,7 +96,7 @@ func TestSharedSurveyOfRegisteredSchemasEqualsOne(t *testing.T) {
 
 func TestSurveyThatCannotTravelIsLeftToOneWorker(t *testing.T) {
 	type own struct{ converter.Survey }
-	learner := wrappingLearner{fromjson.Infer(fromjson.Options{}).(converter.Learner), func(s converter.Survey) converter.Survey { return own{s} }}
+	learner := wrappingLearner{fromjson.Infer(fromjson.Options{}), func(s converter.Survey) converter.Survey { return own{s} }}
 	values := append(slices.Repeat([]string{`{"a": 1}`}, 5), `{"a": 1.5}`)
 	assert.Equal(t, 2, leftToOneWorker(t, testbroker.New(t), converter.Options{Value: learner}, values))
 }

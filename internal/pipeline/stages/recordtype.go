@@ -53,7 +53,7 @@ func newTypeChoice(r request) *typeChoice {
 	return &typeChoice{typer: r.Value.(converter.RecordTyper), wanted: r.RecordTypes}
 }
 
-// UntoldElsewhere, in a context, says that another read sees to the records whose type cannot be told.
+// UntoldElsewhere says, in a context, that another read sees to the records whose type cannot be told.
 type UntoldElsewhere struct{}
 
 func (t *typeChoice) wants(fullName string) bool { return WantsType(t.wanted, fullName) }
