@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -228,6 +229,52 @@ func TestExportOfTheLatestPerKey(t *testing.T) {
 	query := batch.Query{Topics: offsetrange.Topics(topic), Until: offsetrange.AtLatest(), MaxRecordsPerPartition: 30, LatestPerKey: true}
 	e := exporter{Job: job{source: open(t, broker), query: query}, store: export.Dir(t.TempDir())}
 	assert.EqualValues(t, 25, exportAll(t, e).Rows)
+}
+
+func TestExportCarriesUnchangedValuesAcrossPieces(t *testing.T) {
+	broker := testbroker.New(t)
+	topic := broker.Topic(1)
+	event := func(id int, op, text string) testbroker.Record {
+		const envelope = `{"before": null, "after": {"id": %d, "text": %q}, "op": %q, "ts_ms": 1, "source": {"ts_ms": 1}}`
+		return testbroker.Record{Key: fmt.Append(nil, id), Value: fmt.Appendf(nil, envelope, id, text, op)}
+	}
+	broker.Produce(topic, 0, event(1, "c", "long"), event(2, "c", "other"), event(1, "u", "__debezium_unavailable_value"))
+	query := batch.Query{Topics: offsetrange.Topics(topic), Until: offsetrange.AtLatest(), MaxRecordsPerPartition: 1, LatestPerKey: true}
+	query.Convert = converter.Options{Value: fromjson.Infer(fromjson.Options{}), CDC: "debezium"}
+	e := exporter{Job: job{source: open(t, broker), query: query}, store: export.Dir(t.TempDir())}
+	assert.EqualValues(t, 2, exportAll(t, e).Rows)
+	assert.Contains(t, fmt.Sprint(testexport.Rows(t, e.store)), "long")
+}
+
+// oneCommit takes no commit after the first that has files.
+type oneCommit struct{ export.Store }
+
+func (s oneCommit) Create(ctx context.Context, name string, content *io.SectionReader) error {
+	if strings.HasSuffix(name, "0002.json") {
+		return errFlaky
+	}
+	return s.Store.Create(ctx, name, content)
+}
+
+func TestExportCompletesWhatRunHasBegun(t *testing.T) {
+	broker := testbroker.New(t)
+	topic, random := broker.Topic(2), rand.NewChaCha8([32]byte{})
+	for partition := range int32(2) {
+		records := make([]testbroker.Record, 120)
+		for i := range records {
+			records[i].Value = make([]byte, 200)
+			_, _ = random.Read(records[i].Value) // It never fails.
+		}
+		broker.Produce(topic, partition, records...)
+	}
+	query := batch.Query{Topics: offsetrange.Topics(topic), Until: offsetrange.AtLatest(), MaxRecordsPerPartition: 50}
+	e := exporter{Job: job{source: open(t, broker), query: query}, store: export.Dir(t.TempDir())}
+	first, err := export.Run(t.Context(), e.Job.source, query, oneCommit{e.store}, export.Options{FileSize: 4 << 10})
+	require.ErrorIs(t, err, errFlaky)
+	require.Positive(t, first.Rows)
+
+	assert.Equal(t, 240-first.Rows, exportAll(t, e).Rows)
+	requireEachOnce(t, e.store)
 }
 
 func TestExportWithoutAnEndIsRefused(t *testing.T) {
