@@ -124,7 +124,8 @@ func (m *Member) reportRefused(ctx context.Context, now time.Time, err error) {
 	case code == cluster.UnsupportedAssignor, code == cluster.InvalidGroupID:
 		r, err = fail, invalid.Errorf("%w", err)
 	case code == cluster.GroupIDNotFound && isJoining:
-		r, err = fail, invalid.Errorf("it cannot migrate to group.protocol=consumer, as happens while its members warm up, or use another client's custom assignor: %w", err)
+		r, err = fail, invalid.Errorf("it cannot migrate to group.protocol=consumer, as happens while its members warm up, "+
+			"have assignments from karrow's first release, or use another client's custom assignor: %w", err)
 	case isJoining && (r == loseGeneration || r == loseIdentity):
 		r = carryOn // there is nothing to lose, and the next join should wait a little
 	case r == loseIdentity:

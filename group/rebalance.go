@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/karrow-go/karrow/cluster"
 	"github.com/karrow-go/karrow/internal/base/interrupt"
 	"github.com/karrow-go/karrow/internal/base/invalid"
@@ -132,8 +134,7 @@ func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]
 	members, wanted := make([]candidate, len(joined.Members)), partitionCounts{}
 	for i, member := range joined.Members {
 		s := decodeSubscription(member.ProtocolMetadata)
-		static := member.InstanceID != nil && *member.InstanceID != ""
-		members[i] = candidate{member.MemberID, s, supportOf(s, static, joined.Member.Generation)}
+		members[i] = candidate{member.MemberID, s, supportOf(s, isStatic(member), joined.Member.Generation)}
 		for _, topic := range s.topics {
 			wanted[topic] = 0
 		}
@@ -148,9 +149,9 @@ func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]
 		assignments, refused = newRound(members, topics, m.config.WarmUps).assign(refine, m.logger)
 	}
 	encoded := make(map[string][]byte, len(assignments))
-	for _, member := range joined.Members {
+	for i, member := range joined.Members {
 		if g, assigned := assignments[member.MemberID]; assigned {
-			encoded[member.MemberID] = g.trimmedFor(member).encode()
+			encoded[member.MemberID] = g.encodeFor(members[i].dialect, isStatic(member))
 		}
 	}
 	m.mu.Lock()
@@ -160,6 +161,10 @@ func (m *Member) lead(ctx context.Context, joined kclient.Joined) (map[string][]
 		m.stats.RefinementsRefused++
 	}
 	return encoded, nil
+}
+
+func isStatic(member kmsg.JoinGroupResponseMember) bool {
+	return member.InstanceID != nil && *member.InstanceID != ""
 }
 
 func (m *Member) roundFailed(err error) (retryAtOnce bool) {

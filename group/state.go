@@ -50,7 +50,10 @@ type memberState struct {
 // subscribe starts a join.
 func (s *memberState) subscribe(topics []string, reports bool) subscription {
 	s.phase, s.rejoinWanted, s.claimed = joining, false, s.owned.plus(s.assigned.active)
-	return subscription{topics: topics, owned: s.claimed, generation: s.syncedGeneration, reports: reports, joinedGeneration: s.joinedGeneration, warmUps: s.progress}
+	return subscription{
+		topics: topics, owned: s.claimed, generation: s.syncedGeneration, dialect: userDataAndNotes,
+		reports: reports, joinedGeneration: s.joinedGeneration, warmUps: s.progress,
+	}
 }
 
 // accept takes an assignment, less what this process cannot serve: a static member is

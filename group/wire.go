@@ -38,12 +38,26 @@ func (p progress) caughtUp(acceptableLag int64) bool {
 	return 0 <= p.applied && p.applied <= p.committed && p.committed-p.applied <= acceptableLag
 }
 
+// dialect is what a member can read in an assignment, besides its partitions.
+type dialect int
+
+const (
+	// userDataOnly is karrow's first release, which passes over a note.
+	userDataOnly dialect = iota
+	userDataAndNotes
+	otherClient
+)
+
+// featureNotes is a bit of the byte that ends a subscription's user data.
+const featureNotes = 1
+
 // subscription is what a member tells the leader.
 type subscription struct {
 	topics []string // sorted
 	owned  set
 	// generation is that in which it was given what it owns.
 	generation int32
+	dialect    dialect
 
 	// reports says that the user data is ours, of warmUpVersion or later, and so has the rest.
 	reports bool
@@ -67,6 +81,9 @@ func (s subscription) encode() []byte {
 	} else {
 		data = kbin.AppendInt16(data, plainVersion)
 	}
+	if s.dialect == userDataAndNotes {
+		data = append(data, featureNotes)
+	}
 	message := kmsg.ConsumerMemberMetadata{Version: consumerVersion, Topics: s.topics, UserData: data, Generation: s.generation}
 	for _, topic := range byTopic(s.owned) {
 		message.OwnedPartitions = append(message.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition(topic))
@@ -82,7 +99,7 @@ func decodeSubscription(encoded []byte) subscription {
 		// kafka-go claims version 1, but writes version 0.
 		message = kmsg.ConsumerMemberMetadata{}
 		if len(encoded) < 2 || message.ReadFrom(append([]byte{0, 0}, encoded[2:]...)) != nil {
-			return subscription{generation: noGeneration}
+			return subscription{generation: noGeneration, dialect: otherClient}
 		}
 	}
 	s := subscription{topics: slices.Compact(slices.Sorted(slices.Values(message.Topics))), owned: set{}, generation: noGeneration}
@@ -96,18 +113,28 @@ func decodeSubscription(encoded []byte) subscription {
 	case len(message.UserData) == 4: // as Java wrote it before subscriptions had the field
 		s.generation = generation
 	}
-	if !bytes.Equal(data.Span(len(magic)), magic) || data.Int16() < warmUpVersion {
+	if !bytes.Equal(data.Span(len(magic)), magic) {
+		s.dialect = otherClient
 		return s
 	}
+	if data.Int16() >= warmUpVersion {
+		s.readWarmUps(&data)
+	}
+	if data.Int8()&featureNotes != 0 {
+		s.dialect = userDataAndNotes
+	}
+	return s
+}
+
+func (s *subscription) readWarmUps(data *kbin.Reader) {
 	joinedGeneration, warmUps := data.Int32(), map[partition]progress{}
 	for count := data.ArrayLen(); count > 0 && data.Ok(); count-- {
-		tp := readPartition(&data)
+		tp := readPartition(data)
 		warmUps[tp] = progress{data.Int64(), data.Int64()}
 	}
 	if data.Ok() {
 		s.reports, s.joinedGeneration, s.warmUps = true, joinedGeneration, warmUps
 	}
-	return s
 }
 
 // assignmentFlags is what the leader asks of a member, besides partitions.
@@ -135,15 +162,19 @@ type memberAssignment struct {
 	topicsChecksum uint32
 }
 
-// trimmedFor leaves out what the member has no use for.
-func (g memberAssignment) trimmedFor(member kmsg.JoinGroupResponseMember) memberAssignment {
-	if isOurs := bytes.Contains(member.ProtocolMetadata, magic); !isOurs {
-		return memberAssignment{active: g.active}
-	}
-	if member.InstanceID == nil { // only a static member is given an old assignment
+// encodeFor gives a member what it has a use for, in a form that it can read.
+func (g memberAssignment) encodeFor(d dialect, static bool) []byte {
+	if !static { // only a static member is given an old assignment
 		g.topicsChecksum = 0
 	}
-	return g
+	saysMore := g.flags != 0 || g.topicsChecksum != 0
+	switch {
+	case d == otherClient:
+		return memberAssignment{active: g.active}.encode()
+	case d == userDataOnly && saysMore:
+		return g.encodeWithUserData()
+	}
+	return g.encode()
 }
 
 // noteTopic begins a name that no topic can have.
@@ -159,6 +190,10 @@ func (g memberAssignment) encode() []byte {
 		}
 		return (&kmsg.ConsumerMemberAssignment{Topics: topics}).AppendTo(nil)
 	}
+	return g.encodeWithUserData()
+}
+
+func (g memberAssignment) encodeWithUserData() []byte {
 	data := kbin.AppendInt16(slices.Clone(magic), assignmentVersion)
 	data = kbin.AppendArrayLen(kbin.AppendUint32(append(data, byte(g.flags)), g.topicsChecksum), len(g.warmUps))
 	for _, tp := range sorted(g.warmUps) {

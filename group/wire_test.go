@@ -17,7 +17,8 @@ var (
 	a0, a1 = partition{Topic: "a"}, partition{Topic: "a", Partition: 1}
 
 	sampleSubscription = subscription{
-		topics: []string{"a"}, owned: setOf(a0), generation: 6, reports: true, joinedGeneration: 7, warmUps: map[partition]progress{a1: {8, 9}},
+		topics: []string{"a"}, owned: setOf(a0), generation: 6, dialect: userDataAndNotes,
+		reports: true, joinedGeneration: 7, warmUps: map[partition]progress{a1: {8, 9}},
 	}
 	sampleGrant = memberAssignment{active: setOf(a0), warmUps: setOf(a1), promoted: setOf(a1), flags: flagRejoin | flagStandBy, topicsChecksum: 0xabcdef01}
 )
@@ -25,7 +26,7 @@ var (
 func TestUserDataIsAsDocumentedAndMayGrow(t *testing.T) {
 	var sent kmsg.ConsumerMemberMetadata
 	require.NoError(t, sent.ReadFrom(sampleSubscription.encode()))
-	assert.Equal(t, "00000006"+"4b525257"+"0001"+"00000007"+"00000001"+"000161"+"00000001"+"0000000000000008"+"0000000000000009",
+	assert.Equal(t, "00000006"+"4b525257"+"0001"+"00000007"+"00000001"+"000161"+"00000001"+"0000000000000008"+"0000000000000009"+"01",
 		hex.EncodeToString(sent.UserData))
 	sent.UserData[9]++
 	sent.UserData = append(sent.UserData, "a later field"...)
@@ -45,6 +46,7 @@ func TestOtherSubscriptionsReportNothing(t *testing.T) {
 	plain := subscription{topics: []string{"a"}, owned: setOf(a0), generation: 6}
 	assert.Equal(t, plain, decodeSubscription(plain.encode()), "version 0")
 
+	plain.dialect = otherClient
 	oldJava := kmsg.ConsumerMemberMetadata{
 		Version: 1, Topics: []string{"a"}, UserData: []byte{0, 0, 0, 6},
 		OwnedPartitions: []kmsg.ConsumerMemberMetadataOwnedPartition{{Topic: "a", Partitions: []int32{0}}},
@@ -53,7 +55,7 @@ func TestOtherSubscriptionsReportNothing(t *testing.T) {
 
 	kafkaGo := (&kmsg.ConsumerMemberMetadata{Topics: []string{"a"}}).AppendTo(nil)
 	kafkaGo[1] = 1
-	assert.Equal(t, subscription{topics: []string{"a"}, owned: set{}, generation: noGeneration}, decodeSubscription(kafkaGo))
+	assert.Equal(t, subscription{topics: []string{"a"}, owned: set{}, generation: noGeneration, dialect: otherClient}, decodeSubscription(kafkaGo))
 }
 
 func TestCommitMetadataMayGrowOrBeForeign(t *testing.T) {
@@ -108,4 +110,24 @@ func TestAssignmentWithoutWarmUpsHasNoUserData(t *testing.T) {
 	decoded, err := decodeAssignment(g.encode())
 	require.NoError(t, err)
 	assert.Equal(t, g, decoded)
+}
+
+func TestEachMemberIsToldItsFlagsInAFormThatItReads(t *testing.T) {
+	g := memberAssignment{active: setOf(a0), flags: flagRejoin | flagStandBy, topicsChecksum: 0xabcdef01}
+	givenTo := func(subscribed []byte) (given kmsg.ConsumerMemberAssignment) {
+		require.NoError(t, given.ReadFrom(g.encodeFor(decodeSubscription(subscribed).dialect, true)))
+		return given
+	}
+	partitions := byTopic(g.active)
+	for _, reports := range []bool{false, true} {
+		released := givenTo(subscription{topics: []string{"a"}, reports: reports}.encode())
+		assert.Equal(t, partitions, released.Topics)
+		assert.Equal(t, "4b525257"+"0001"+"05"+"abcdef01"+"00000000", hex.EncodeToString(released.UserData))
+
+		current := givenTo(new(memberState).subscribe([]string{"a"}, reports).encode())
+		assert.Len(t, current.Topics, len(partitions)+1)
+		assert.Empty(t, current.UserData)
+	}
+	java := kmsg.ConsumerMemberMetadata{Version: 3, Topics: []string{"a", string(magic)}, UserData: []byte{0, 0, 0, 6}}
+	assert.Equal(t, kmsg.ConsumerMemberAssignment{Topics: partitions}, givenTo(java.AppendTo(nil)))
 }
