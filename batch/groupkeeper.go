@@ -41,7 +41,9 @@ type groupKeeper struct {
 	// departed is where partitions stood when they were taken away, until it is
 	// known that this was not because their topic is gone.
 	departed offsetrange.Positions
-	takenAt  time.Time
+	// judgeAt spaces the look-ups while one of those has no leader.
+	judgeAt time.Time
+	takenAt time.Time
 }
 
 func newGroupKeeper(s *Stream) *groupKeeper {
@@ -73,11 +75,10 @@ func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (
 	if err := k.restorer.keepWarm(ctx, assignment.WarmUps, k.arriving); err != nil {
 		return claim, err
 	}
-	gone, err := follow.Orphans(ctx, k.source.session, k.departed, k.query.AllowDataLoss, offsetrange.PartitionDeleted, offsetrange.TopicReplaced)
+	gone, err := k.judgeDeparted(ctx)
 	if err != nil {
 		return claim, err
 	}
-	clear(k.departed)
 	claim = k.restorer.claim()
 	claim.Gaps = append(claim.Gaps, gone...)
 	claim.NotYet = slices.AppendSeq(claim.NotYet, maps.Keys(k.arriving))
@@ -85,6 +86,23 @@ func (k *groupKeeper) Claim(ctx context.Context, assignment follow.Assignment) (
 		k.state.Positions[tp], k.followed[tp] = start, true
 	}
 	return claim, nil
+}
+
+// judgeDeparted gives the loss in departed partitions. Those without a leader are left for later.
+func (k *groupKeeper) judgeDeparted(ctx context.Context) ([]offsetrange.Gap, error) {
+	if time.Now().Before(k.judgeAt) {
+		return nil, nil
+	}
+	gone, unjudged, err := follow.Orphans(ctx, k.source.session, k.departed, k.query.AllowDataLoss, offsetrange.PartitionDeleted, offsetrange.TopicReplaced)
+	if err != nil {
+		return nil, err
+	}
+	left := offsetrange.Positions{}
+	for _, tp := range unjudged {
+		left[tp], k.judgeAt = k.departed[tp], time.Now().Add(time.Second)
+	}
+	k.departed = left
+	return gone, nil
 }
 
 // adopt finds out where the arriving partitions start.
@@ -112,6 +130,7 @@ func isLost(err error) bool {
 
 func (k *groupKeeper) Release(partitions []offsetrange.TopicPartition, stood offsetrange.Positions) error {
 	maps.Copy(k.departed, stood)
+	k.judgeAt = time.Time{}
 	for _, tp := range partitions {
 		k.restorer.drop(tp, k.followed[tp])
 		delete(k.followed, tp)

@@ -282,3 +282,36 @@ func TestStreamThatResumesWithoutALeaderIsNotDoneWithoutIt(t *testing.T) {
 	assert.ErrorIs(t, err, io.EOF)
 	<-stream.CaughtUp()
 }
+
+func TestPartitionThatIsHandedOverWithoutALeaderHoldsUpNoOtherAndIsJudgedLater(t *testing.T) {
+	t.Parallel()
+	f := testbroker.Fake(t)
+	kept, _ := fill(f.Broker, 10)
+	taken, _ := fill(f.Broker, 10)
+	config := f.Config()
+	config.RetryTimeout = 2 * time.Second
+	source := openSource(t, config)
+	plain := group.Config{ID: "g", HeartbeatInterval: 20 * time.Millisecond}
+	var absence *kfake.FaultHandle
+	member, late := plain, testrows.Set{}
+	member.OnRevoked = func(context.Context, []offsetrange.TopicPartition) {
+		if absence == nil {
+			absence, late[tp(kept, 0)] = takeLeader(f, taken, 0), f.Fill(kept, 0, 10, 10)
+		}
+	}
+	stream, err := source.Stream(t.Context(), whole(kept, taken), batch.StreamOptions{Group: &member, DiscoveryInterval: 100 * time.Millisecond})
+	require.NoError(t, err)
+	defer stream.Close()
+	readNext(t, stream)
+
+	other, err := group.Join(t.Context(), source.Pool(), offsetrange.Topics(taken), plain)
+	require.NoError(t, err)
+	defer other.Close()
+	got := readNext(t, stream)
+	testrows.RequireSet(t, late, got)
+
+	absence.Remove()
+	f.RecreateTopic(taken, 1)
+	_, err = stream.NextWithin(t.Context(), patience)
+	assert.Equal(t, gapIn(taken, 10, offsetrange.Latest, offsetrange.TopicReplaced), lossIn(t, err))
+}

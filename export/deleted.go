@@ -44,8 +44,8 @@ func (r *run) findDeleted(ctx context.Context) (lake.Change, error) {
 	maps.DeleteFunc(unlisted, func(tp offsetrange.TopicPartition, _ offsetrange.Position) bool {
 		return int(tp.Partition) < len(metadata.Topics[tp.Topic].Leaders)
 	})
-	// This does not take one broker's word for it.
-	gaps, err := follow.Orphans(ctx, r.session, unlisted, r.query.AllowDataLoss, offsetrange.PartitionDeleted)
+	// This does not take one broker's word for it. A partition that only lacks a leader exists.
+	gaps, _, err := follow.Orphans(ctx, r.session, unlisted, r.query.AllowDataLoss, offsetrange.PartitionDeleted)
 	gone := offsetrange.Positions{}
 	for _, gap := range gaps {
 		gone[gap.TopicPartition] = unlisted[gap.TopicPartition]

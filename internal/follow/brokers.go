@@ -46,7 +46,7 @@ func (b *liveBrokers) join(ctx context.Context, config group.Config) (Member, of
 	if err != nil {
 		return member, nil, err
 	}
-	logs, away, err := b.Client.LogsAtHand(ctx, partitions)
+	logs, away, err := b.Client.LogsAtHand(ctx, partitions, 1)
 	ends := make(offsetrange.Positions, len(partitions))
 	for tp, log := range logs {
 		ends[tp] = offsetrange.Position{Offset: log.End}

@@ -62,7 +62,7 @@ func locateAll(ctx context.Context, client *kclient.Client, partitions []offsetr
 
 // locateAtHand does not wait for the partitions without a leader, if there are others.
 func locateAtHand(ctx context.Context, client *kclient.Client, partitions []offsetrange.TopicPartition, positions offsetrange.Positions) (outlook, error) {
-	logs, away, err := client.LogsAtHand(ctx, partitions)
+	logs, away, err := client.LogsAtHand(ctx, partitions, 1)
 	if err != nil {
 		return outlook{}, err
 	}
@@ -92,16 +92,22 @@ func fit(
 
 // Orphans gives the loss, of the given causes, in partitions that no member of a group
 // may be following: a group assigns a deleted partition to nobody.
+// It waits for no leader, and says which partitions it could not judge for want of one.
 func Orphans(
 	ctx context.Context, s *session.Session, positions offsetrange.Positions, allowed bool, causes ...offsetrange.Cause,
-) ([]offsetrange.Gap, error) {
+) (gaps []offsetrange.Gap, unjudged []offsetrange.TopicPartition, _ error) {
 	if len(positions) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
-	found, err := locateAtHand(ctx, s.Client, positions.Partitions(), positions)
+	partitions := positions.Partitions()
+	logs, away, err := s.Client.LogsAtHand(ctx, partitions, 0)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	gaps := slices.DeleteFunc(found.gaps, func(gap offsetrange.Gap) bool { return !slices.Contains(causes, gap.Cause) })
-	return gaps, s.Tolerate(ctx, gaps, allowed)
+	found, err := fit(ctx, s.Client, without(partitions, away.Partitions), positions, logs)
+	if err != nil {
+		return nil, nil, err
+	}
+	gaps = slices.DeleteFunc(found.gaps, func(gap offsetrange.Gap) bool { return !slices.Contains(causes, gap.Cause) })
+	return gaps, away.Partitions, s.Tolerate(ctx, gaps, allowed)
 }

@@ -31,7 +31,7 @@ type question[Answer any] = func(context.Context, *broker, []target) (byPartitio
 // again after failures. Partitions that do not exist get no answer. Metadata that
 // the caller has just received serves the first try.
 func askLeaders[Answer any](ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer]) (byPartition[Answer], error) {
-	answers, _, err := askSomeLeaders(ctx, c, fresh, partitions, ask, math.MaxInt64)
+	answers, _, err := askSomeLeaders(ctx, c, fresh, partitions, ask, math.MaxInt)
 	return answers, err
 }
 
@@ -42,10 +42,11 @@ type Away struct {
 	Cause error
 }
 
-// askSomeLeaders is [askLeaders], except that it is content with some answers once its patience is over.
+// askSomeLeaders is [askLeaders], except that it is content with so few answers after a moment.
 func askSomeLeaders[Answer any](
-	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer], patience time.Duration,
+	ctx context.Context, c *Client, fresh Metadata, partitions []offsetrange.TopicPartition, ask question[Answer], fewest int,
 ) (byPartition[Answer], Away, error) {
+	const patience = 100 * time.Millisecond
 	answers := make(byPartition[Answer], len(partitions))
 	var away Away
 	if len(partitions) == 0 {
@@ -67,7 +68,7 @@ func askSomeLeaders[Answer any](
 			_, answered := answers[tp]
 			return answered
 		})
-		if len(answers) > 0 && Passing(err) && time.Since(began) > patience {
+		if len(answers) >= fewest && Passing(err) && time.Since(began) > patience {
 			away = Away{slices.DeleteFunc(slices.Clone(partitions), metadata.denies), err}
 			return nil
 		}

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -36,10 +35,9 @@ func (c *Client) logs(ctx context.Context, fresh Metadata, partitions []offsetra
 }
 
 // LogsAtHand is [Client.Logs] for a caller that has other work than to wait for a
-// leader. It waits only while none of the partitions can be looked up.
-func (c *Client) LogsAtHand(ctx context.Context, partitions []offsetrange.TopicPartition) (byPartition[planning.Log], Away, error) {
-	const patience = 100 * time.Millisecond
-	return askSomeLeaders(ctx, c, Metadata{}, partitions, c.askLogs, patience)
+// leader. It waits only while it cannot look up the fewest partitions that will do.
+func (c *Client) LogsAtHand(ctx context.Context, partitions []offsetrange.TopicPartition, fewest int) (byPartition[planning.Log], Away, error) {
+	return askSomeLeaders(ctx, c, Metadata{}, partitions, c.askLogs, fewest)
 }
 
 func (c *Client) askLogs(ctx context.Context, b *broker, targets []target) (byPartition[planning.Log], error) {
