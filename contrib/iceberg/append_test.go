@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -324,4 +325,21 @@ func TestUpkeepBoundsTheMetadata(t *testing.T) {
 	assert.Len(t, manifests, 4, "one of data and one of deletes, and the last commit's")
 	assert.Less(t, len(j.load().Metadata().Snapshots()), 10)
 	assert.Less(t, len(j.files("metadata/*")), 90)
+}
+
+func TestWriterThatCommitsWithinTheGraceIsNotFenced(t *testing.T) {
+	j := newJob(t, 1)
+	j.mustRun()
+	j.add(`{"n":1}`)
+	var maintaining sync.WaitGroup
+	j.stalledWhile(func() {
+		maintaining.Go(func() {
+			done, err := j.Maintain(t.Context(), iceberg.MaintainOptions{Grace: 2 * time.Second})
+			assert.NoError(t, err)
+			assert.Zero(t, done.Abandoned)
+		})
+	}).mustRun()
+	maintaining.Wait()
+	j.requireOnce(1)
+	assert.NotContains(t, j.load().Properties()["karrow.state"], "sweeps")
 }

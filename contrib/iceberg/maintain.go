@@ -26,6 +26,8 @@ const compactionTries = 3
 type MaintainOptions struct {
 	// FileSize is the size in bytes that compacted files aim for. Default 128 MiB.
 	FileSize int64
+	// Grace is how long a writer gets to commit files that look abandoned, before it is fenced.
+	Grace time.Duration
 	// RejectedTo is the export's, if it has one.
 	RejectedTo export.Store
 }
@@ -65,7 +67,7 @@ func (t Table) Maintain(ctx context.Context, options MaintainOptions) (done Main
 		return done, fmt.Errorf("compacting: %w", err)
 	}
 	if d.head.isBegun() {
-		done.Abandoned, err = d.sweep(ctx)
+		done.Abandoned, err = d.sweep(ctx, options.Grace)
 	}
 	return done, err
 }

@@ -9,13 +9,20 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	iceio "github.com/apache/iceberg-go/io"
+
+	"github.com/karrow-go/karrow/internal/base/interrupt"
 )
 
 // sweep deletes our files that no snapshot names. Their writers may be alive, so a commit fences them first.
-func (d *destination) sweep(ctx context.Context) (count int, _ error) {
+func (d *destination) sweep(ctx context.Context, grace time.Duration) (count int, _ error) {
 	found, err := d.unnamedFiles(ctx)
+	if err == nil && len(found) > 0 && grace > 0 {
+		interrupt.Sleep(ctx, grace)
+		found, err = d.withoutNamed(ctx, found)
+	}
 	if err != nil || len(found) == 0 {
 		return 0, err
 	}

@@ -150,7 +150,9 @@ func (l *learner) Select(needs need.Fields) (converter.Decoder, error) {
 
 func (l *learner) Survey(known arrow.DataType) converter.Survey {
 	survey := jsoninfer.NewSurvey(known, l.needs)
-	survey.OnMixed = func(ctx context.Context, m jsoninfer.Mixed) { l.warnings.Mixed(ctx, m.Path, m.Kind, m.Usual, m.Strays, ddl.Format(m.Hint)) }
+	survey.OnMixed = func(ctx context.Context, m jsoninfer.Mixed) {
+		l.warnings.Mixed(ctx, m.Path, m.Kind, m.Usual, m.Strays, ddl.Format(m.Hint))
+	}
 	return warningSurvey{survey, known, l.warnings}
 }
 

@@ -54,7 +54,7 @@ func (c *ExportJob) exportEach(ctx context.Context, proc *Process, source *batch
 	if len(causes) == 0 {
 		return err
 	}
-	for _, other := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // only the outermost is meant
+	for _, other := range err.(interface{ Unwrap() []error }).Unwrap() {
 		if _, isTold := errors.AsType[*export.RouteError](other); !isTold {
 			proc.Tellf("%v", other)
 		}

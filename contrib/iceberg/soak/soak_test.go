@@ -122,7 +122,7 @@ func (s *soak) disturb(kill int) {
 		_, _ = s.Admin().ElectLeaders(ctx, kadm.ElectPreferredReplica, nil) // It may find nothing to do.
 	}
 	if kill%upkeepEvery == 0 {
-		output, err := exec.CommandContext(ctx, s.ice, "maintain", "--to", filepath.Join(s.dir, "tables"), "--table", "soak.{topic}").CombinedOutput()
+		output, err := exec.CommandContext(ctx, s.ice, "maintain", "--to", filepath.Join(s.dir, "tables"), "--table", "soak.{topic}", "--grace=0").CombinedOutput()
 		require.NoError(s.t, err, "%s", output)
 		s.expire()
 	}

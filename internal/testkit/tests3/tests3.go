@@ -66,7 +66,9 @@ func Serve(t *testing.T) {
 		_, err := client.CreateBucket(t.Context(), &sdk.CreateBucketInput{Bucket: aws.String("lake")})
 		require.NoError(c, err)
 	}, 2*time.Minute, 50*time.Millisecond)
-	require.Eventually(t, func() bool { return store.Create(t.Context(), "ready", io.NewSectionReader(strings.NewReader("yes"), 0, 3)) == nil }, 2*time.Minute, 50*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return store.Create(t.Context(), "ready", io.NewSectionReader(strings.NewReader("yes"), 0, 3)) == nil
+	}, 2*time.Minute, 50*time.Millisecond)
 }
 
 // Open opens a store on the server that was started last.

@@ -89,7 +89,7 @@ func (s site) survive(kills int) []question {
 		_, killOther := start()
 		feed(name)
 		if round%4 >= 2 {
-			s.run("maintain", name).ends(s.t, 0, "compacted")
+			s.run("maintain", name, "--grace=0").ends(s.t, 0, "compacted")
 		}
 		require.NoError(s.t, stalled.Signal(syscall.SIGCONT))
 		feed(name)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/karrow-go/karrow/contrib/iceberg"
+	"github.com/karrow-go/karrow/converter"
 	"github.com/karrow-go/karrow/export"
 	"github.com/karrow-go/karrow/internal/cli"
 )
@@ -59,6 +61,11 @@ func (c *exportCommand) Run(ctx context.Context, proc *cli.Process) error {
 }
 
 func advised(err error) error {
+	if bad, ok := errors.AsType[*converter.BadRecordError](err); ok && errors.Is(err, converter.ErrTooNarrow) {
+		plain := *bad                                                                                                                                   // The usual advice is to widen, which a table can do only in some ways.
+		plain.Err = fmt.Errorf("%v; Iceberg widens only int to long, float to double and decimals of one scale, so give a new table a --hint", bad.Err) //nolint:errorlint // see above
+		return &plain
+	}
 	if errors.Is(err, iceberg.ErrRolledBack) {
 		return fmt.Errorf("%w (export with --after-rollback replay or skip goes on)", err)
 	}
@@ -85,9 +92,10 @@ func (c *statusCommand) Run(ctx context.Context, proc *cli.Process) error {
 }
 
 type maintainCommand struct {
-	Table      tableFlags   `embed:"" group:"Table:"`
-	FileSize   cli.FileSize `default:"128MiB" help:"The size that compacted files aim for."`
-	RejectedTo *string      `placeholder:"DEST" help:"The export's, if it has one."`
+	Table      tableFlags    `embed:"" group:"Table:"`
+	FileSize   cli.FileSize  `default:"128MiB" help:"The size that compacted files aim for."`
+	Grace      time.Duration `default:"3s" help:"How long a running export gets to commit files that look abandoned."`
+	RejectedTo *string       `placeholder:"DEST" help:"The export's, if it has one."`
 }
 
 // Help is the rest of --help.
@@ -107,7 +115,7 @@ func (c *maintainCommand) Run(ctx context.Context, proc *cli.Process) error {
 	if err != nil {
 		return err
 	}
-	options := iceberg.MaintainOptions{FileSize: int64(c.FileSize)}
+	options := iceberg.MaintainOptions{FileSize: int64(c.FileSize), Grace: c.Grace}
 	if c.RejectedTo != nil {
 		options.RejectedTo, err = cli.StoreAt("--rejected-to", *c.RejectedTo).Open(ctx, export.Route{})
 	}

@@ -153,6 +153,11 @@ func TestFailuresHaveTheUsualExitCodes(t *testing.T) {
 	s.run("export", "shop.orders", "-t", s.Topic(1)).ends(t, 2, "belongs to another job")
 	s.run("export", "shop.orders", "-t", topic, "--upsert").ends(t, 2, "upsert is not set there")
 	s.run("export", "shop.days", "-t", topic, "--partition-by", "date", "--timezone", "Europe/Berlin").ends(t, 2, "in UTC")
+	prices := s.Topic(1)
+	for i, want := range []string{"exported 1 row", "give a new table a --hint (--on-bad-record"} {
+		s.ProduceValues(prices, 0, []string{`{"price":20}`, `{"price":19.99}`}[i])
+		s.run("export", "shop.prices", "-t", prices, "--value", "json").ends(t, 4*i, want)
+	}
 	s.run("maintain", "shop.none").ends(t, 2, "there is no table")
 
 	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
