@@ -5,7 +5,6 @@ go 1.26.0
 require (
 	github.com/apache/arrow-go/v18 v18.5.2
 	github.com/apache/arrow/go/v17 v17.0.0
-	github.com/karrow-go/karrow v0.0.0
 	github.com/stretchr/testify v1.12.1
 	go.uber.org/goleak v1.3.0
 )
@@ -44,17 +43,4 @@ require (
 	golang.org/x/tools v0.49.0 // indirect
 	golang.org/x/xerrors v0.0.0-20240903120638-7835f813f4da // indirect
 	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
-)
-
-replace github.com/karrow-go/karrow => ../..
-
-// The root module's versions, so that its compiled packages are reused here.
-// Programs that import this module are not affected.
-replace (
-	github.com/goccy/go-json => github.com/goccy/go-json v0.10.3
-	github.com/google/flatbuffers => github.com/google/flatbuffers v24.3.25+incompatible
-	github.com/klauspost/cpuid/v2 => github.com/klauspost/cpuid/v2 v2.2.8
-	github.com/zeebo/xxh3 => github.com/zeebo/xxh3 v1.0.2
-	golang.org/x/exp => golang.org/x/exp v0.0.0-20240222234643-814bf88cf225
-	golang.org/x/xerrors => golang.org/x/xerrors v0.0.0-20231012003039-104605ab7028
 )

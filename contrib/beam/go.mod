@@ -5,7 +5,6 @@ go 1.26.0
 require (
 	github.com/apache/arrow/go/v17 v17.0.0
 	github.com/apache/beam/sdks/v2 v2.78.0
-	github.com/karrow-go/karrow v0.0.0
 	github.com/stretchr/testify v1.12.1
 	github.com/twmb/franz-go v1.22.4
 	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
@@ -113,20 +112,4 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261019180522-ce908d29299b // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
-)
-
-replace github.com/karrow-go/karrow => ../..
-
-// The root module's versions, so that its compiled packages are reused here.
-// Programs that import this module are not affected.
-replace (
-	github.com/goccy/go-json => github.com/goccy/go-json v0.10.3
-	github.com/google/flatbuffers => github.com/google/flatbuffers v24.3.25+incompatible
-	github.com/klauspost/cpuid/v2 => github.com/klauspost/cpuid/v2 v2.2.8
-	github.com/xdg-go/scram => github.com/xdg-go/scram v1.1.2
-	github.com/zeebo/xxh3 => github.com/zeebo/xxh3 v1.0.2
-	golang.org/x/crypto => golang.org/x/crypto v0.57.0
-	golang.org/x/exp => golang.org/x/exp v0.0.0-20240222234643-814bf88cf225
-	golang.org/x/text => golang.org/x/text v0.42.0
-	golang.org/x/xerrors => golang.org/x/xerrors v0.0.0-20231012003039-104605ab7028
 )

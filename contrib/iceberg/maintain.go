@@ -200,7 +200,11 @@ func (d *destination) replace(ctx context.Context, writer string, result table.C
 		return lake.Void, 0, err
 	}
 	tx := staged.NewTransaction()
-	removed := slices.AppendSeq(slices.Clone(result.SafeDeletionVectors), maps.Values(spent))
-	err = a.finish(ctx, tx, tx.NewRewrite(nil).Apply(result.OldDataFiles, result.NewDataFiles, removed).Commit(ctx))
-	return a.fate, len(removed), err
+	result.SafePosDeletes = nil // The library's own list goes by the table as it was.
+	rewrite := tx.NewRewrite(nil).ApplyResult(result)
+	for _, file := range spent {
+		rewrite.DeleteFile(file)
+	}
+	err = a.finish(ctx, tx, rewrite.Commit(ctx))
+	return a.fate, len(spent) + len(result.SafeDeletionVectors), err
 }

@@ -96,12 +96,14 @@ func (a *attempt) mergeDeletes(all, merged []ice.ManifestFile) error {
 	for _, spec := range a.base.PartitionSpecs() {
 		var entries []ice.ManifestEntry
 		for _, m := range merged {
-			if int(m.PartitionSpecID()) == spec.ID() {
-				more, err := m.FetchEntries(a.files, true)
+			if int(m.PartitionSpecID()) != spec.ID() {
+				continue
+			}
+			for entry, err := range m.Entries(a.files, true) {
 				if err != nil {
 					return err
 				}
-				entries = append(entries, more...)
+				entries = append(entries, entry)
 			}
 		}
 		if len(entries) > 0 {

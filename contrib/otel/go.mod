@@ -3,7 +3,6 @@ module github.com/karrow-go/karrow/contrib/otel
 go 1.26.0
 
 require (
-	github.com/karrow-go/karrow v0.0.0
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.45.0
 	go.opentelemetry.io/otel/sdk v1.45.0
@@ -58,5 +57,3 @@ require (
 	google.golang.org/protobuf v1.36.8 // indirect
 	software.sslmate.com/src/go-pkcs12 v0.8.0 // indirect
 )
-
-replace github.com/karrow-go/karrow => ../..

@@ -66,7 +66,7 @@ func TestSoak(t *testing.T) {
 	defer producers.Wait()
 	defer stop()
 	for producer := range 2 {
-		producers.Go(func() { produce(ctx, t, s.Broker.Addrs(), producer, seed) })
+		producers.Go(func() { produce(ctx, t, s.Addrs(), producer, seed) })
 	}
 	for kill := 1; kill <= kills; kill++ {
 		require.Eventually(t, func() bool {
@@ -85,7 +85,7 @@ func TestSoak(t *testing.T) {
 }
 
 func (s *soak) startJobs(karrow string) {
-	brokers := strings.Join(s.Broker.Addrs(), ",")
+	brokers := strings.Join(s.Addrs(), ",")
 	add := func(name, program, command, topic, where, flags string) {
 		place := slices.Concat([]string{"-b", brokers}, strings.Fields(strings.ReplaceAll(where, "DIR", s.dir)))
 		usual := []string{"-t", topic, "--value", "json", "--flatten", "--on-bad-record", "rescue", "--follow"}
