@@ -23,6 +23,8 @@ var ErrTooNarrow = widening.ErrTooNarrow
 
 // TypeChangeError refuses a schema or a hint that gives a stored field another type.
 type TypeChangeError struct {
+	_ [0]func() // not comparable, so that any field can be added
+
 	Path string
 	// The types are in DDL.
 	Stored, Wanted string

@@ -156,7 +156,7 @@ func (k *keying) operationsOf(record arrow.Record, reader *factReader) func(row 
 	} else if values, ok := named[arrow.Array](record, columns.Value); ok {
 		rescued, mayBeRescued := named[*array.Map](record, rescuedColumn)
 		isTombstone = func(row int) bool {
-			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && !(mayBeRescued && hasWholeValue(rescued, row))
+			return (values.DataType().ID() == arrow.NULL || values.IsNull(row)) && (!mayBeRescued || !hasWholeValue(rescued, row))
 		}
 	}
 	return func(row int) (operation, error) {
