@@ -26,8 +26,6 @@ func init() {
 
 // Config says who signs in. The zero value is the user who last ran kinit.
 type Config struct {
-	_ [0]func() // not comparable, so that any field can be added
-
 	// ServiceName is the first part of the brokers' principals, as in kafka/host@REALM
 	// (sasl.kerberos.service.name). Default "kafka".
 	ServiceName string
