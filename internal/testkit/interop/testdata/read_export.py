@@ -83,7 +83,11 @@ def widened(spark: SparkSession, lake: str) -> dict:
 
 
 lake, session = sys.argv[1], start_spark()
-answers: dict[str, object] = {"duckdb": with_duckdb(lake), "pyarrow": with_pyarrow(lake), "spark": with_spark(session, lake)}
+answers: dict[str, object] = {
+    "duckdb": with_duckdb(lake),
+    "pyarrow": with_pyarrow(lake),
+    "spark": with_spark(session, lake),
+}
 answers["polars"] = pl.scan_parquet(f"{lake}/**/*.parquet", extra_columns="ignore").collect()["offset"].to_list()
 answers["widened"] = widened(session, sys.argv[2])
 session.stop()
