@@ -3,6 +3,7 @@ package iceberg
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -89,13 +90,23 @@ func (a *attempt) CommitTable(ctx context.Context, name table.Identifier, theirs
 			return a.lookUp(context.WithoutCancel(ctx), requirements, updates, explain("committing to the catalog", err))
 		}
 		a.isDirect = true
-		return table.New(name, meta, location, a.d.access.source().FS, a.d.Catalog), nil
+		return table.New(name, detached(meta), location, a.d.access.source().FS, a.d.Catalog), nil
 	})
 	if err != nil {
 		return nil, "", err
 	}
 	a.fate, a.result = lake.Committed, result
 	return result.Metadata(), result.MetadataLocation(), nil
+}
+
+// detached copies metadata that the library has built. That keeps its base alive, and so a following run would hold every version.
+func detached(meta table.Metadata) table.Metadata {
+	text, marshalErr := json.Marshal(meta)
+	parsed, err := table.ParseMetadataBytes(text)
+	if cmp.Or(marshalErr, err) != nil { // The commit stands all the same.
+		return meta
+	}
+	return parsed
 }
 
 func (a *attempt) requirements(theirs []table.Requirement) []table.Requirement {
