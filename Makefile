@@ -39,6 +39,10 @@ test:
 race:
 	$(GOTEST) -race -tags assert $(PKGS)
 
+# The analysers spend much of their time collecting garbage.
+vet lint: export GOGC = 400
+vet lint: export GOMEMLIMIT = 8GiB
+
 vet:
 	@set -e; for module in $(MODULES); do echo "go vet $$module"; (cd $$module && go vet -tags "$(TAGS_OF_MODULE)" ./...); done
 
