@@ -1,13 +1,11 @@
 package fromproto_test
 
 import (
-	"encoding/json"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/stretchr/testify/require"
 
 	"github.com/karrow-go/karrow/converter"
@@ -29,27 +27,7 @@ func FuzzFlatRowsAreTheEnvelopes(f *testing.F) {
 	require.NoError(f, err)
 	flat, err := stages.ChangeDecoder(converter.Options{Value: whole, CDC: converter.Debezium, CDCPlaceholder: "?"}, nil)
 	require.NoError(f, err)
-	read := func(t *testing.T, decoder converter.Decoder, record []byte) (row map[string]any) {
-		column, _ := testdecode.Column(t, decoder, record, record)
-		if column.IsNull(1) {
-			return nil
-		}
-		text, err := json.Marshal(column.(*array.Struct).GetOneForMarshal(1))
-		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal(text, &row))
-		return row
-	}
 	f.Fuzz(func(t *testing.T, record []byte) {
-		envelope, got := read(t, whole, record), read(t, flat, record)
-		row, _ := envelope[map[any]string{"r": "after", "c": "after", "u": "after", "d": "before"}[envelope["op"]]].(map[string]any)
-		for name, want := range row {
-			require.NotNil(t, got)
-			if got[name] == nil && want != nil {
-				require.Contains(t, got[converter.CDCUnchanged], name)
-			} else {
-				require.Equal(t, want, got[name])
-			}
-			require.Equal(t, envelope["source"], got[converter.CDCSource])
-		}
+		testdecode.RequireUnwrapped(t, whole, flat, record, record)
 	})
 }
